@@ -1,0 +1,1 @@
+"""Synedrix: durable, governed work for AI agents and ordinary code."""

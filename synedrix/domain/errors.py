@@ -1,0 +1,82 @@
+"""The errors that callers see. Blocked, denied and waiting tasks are results, not errors."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+Path = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One thing wrong with a request: what, and where."""
+
+    code: str
+    message: str
+    path: str = ""
+    line: int | None = None
+
+
+class SynedrixError(Exception):
+    """The root of every error that Synedrix raises on purpose."""
+
+    code = "error"
+
+    def __init__(self, problems: str | Sequence[Problem], warnings: Sequence[Problem] = ()) -> None:
+        self.errors = [Problem(self.code, problems)] if isinstance(problems, str) else list(problems)
+        self.warnings = list(warnings)
+        super().__init__("\n".join(f"{p.path}: {p.message}" if p.path else p.message for p in self.errors))
+
+
+class Refused(SynedrixError):
+    """The input is not acceptable."""
+
+    code = "invalid_request"
+
+
+class Unauthenticated(Refused):
+    """There is no valid API key."""
+
+    code = "unauthenticated"
+
+
+class Forbidden(Refused):
+    """The key is valid but may not do this."""
+
+    code = "forbidden"
+
+
+class NotFound(Refused):
+    """There is no such thing in this tenant."""
+
+    code = "not_found"
+
+
+class Conflict(Refused):
+    """The request contradicts what is already stored."""
+
+    code = "conflict"
+
+
+class Unreachable(SynedrixError):
+    """A server could not be reached or started. Trying again may help."""
+
+    code = "unreachable"
+
+
+def show_path(path: Path) -> str:
+    """`tasks[2].retry.max_attempts`, safe to print whatever the keys hold."""
+    text = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
+    return escape_text(text.removeprefix("."), 300)
+
+
+def escape_text(text: str, limit: int = 4000) -> str:
+    """Text that Postgres can store: NUL and lone surrogates escaped, and the length bounded."""
+    clipped = text if len(text) <= limit else text[:limit] + "…"
+    return clipped.encode("utf-8", "backslashreplace").decode("utf-8").replace("\0", "\\x00")
+
+
+def did_you_mean(word: object, known: Iterable[str]) -> str:
+    """A sentence to append to a message, or nothing when no known word is close."""
+    close = get_close_matches(str(word)[:200], list(known), n=1)
+    return f' Did you mean "{close[0]}"?' if close else ""

@@ -1,0 +1,49 @@
+"""Everything that an operator can set, read from `SYNEDRIX_*` environment variables."""
+
+from typing import Annotated
+
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from synedrix.domain.errors import Problem, Refused
+from synedrix.domain.limits import Limits
+
+
+class Settings(BaseSettings, Limits):
+    model_config = SettingsConfigDict(env_prefix="SYNEDRIX_", env_ignore_empty=True)
+
+    postgres_dsn: str = Field("", repr=False)
+    postgres_admin_dsn: str = Field("", repr=False)
+    postgres_pool_size: PositiveInt = 10
+    postgres_pooler: bool = False
+    temporal_address: str = "127.0.0.1:7233"
+    temporal_namespace: str = "default"
+    temporal_api_key: str = Field("", repr=False)
+    temporal_tls: bool = False
+    redis_url: str = Field("", repr=False)
+    webhook_allow: Annotated[list[str], NoDecode] = []
+
+    lease_seconds: PositiveFloat = 15
+    sweep_seconds: PositiveFloat = 1
+    check_seconds: PositiveFloat = 5
+    linger_seconds: PositiveFloat = 30
+    executor_grace_seconds: PositiveFloat = 60
+    drain_seconds: PositiveFloat = 25
+    hook_seconds: PositiveFloat = 5
+    webhook_retry_seconds: PositiveFloat = 5
+    worker_concurrency: PositiveInt = 100
+    history_events: PositiveInt = 4000
+
+    @field_validator("webhook_allow", mode="before")
+    @classmethod
+    def _split(cls, value: object) -> object:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def load_settings() -> Settings:
+    """The settings, or a refusal that names each bad variable without echoing its value."""
+    try:
+        return Settings()
+    except ValidationError as error:
+        problems = [Problem("invalid_setting", e["msg"], f"SYNEDRIX_{e['loc'][0]}".upper()) for e in error.errors()]
+        raise Refused(problems) from None
