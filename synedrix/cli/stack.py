@@ -1,0 +1,108 @@
+"""`up`, `down` and `info`: the local stack."""
+
+import json
+import signal
+import sys
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from synedrix.domain.errors import Unreachable
+
+if TYPE_CHECKING:
+    from synedrix.local.control import Started
+    from synedrix.local.files import Log
+    from synedrix.local.state import StackInfo
+
+_Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+_Apps = Annotated[
+    list[str] | None,
+    typer.Option("--app", metavar="MOD:APP", help="An App for the worker to serve. May be repeated."),
+]
+_Detach = Annotated[bool, typer.Option("--detach", help="Return once it is ready, and leave it running.")]
+
+_PUBLIC = ("api_url", "temporal_address", "temporal_ui_url", "postgres_dsn", "redis_url", "pids", "temporal_db")
+
+
+def up(app: _Apps = None, detach: _Detach = False, as_json: _Json = False) -> None:
+    """Start Postgres, Temporal, Redis, the API and a worker on this machine."""
+    from synedrix.local import control
+    from synedrix.local.files import Log
+    from synedrix.local.state import layout_of
+
+    _interrupt_on_signals()
+    worker_log = Log(layout_of(None).log("worker"))
+    started = control.bring_up(app or (), detach=detach)
+    if started.already_up:
+        _show(started.info, "Synedrix is already up.", as_json)
+        if as_json:
+            typer.echo("Synedrix is already up.", err=True)
+    elif detach:
+        _show(started.info, "Synedrix is up. Stop it with `synedrix down`.", as_json)
+    else:
+        _stay(started, worker_log, as_json)
+
+
+def down(as_json: _Json = False) -> None:
+    """Stop the local stack. Its data is kept."""
+    from synedrix.local import control
+
+    stopped = control.stop()
+    if as_json:
+        typer.echo(json.dumps({"stopped": stopped}))
+    else:
+        typer.echo("Synedrix is down. Its data is kept." if stopped else "Synedrix was not up.")
+
+
+def info(as_json: _Json = False) -> None:
+    """Show where the local stack listens. With --json, also its connection strings."""
+    from synedrix.local import state
+
+    stack = state.running()
+    if stack is None:
+        raise Unreachable(f"No local stack is up in {state.home()}. Start one with `synedrix up --detach`.")
+    _show(stack, "Synedrix is up.", as_json)
+
+
+def _stay(started: "Started", worker_log: "Log", as_json: bool) -> None:
+    """Relay the worker's output until Ctrl-C, or until the stack ends some other way."""
+    from synedrix.local import control
+    from synedrix.local.state import State, layout_of
+
+    try:
+        _show(started.info, "Synedrix is up. Stop it with Ctrl-C.", as_json)
+        while started.supervisor.alive():
+            typer.echo(worker_log.take(), err=True, nl=False)
+            time.sleep(0.2)
+        # A supervisor that stops in order withdraws its addresses first.
+        last = State.read(layout_of(None))
+        if last and last.supervisor == started.supervisor and last.info:
+            raise Unreachable("The local stack's supervisor was killed, so the stack has been stopped.")
+    except KeyboardInterrupt:
+        # After a hang-up there is no terminal to write to.
+        with suppress(OSError):
+            print("Stopping…", file=sys.stderr, flush=True)
+    finally:
+        control.stop(only=started.supervisor)
+
+
+def _interrupt_on_signals() -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+
+
+def _show(stack: "StackInfo", headline: str, as_json: bool) -> None:
+    if as_json:
+        typer.echo(json.dumps({name: getattr(stack, name) for name in _PUBLIC}, indent=2))
+        return
+    rows = {
+        "API": stack.api_url,
+        "Temporal UI": stack.temporal_ui_url,
+        "Apps": ", ".join(stack.apps) or "built-in capabilities only",
+        "Data and logs": stack.home,
+    }
+    typer.echo("\n".join([headline, *(f"  {label:<14} {value}" for label, value in rows.items())]))
