@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+
+.PHONY: demo test lint pins
+
+demo: .venv/.runtime
+	$(BIN)/synedrix demo $(ARGS)
+
+test: lint
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Keeps each pin that still fits pyproject.toml. `make pins ARGS=--upgrade` takes the newest versions.
+pins: | .venv/bin/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 \
+		--no-annotate --custom-compile-command 'make pins' --output-file constraints.txt $(ARGS)
+
+.venv/bin/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo 'Synedrix needs Python 3.11 or later. Name one like this: make demo PYTHON=python3.12' >&2; exit 1; }
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: pyproject.toml constraints.txt | .venv/bin/pip
+	@echo 'Installing Synedrix into .venv'
+	@$(INSTALL) .
+	@touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | .venv/bin/pip
+	@echo 'Installing Synedrix and its development tools into .venv'
+	@$(INSTALL) '.[dev]'
+	@touch $@ .venv/.runtime
