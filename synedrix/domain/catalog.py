@@ -1,0 +1,76 @@
+"""The executors that a tenant may use."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from synedrix.domain.contracts import Contract
+from synedrix.domain.records import ExecutorRef, TaskDefinition
+from synedrix.domain.statuses import ExecutorType, SideEffectClass
+
+CORE_APP = "core"
+ExecutorKey = tuple[str, str, str]
+
+
+class Executor(BaseModel):
+    """What an executor declares. `app` is `name` for a shared app and `tenant/name` for a tenant's own."""
+
+    app: str
+    id: str
+    version: str
+    type: ExecutorType
+    capability: str
+    description: str = ""
+    tenant_id: str | None = None
+    business_instance_id: str | None = None
+    side_effect_class: SideEffectClass = "none"
+    approval_mode: Literal["hitl"] | None = None
+    idempotent: bool = True
+    inline: bool = False
+    timeout_ms: int | None = None
+    input_schema: dict[str, Any]
+    output_schema: dict[str, Any] | None = None
+    available: bool = True
+    offered_at: datetime | None = None
+
+    @property
+    def key(self) -> ExecutorKey:
+        return self.app, self.id, self.version
+
+    @property
+    def ref(self) -> ExecutorRef:
+        return ExecutorRef(type=self.type, id=self.id, version=self.version)
+
+
+def bound_key(task: TaskDefinition) -> ExecutorKey:
+    return task.app, task.executor.id, task.executor.version
+
+
+class Catalog:
+    def __init__(self, executors: Iterable[Executor]) -> None:
+        self.executors = {executor.key: executor for executor in executors}
+        self.by_capability: dict[str, list[Executor]] = defaultdict(list)
+        for executor in sorted(self.executors.values(), key=_preference, reverse=True):
+            self.by_capability[executor.capability].append(executor)
+        self.inputs = {key: Contract(executor.input_schema) for key, executor in self.executors.items()}
+        self.outputs = {key: Contract(e.output_schema) for key, e in self.executors.items() if e.output_schema}
+
+    def available(self, task: TaskDefinition) -> bool:
+        executor = self.executors.get(bound_key(task))
+        return executor is not None and executor.available
+
+
+def _preference(executor: Executor) -> tuple[object, ...]:
+    # The narrowest scope wins even while it is down: a tenant's work must not slip to a shared executor unasked.
+    return (
+        executor.business_instance_id is not None,
+        executor.tenant_id is not None,
+        executor.available,
+        [int(number) for number in re.findall(r"[0-9]+", executor.version)],
+        executor.offered_at.timestamp() if executor.offered_at else 0,
+        executor.key,
+    )

@@ -1,0 +1,99 @@
+"""From a plan to a validated graph. This is the only way to make one, for a first version and for every replan."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from synedrix.domain.catalog import Catalog
+from synedrix.domain.compiler.binding import bind, check_scope
+from synedrix.domain.compiler.dataflow import check_dataflow
+from synedrix.domain.compiler.drafts import Draft, Submission, add_edge, draft_task
+from synedrix.domain.compiler.reachability import check_reachability, topological_order
+from synedrix.domain.documents import storage_problems
+from synedrix.domain.errors import Problem, Refused
+from synedrix.domain.forms import Findings
+from synedrix.domain.limits import Limits
+from synedrix.domain.plan import Plan, PlanEdge, PlanTask
+from synedrix.domain.records import TaskDefinition
+from synedrix.domain.references import parse_template
+from synedrix.domain.structure import Structure
+from synedrix.domain.values import Json, to_text
+
+__all__ = ["Compiled", "Submission", "compile_plan"]
+
+
+@dataclass(frozen=True)
+class Compiled:
+    purpose: str
+    input: dict[str, Json]
+    business_instance_id: str | None
+    structure: Structure
+    warnings: list[Problem]
+
+
+def compile_plan(
+    document: Json,
+    submission: Submission,
+    catalog: Catalog,
+    limits: Limits,
+    bound: Mapping[str, TaskDefinition] | None = None,
+) -> Compiled:
+    """Compile a storable value, or raise `Refused` with every problem. Tasks in `bound` keep their executors."""
+    findings = Findings()
+    plan = findings.read(Plan, document)
+    if plan is None:
+        raise Refused(findings.errors)
+    _check_size(plan, limits)
+    submission = submission.within(plan.business_instance_id)
+    check_scope(plan.tenant_id, plan.business_instance_id, (), submission, findings)
+    if not plan.tasks:
+        findings.error("no_terminal_path", ("tasks",), "a plan needs at least one task")
+
+    drafts, known = _read_tasks(plan, findings, limits)
+    for index, written in enumerate(plan.edges):
+        if edge := findings.read(PlanEdge, written, ("edges", index)):
+            check_scope(edge.tenant_id, None, ("edges", index), submission, findings)
+            add_edge(edge, ("edges", index), drafts, known, findings, limits)
+    links = [link for draft in drafts.values() for link in draft.links(known, findings)]
+    if len(links) > limits.max_edges:
+        raise Refused([Problem("limit_exceeded", f"more than the limit of {limits.max_edges:,} edges", "tasks")])
+    for draft in drafts.values():
+        bind(draft, submission, catalog, findings, (bound or {}).get(draft.task.task_id))
+
+    order = topological_order(drafts, findings)
+    output = parse_template(plan.output, ("output",), findings.reporter("invalid_document"))
+    goal = {"input": plan.input, "submitter": submission.submitter}
+    check_dataflow(order, output, goal, known, catalog, findings)
+    if not findings.errors:
+        check_reachability(order, findings)
+    findings.refuse_if_any()
+
+    tasks = [draft.definition for draft in drafts.values() if draft.definition]
+    structure = Structure(tasks, links, plan.output, to_text({k: v for k, v in document.items() if k != "input"}))
+    return Compiled(plan.purpose, plan.input, submission.business_instance_id, structure, findings.warnings)
+
+
+def _check_size(plan: Plan, limits: Limits) -> None:
+    problems = storage_problems(plan.input, ("input",), limits.max_value_bytes, limits.max_value_depth)
+    for name, count, most in (
+        ("tasks", len(plan.tasks), limits.max_tasks),
+        ("edges", len(plan.edges), limits.max_edges),
+    ):
+        if count > most:
+            problems.append(Problem("limit_exceeded", f"{count:,} {name} are more than the limit of {most:,}", name))
+    if problems:
+        raise Refused(problems)
+
+
+def _read_tasks(plan: Plan, findings: Findings, limits: Limits) -> tuple[dict[str, Draft], dict[str, int]]:
+    """The readable tasks, and the position of every id: a task with a mistake in it still exists."""
+    drafts: dict[str, Draft] = {}
+    known: dict[str, int] = {}
+    for index, written in enumerate(plan.tasks):
+        at = ("tasks", index)
+        task = findings.read(PlanTask, written, at)
+        name = written.get("task_id") if isinstance(written, dict) else None
+        if isinstance(name, str) and known.setdefault(name, index) != index:
+            findings.error("duplicate_task", (*at, "task_id"), f'"{name}" is already the id of tasks[{known[name]}]')
+        elif task:
+            drafts[task.task_id] = draft_task(task, at, findings, limits)
+    return drafts, known

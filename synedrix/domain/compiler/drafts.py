@@ -1,0 +1,172 @@
+"""Shorthand to edges."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from synedrix.domain.conditions import Condition, oversize, parse_condition, reads
+from synedrix.domain.documents import storage_problems
+from synedrix.domain.errors import Path, did_you_mean
+from synedrix.domain.forms import Findings
+from synedrix.domain.limits import Limits
+from synedrix.domain.plan import PlanEdge, PlanTask
+from synedrix.domain.records import Accepts, Link, TaskDefinition
+from synedrix.domain.references import Reference, Template, parse_template, references
+from synedrix.domain.statuses import EdgeType
+from synedrix.domain.structure import reads_ending
+from synedrix.domain.values import Json, fingerprint
+
+
+@dataclass(frozen=True)
+class Submission:
+    """Whose plan this is, according to the credential."""
+
+    tenant_id: str
+    submitter: str
+    business_instance_id: str | None = None
+    capabilities: Collection[str] | None = None
+    # A replan cannot move a goal into a Business Instance, as a first plan may.
+    instance_is_fixed: bool = False
+
+    def within(self, business_instance_id: str | None) -> "Submission":
+        fixed = self.instance_is_fixed or self.business_instance_id
+        return self if fixed else replace(self, business_instance_id=business_instance_id)
+
+
+@dataclass(frozen=True, slots=True)
+class Need:
+    source: str
+    edge_type: EdgeType
+    accepts: Accepts
+    at: Path
+    condition: Json = None
+
+
+@dataclass
+class Draft:
+    """A task on its way through the compiler."""
+
+    task: PlanTask
+    at: Path
+    input: Template
+    needs: list[Need] = field(default_factory=list)
+    # `guards` must all hold for the task to run. `conditions` also has the one that only asks for approval.
+    guards: list[Condition] = field(default_factory=list)
+    conditions: list[Condition] = field(default_factory=list)
+    # The fallback and the remediation, which are checked as if they were tasks but add no edges yet.
+    alternatives: list["Draft"] = field(default_factory=list)
+    handles: set[str] = field(default_factory=set)
+    own_condition: Json = None
+    edges: list[Link] = field(default_factory=list)
+    definition: TaskDefinition | None = None
+
+    def links(self, known: Collection[str], findings: Findings) -> list[Link]:
+        distinct: dict[tuple[str, ...], Link] = {}
+        for need in self.needs:
+            if need.source not in known:
+                findings.error("unknown_task", need.at, no_such_task(need.source, known))
+                continue
+            # A rollback reads what it can of a task that failed.
+            accepts = "every_ending" if need.accepts == "absence" and need.source in self.handles else need.accepts
+            key = (need.source, need.edge_type, accepts, fingerprint(need.condition) if need.condition else "")
+            distinct[key] = Link(
+                source_task_id=need.source,
+                target_task_id=self.task.task_id,
+                edge_type=need.edge_type,
+                accepts=accepts,
+                condition=need.condition,
+            )
+        self.edges = list(distinct.values())
+        return self.edges
+
+
+def no_such_task(name: str, known: Collection[str]) -> str:
+    if dotted_id := next((other for other in known if other.startswith(f"{name}.")), None):
+        return f'there is no task "{name}". For an id with a dot, write the path as a list: [{dotted_id}, result].'
+    return f'there is no task "{name}".{did_you_mean(name, known) if len(known) <= 2000 else ""}'
+
+
+def draft_task(task: PlanTask, at: Path, findings: Findings, limits: Limits) -> Draft:
+    here = (*at, "input_payload")
+    if task.input_payload:
+        findings.errors += storage_problems(task.input_payload, here, limits.max_value_bytes, limits.max_value_depth)
+    draft = Draft(task, at, parse_template(task.input_payload, here, findings.reporter("invalid_document")))
+    shorthand: dict[str, Accepts] = {"requires": "success", "requires_any": "any_of", "after": "every_ending"}
+    for name, accepts in shorthand.items():
+        draft.needs += (
+            Need(source, "requires", accepts, (*at, name, n)) for n, source in enumerate(getattr(task, name))
+        )
+    for read in references(draft.input):
+        draft.needs += _needs([read], "data")
+    # An empty `when:` is a condition that someone forgot to write, not the absence of one.
+    if "when" in task.model_fields_set and _add_guard(draft, task.when, (*at, "when"), findings, limits) == set():
+        draft.own_condition = task.when
+    if task.approval and "when" in task.approval.model_fields_set:
+        if condition := _condition(draft, task.approval.when, (*at, "approval", "when"), findings, limits):
+            draft.needs += _needs(reads(condition), "data")
+    for name, other in (("fallback", task.fallback), ("remediation", task.remediation)):
+        if other:
+            payload = task.input_payload if other.input_payload is None else other.input_payload
+            written = PlanTask(
+                task_id=task.task_id, required_capability=other.required_capability, input_payload=payload
+            )
+            draft.alternatives.append(draft_task(written, (*at, name), findings, limits))
+    return draft
+
+
+def add_edge(
+    edge: PlanEdge, at: Path, drafts: dict[str, Draft], known: Collection[str], findings: Findings, limits: Limits
+) -> None:
+    if edge.target_task_id not in known:
+        findings.error("unknown_task", (*at, "target_task_id"), no_such_task(edge.target_task_id, known))
+    if not (draft := drafts.get(edge.target_task_id)):
+        return
+    source, here, written = edge.source_task_id, (*at, "condition"), edge.condition
+    need = Need(source, edge.edge_type, "success", (*at, "source_task_id"))
+    if edge.edge_type == "governance":
+        if written is None:
+            written = {"source": [source, "result", "decision"], "op": "eq", "value": "allow"}
+        draft.needs.append(replace(need, condition=written))
+        if (source in known or edge.condition) and (condition := _condition(draft, written, here, findings, limits)):
+            draft.guards.append(condition)
+            draft.needs += (other for other in _needs(reads(condition), "data") if other.source != source)
+    elif edge.edge_type == "conditional":
+        if source not in (_add_guard(draft, written, here, findings, limits) or ()):
+            draft.needs.append(replace(need, condition=written))
+    elif written is not None:
+        findings.error("invalid_condition", here, f"a {edge.edge_type} edge takes no condition; make it conditional")
+    elif edge.edge_type == "requires" or not any(n.source == source and n.edge_type == "data" for n in draft.needs):
+        draft.needs.append(need)
+
+
+def _condition(draft: Draft, written: Json, at: Path, findings: Findings, limits: Limits) -> Condition | None:
+    if not (condition := parse_condition(written, at, findings.reporter("invalid_condition"))):
+        return None
+    if message := oversize(condition, limits.max_condition_comparisons, limits.max_condition_depth):
+        findings.error("limit_exceeded", at, message)
+        return None
+    draft.conditions.append(condition)
+    return condition
+
+
+def _add_guard(draft: Draft, written: Json, at: Path, findings: Findings, limits: Limits) -> set[str] | None:
+    """Add a `when`. Returns the tasks that it reads, or `None` if it is not valid."""
+    if not (condition := _condition(draft, written, at, findings, limits)):
+        return None
+    needs = list(_needs(reads(condition), "conditional", written))
+    draft.guards.append(condition)
+    draft.needs += needs
+    draft.handles.update(need.source for need in needs if need.accepts == "every_ending")
+    return {need.source for need in needs}
+
+
+def _needs(read: Iterable[Reference], edge_type: EdgeType, condition: Json = None) -> Iterator[Need]:
+    """One link for each task that these references read together."""
+    by_source: dict[str, list[Reference]] = {}
+    for reference in read:
+        if reference.path[0] != "goal":
+            by_source.setdefault(str(reference.path[0]), []).append(reference)
+    for source, group in by_source.items():
+        accepts: Accepts = "absence" if all(reference.lenient for reference in group) else "success"
+        if any(reads_ending(reference.path) for reference in group):
+            accepts = "every_ending"
+        yield Need(source, edge_type, accepts, group[0].at, condition)

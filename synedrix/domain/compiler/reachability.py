@@ -1,0 +1,109 @@
+"""Cycles, and tasks that can never run."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from itertools import combinations
+
+from synedrix.domain.compiler.drafts import Draft
+from synedrix.domain.conditions import Comparison, Condition, compare
+from synedrix.domain.errors import Path
+from synedrix.domain.forms import Findings
+from synedrix.domain.references import Constant, dotted
+from synedrix.domain.values import Json, brief
+
+_OPPOSITES = {"eq": "ne", "lt": "ge", "gt": "le", "in": "not_in", "exists": "absent"}
+_OPPOSITES |= {after: before for before, after in _OPPOSITES.items()}
+# Forgetting a fact can only miss a warning, and it keeps a long chain linear.
+_MOST_FACTS = 32
+
+
+def topological_order(drafts: dict[str, Draft], findings: Findings) -> list[Draft]:
+    """Sources first. Each cycle is reported, then cut so that the other checks can go on."""
+    sources = {
+        name: dict.fromkeys(link.source_task_id for link in draft.edges if link.source_task_id in drafts)
+        for name, draft in drafts.items()
+    }
+    for _ in range(10):
+        try:
+            return [drafts[name] for name in TopologicalSorter(sources).static_order()]
+        except CycleError as error:
+            cycle = error.args[1]
+        shown = cycle if len(cycle) <= 20 else [*cycle[:10], "…", *cycle[-9:]]
+        at = next(need.at for need in drafts[cycle[1]].needs if need.source == cycle[0])
+        findings.error("cycle", at, f"these tasks wait for each other: {' → '.join(shown)}")
+        del sources[cycle[1]][cycle[0]]
+    return list(drafts.values())
+
+
+@dataclass(frozen=True, eq=False)
+class _Fact:
+    """Something that must be so for a task to run."""
+
+    path: Path
+    op: str
+    value: Json
+
+    def __str__(self) -> str:
+        return f"{dotted(self.path)} {self.op}" + ("" if self.op in ("exists", "absent") else f" {brief(self.value)}")
+
+
+def check_reachability(order: list[Draft], findings: Findings) -> None:
+    own = {draft.task.task_id: [fact for guard in draft.guards for fact in _facts(guard, True)] for draft in order}
+    mentions = Counter(fact.path for facts in own.values() for fact in facts)
+    succeeded = {path[0]: _Fact(path, "eq", "succeeded") for path in mentions if path[1:] == ("status",)}
+    implied: dict[str, list[_Fact]] = {}
+    dead: dict[str, str] = {}
+    for draft in order if mentions else ():
+        name = draft.task.task_id
+        strict = [link.source_task_id for link in draft.edges if link.accepts == "success"]
+        any_of = [link.source_task_id for link in draft.edges if link.accepts == "any_of"]
+        facts = [fact for fact in own[name] if mentions[fact.path] > 1 or fact.path[0] in succeeded]
+        facts += (succeeded[source] for source in strict if source in succeeded)
+        facts += (fact for source in strict for fact in implied[source])
+        implied[name] = list(dict.fromkeys(facts))[:_MOST_FACTS]
+        if source := next((source for source in strict if source in dead), None):
+            dead[name] = f'it needs "{source}", which can never run'
+        elif any_of and all(source in dead for source in any_of):
+            dead[name] = "none of its requires_any can ever run"
+        elif clash := next((pair for pair in combinations(implied[name], 2) if _exclusive(*pair)), None):
+            dead[name] = f"it needs both {clash[0]} and {clash[1]}. To join an either/or, use requires_any"
+
+    sources = {link.source_task_id for draft in order for link in draft.edges}
+    finals = [draft for draft in order if draft.task.task_id not in sources]
+    for draft in order:
+        if why := dead.get(draft.task.task_id):
+            findings.warn("unreachable_task", draft.at, f'"{draft.task.task_id}" can never run: {why}.')
+    if finals and all(draft.task.task_id in dead for draft in finals):
+        name = finals[0].task.task_id
+        findings.error("no_terminal_path", finals[0].at, f'no final task can run. "{name}" cannot: {dead[name]}.')
+
+
+def _facts(condition: Condition, holds: bool) -> Iterator[_Fact]:
+    if isinstance(condition, Comparison):
+        op = condition.op if holds else _OPPOSITES.get(condition.op)
+        if op and isinstance(condition.value, Constant):
+            yield _Fact(tuple(map(str, condition.source)), op, condition.value.value)
+    elif condition.op == "not":
+        yield from _facts(condition.parts[0], not holds)
+    elif (condition.op == "all") == holds or len(condition.parts) == 1:
+        for part in condition.parts:
+            yield from _facts(part, holds)
+
+
+def _exclusive(one: _Fact, other: _Fact) -> bool:
+    return one.path == other.path and (_rules_out(one, other) or _rules_out(other, one))
+
+
+def _rules_out(one: _Fact, other: _Fact) -> bool:
+    if one.op == "absent":
+        return other.op != "absent"
+    if other.op in ("exists", "absent"):
+        return False
+    if one.op in ("eq", "in"):
+        values = [one.value] if one.op == "eq" else one.value
+        return len(values) <= 100 and not any(compare(value, other.op, other.value) for value in values)
+    if one.op in ("gt", "ge") and other.op in ("lt", "le"):
+        return not compare(one.value, "le" if (one.op, other.op) == ("ge", "le") else "lt", other.value)
+    return False

@@ -1,0 +1,72 @@
+"""YAML and JSON files, read strictly and with the line of everything in them."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import Literal
+
+from synedrix.domain.documents.json_text import json_lines, read_json
+from synedrix.domain.documents.yaml_text import read_yaml
+from synedrix.domain.errors import Path, Problem, Refused, show_path
+from synedrix.domain.limits import Limits
+from synedrix.domain.values import Json, flaws
+
+Syntax = Literal["json", "yaml"]
+_LAST_PART = re.compile(r"(\[\d+\]|\.?[^.\[]*|\[)$")
+# A plan wraps each input in a few levels of its own.
+_WRAPPING_DEPTH = 8
+
+
+@dataclass(frozen=True)
+class Document:
+    value: Json
+    places: Callable[[], Iterable[tuple[Path, int]]] = tuple
+
+    @cached_property
+    def _lines(self) -> dict[str, int]:
+        return {show_path(path): line for path, line in self.places()}
+
+    def locate(self, problems: Iterable[Problem]) -> list[Problem]:
+        """The problems in file order, each with the line of its path or of the nearest thing around it."""
+        return sorted((replace(p, line=p.line or self._line(p.path)) for p in problems), key=lambda p: p.line or 0)
+
+    def _line(self, path: str) -> int | None:
+        while path and path not in self._lines:
+            path = _LAST_PART.sub("", path, count=1)
+        return self._lines[path] if path else None
+
+    def place(self, error: Refused) -> Refused:
+        """The same refusal, with lines."""
+        return type(error)(self.locate(error.errors), self.locate(error.warnings))
+
+
+def read_document(data: bytes, syntax: Syntax, limits: Limits) -> Document:
+    """Parse a file into a value that can be stored, or raise `Refused`."""
+    if len(data) > limits.max_plan_bytes:
+        raise Refused([Problem("limit_exceeded", f"larger than the limit of {limits.max_plan_bytes:,} bytes")])
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Refused([Problem("invalid_document", "this is not UTF-8 text. Save it as UTF-8.", line=line)]) from None
+    if syntax == "json":
+        document = Document(read_json(text), lambda: json_lines(text))
+    else:
+        value, lines = read_yaml(text, limits.max_plan_bytes, limits.max_value_depth + _WRAPPING_DEPTH)
+        document = Document(value, lines.items)
+    if problems := document_problems(document.value, limits):
+        raise Refused(document.locate(problems))
+    return document
+
+
+def document_problems(value: Json, limits: Limits) -> list[Problem]:
+    return storage_problems(value, (), limits.max_plan_bytes, limits.max_value_depth + _WRAPPING_DEPTH)
+
+
+def storage_problems(value: Json, at: Path, max_bytes: int, max_depth: int) -> list[Problem]:
+    return [
+        Problem("limit_exceeded" if flaw.past_limit else "invalid_document", flaw.message, show_path(at + flaw.path))
+        for flaw in islice(flaws(value, max_bytes, max_depth), 100)
+    ]

@@ -1,0 +1,67 @@
+"""JSON with exact numbers and no duplicate keys."""
+
+import json
+import re
+from collections.abc import Iterator
+from decimal import Decimal, InvalidOperation
+
+from synedrix.domain.errors import Path, Problem, Refused, show_path
+from synedrix.domain.values import TOO_MANY_DIGITS, Json
+
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[\[\]{},\n]|[^\s"\[\]{},:]+')
+
+
+def read_json(text: str) -> Json:
+    repeated = False
+
+    def mapping(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+        nonlocal repeated
+        value = dict(pairs)
+        repeated |= len(value) < len(pairs)
+        return value
+
+    try:
+        # NaN and Infinity are let in here so that the storage check can refuse them with their path.
+        value = json.loads(text, object_pairs_hook=mapping, parse_float=Decimal, parse_constant=Decimal)
+    except json.JSONDecodeError as error:
+        message = f"not valid JSON: {error.msg} (column {error.colno})" if text.strip() else "the document is empty"
+        raise Refused([Problem("invalid_document", message, line=error.lineno)]) from None
+    except RecursionError:
+        raise Refused([Problem("limit_exceeded", "nested deeper than the limit")]) from None
+    except (ValueError, InvalidOperation):
+        raise Refused([Problem("limit_exceeded", TOO_MANY_DIGITS)]) from None
+    if repeated:
+        raise Refused([_first_repeat(text)])
+    return value
+
+
+def _first_repeat(text: str) -> Problem:
+    first: dict[Path, int] = {}
+    for path, line in json_lines(text):
+        if path in first:
+            return Problem(
+                "invalid_document", f"duplicate key, first given on line {first[path]}", show_path(path), line
+            )
+        first[path] = line
+    return Problem("invalid_document", "duplicate key")
+
+
+def json_lines(text: str) -> Iterator[tuple[Path, int]]:
+    """The line of each key and list element in valid JSON. Only an error needs them, so this is a second pass."""
+    line, opening = 1, False
+    path: list[str | int] = []
+    for match in _TOKEN.finditer(text):
+        token = match[0]
+        if token == "\n":
+            line += 1
+        elif token in "]}":
+            path.pop()
+            opening = False
+        elif token == ",":
+            opening = True
+        else:
+            if opening:
+                path[-1] = path[-1] + 1 if isinstance(path[-1], int) else json.loads(token)
+                yield tuple(path), line
+            if opening := token in "[{":
+                path.append(-1 if token == "[" else "")

@@ -1,0 +1,112 @@
+"""The plan format, as users write it."""
+
+import unicodedata
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from synedrix.domain.forms import Form, Name, Note, Slug
+from synedrix.domain.statuses import ApprovalMode, EdgeType, ExecutorType, SideEffectClass
+
+DAY_MS = 86_400_000
+DEFAULT_TIMEOUT_MS = 300_000
+
+
+def _check_task_id(text: str) -> str:
+    if text in ("goal", "item"):
+        raise ValueError(f'"{text}" is reserved; choose another id')
+    # Marks count as letters: many scripts cannot be written without them.
+    letters = all(c.isalnum() or c in "_-." or unicodedata.category(c)[0] == "M" for c in text[:201])
+    if not (letters and 1 <= len(text) <= 200):
+        raise ValueError("must be 1 to 200 letters, digits, _, - or .")
+    return text
+
+
+TaskId = Annotated[str, AfterValidator(_check_task_id)]
+TimeoutMs = Annotated[int, Field(gt=0, le=30 * DAY_MS)]
+
+
+class Retry(Form):
+    max_attempts: int = Field(1, ge=1, le=1000)
+    backoff_ms: int = Field(1000, ge=0, le=DAY_MS)
+    max_backoff_ms: int = Field(300_000, ge=0, le=DAY_MS)
+
+    def delay_ms(self, failures: int) -> int:
+        """Doubles with each failure, up to the ceiling."""
+        return min(self.backoff_ms << (failures - 1), max(self.max_backoff_ms, self.backoff_ms))
+
+
+class ApprovalRule(Form):
+    roles: list[Slug] = Field(["approver"], min_length=1, max_length=100)
+    quorum: int = Field(1, ge=1, le=100)
+    expires_in_ms: Annotated[int, Field(gt=0, le=3650 * DAY_MS)] | None = None
+    allow_submitter: bool = False
+
+
+class PlanApproval(ApprovalRule):
+    when: Any = None
+
+
+class ExecutorChoice(Form):
+    type: ExecutorType | None = None
+    id: Name | None = None
+    version: Name | None = None
+
+
+class Fallback(Form):
+    """What to do instead, when the task fails or its executor is unavailable."""
+
+    required_capability: Name
+    input_payload: dict[str, Any] | None = None
+
+
+class Remediation(Form):
+    """A task to run before trying again, when the executor fails with one of these codes."""
+
+    on: list[Name] = Field(min_length=1)
+    required_capability: Name
+    input_payload: dict[str, Any] = {}
+
+
+class PlanTask(Form):
+    task_id: TaskId
+    required_capability: Name
+    purpose: Note = ""
+    task_type: Name | None = None
+    executor: ExecutorChoice | None = None
+    input_payload: dict[str, Any] = Field(default_factory=dict)
+    requires: list[str] = Field(default_factory=list)
+    requires_any: list[str] = Field(default_factory=list)
+    after: list[str] = Field(default_factory=list)
+    when: Any = None
+    optional: bool = False
+    timeout_ms: TimeoutMs | None = None
+    retry: Retry = Retry()
+    side_effect_class: SideEffectClass | None = None
+    policy_required: bool | None = None
+    approval_mode: ApprovalMode | None = None
+    approval: PlanApproval | None = None
+    idempotency_required: bool | None = None
+    fallback: Fallback | None = None
+    remediation: Remediation | None = None
+    tenant_id: str | None = None
+    business_instance_id: str | None = None
+
+
+class PlanEdge(Form):
+    source_task_id: str
+    target_task_id: str
+    edge_type: EdgeType
+    condition: Any = None
+    tenant_id: str | None = None
+
+
+class Plan(Form):
+    purpose: Note = ""
+    input: dict[str, Any] = {}
+    # Tasks and edges are read one by one, so that a bad one does not hide the others' problems.
+    tasks: list[Any]
+    edges: list[Any] = []
+    output: Any = None
+    tenant_id: str | None = None
+    business_instance_id: Slug | None = None

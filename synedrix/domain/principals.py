@@ -1,0 +1,39 @@
+"""Who is asking, and what their roles allow."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from synedrix.domain.errors import Forbidden
+
+BUILT_IN_ROLES = frozenset({"submitter", "approver", "viewer", "admin"})
+
+
+@dataclass(frozen=True)
+class Principal:
+    """The holder of a credential. A platform credential has no tenant."""
+
+    name: str
+    tenant_id: str | None
+    roles: frozenset[str]
+    business_instance_id: str | None = None
+    capabilities: tuple[str, ...] | None = None
+
+    @property
+    def effective_roles(self) -> frozenset[str]:
+        # An admin is not "legal" or "finance": those have to be given by name.
+        return self.roles | BUILT_IN_ROLES if "admin" in self.roles else self.roles
+
+    @property
+    def tenant(self) -> str:
+        if self.tenant_id is None:
+            raise Forbidden("this is a platform key; goals need a key that belongs to exactly one tenant")
+        return self.tenant_id
+
+    def require(self, *roles: str) -> None:
+        if self.effective_roles.isdisjoint(roles):
+            raise Forbidden(f'"{self.name}" needs the role {" or ".join(roles)} for this')
+
+
+def covered(capability: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(capability, pattern) for pattern in patterns)

@@ -1,0 +1,96 @@
+"""One version of a graph, indexed for scheduling. It never changes, so it can be cached."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from synedrix.domain.catalog import CORE_APP
+from synedrix.domain.conditions import Condition, parse_condition, reads
+from synedrix.domain.errors import Path
+from synedrix.domain.records import Link, TaskDefinition
+from synedrix.domain.references import Template, parse_template, trusted
+from synedrix.domain.values import Json, decode, fingerprint
+
+# Where a task runs and how it is described do not change what it does.
+_NOT_STRUCTURE = ("app", "inline", "purpose")
+
+
+def reads_ending(path: Path) -> bool:
+    """Whether a path reads how a task ended, which has a value after every ending."""
+    return path[0] != "goal" and len(path) > 1 and path[1] in ("status", "reason")
+
+
+@dataclass
+class Node:
+    """A task with its links, and its conditions and input parsed on first use."""
+
+    task: TaskDefinition
+    links: list[Link] = field(default_factory=list)
+    sources: set[str] = field(default_factory=set)
+    targets: list[str] = field(default_factory=list)
+
+    @cached_property
+    def input(self) -> Template:
+        return parse_template(self.task.input_payload, (), trusted)
+
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        return _parse_distinct([self.task.when, *(k.condition for k in self.links if k.edge_type == "conditional")])
+
+    @cached_property
+    def governance(self) -> list[Condition]:
+        return _parse_distinct(link.condition for link in self.links if link.edge_type == "governance")
+
+    @cached_property
+    def approval_when(self) -> Condition | None:
+        return next(iter(_parse_distinct([self.task.approval and self.task.approval.when])), None)
+
+    @cached_property
+    def handles(self) -> set[str | int]:
+        """The sources whose ending this task's `when` looks at."""
+        return {read.path[0] for condition in self.conditions for read in reads(condition) if reads_ending(read.path)}
+
+    @cached_property
+    def shape(self) -> str:
+        """Equal for two tasks that would do the same thing after the same tasks."""
+        task = {name: value for name, value in self.task.__dict__.items() if name not in _NOT_STRUCTURE}
+        links = sorted(
+            (link.source_task_id, link.edge_type, link.accepts, fingerprint(link.condition) if link.condition else "")
+            for link in self.links
+        )
+        return fingerprint([task, links])
+
+
+def _parse_distinct(conditions: Iterable[Json]) -> list[Condition]:
+    # A condition that reads several tasks is stored on the edge from each.
+    distinct = {fingerprint(condition): condition for condition in conditions if condition is not None}
+    return [parsed for key in sorted(distinct) if (parsed := parse_condition(distinct[key], (), trusted))]
+
+
+class Structure:
+    def __init__(self, tasks: Iterable[TaskDefinition], links: Iterable[Link], output: Json, plan_text: str) -> None:
+        self.nodes = {task.task_id: Node(task) for task in tasks}
+        self.links = list(links)
+        self.output = output
+        self.plan_text = plan_text
+        for link in self.links:
+            target = self.nodes[link.target_task_id]
+            target.links.append(link)
+            if link.source_task_id not in target.sources:
+                target.sources.add(link.source_task_id)
+                self.nodes[link.source_task_id].targets.append(link.target_task_id)
+
+    def plan(self) -> dict[str, Json]:
+        """A fresh copy of the plan that this was compiled from, without its input."""
+        plan: dict[str, Json] = decode(self.plan_text)
+        return plan
+
+    @cached_property
+    def graph_hash(self) -> str:
+        return "sha256:" + fingerprint([sorted(node.shape for node in self.nodes.values()), self.output])
+
+    @cached_property
+    def home_app(self) -> str:
+        """The one app that serves the whole graph, or the built-in app, which every worker offers."""
+        apps = {node.task.app for node in self.nodes.values()} - {CORE_APP}
+        return apps.pop() if len(apps) == 1 else CORE_APP

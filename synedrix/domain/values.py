@@ -1,0 +1,133 @@
+"""JSON values as Synedrix keeps them: integers are `int`, other numbers `Decimal`, and nothing is rounded."""
+
+import hashlib
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from synedrix.domain.errors import Path
+
+Json = Any
+MAX_DIGITS = 1000
+TOO_MANY_DIGITS = f"a number has more than {MAX_DIGITS:,} digits"
+_MAX_INTEGER = 10**MAX_DIGITS
+_UNSTORABLE_TEXT = re.compile("[\0\ud800-\udfff]")
+
+
+def _plain(value: object) -> object:
+    return value.__dict__ if isinstance(value, BaseModel) else to_jsonable_python(value)
+
+
+encode = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number").encode
+decode = msgspec.json.Decoder(float_hook=Decimal).decode
+_encode_sorted = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number", order="sorted").encode
+
+
+def to_text(value: Json) -> str:
+    return encode(value).decode()
+
+
+def brief(value: Json) -> str:
+    """A value as it is quoted in a message."""
+    text = to_text(value)
+    return text if len(text) <= 80 else text[:80] + "…"
+
+
+def digest(value: Json) -> str:
+    """SHA-256 of the value as compact JSON with sorted keys."""
+    return hashlib.sha256(_encode_sorted(value)).hexdigest()
+
+
+def fingerprint(value: Json) -> str:
+    """A digest on which equal values agree, however their numbers are spelt: 1.50, 1.5 and 15e-1."""
+    return digest(_one_spelling(value))
+
+
+def _one_spelling(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _one_spelling(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_one_spelling(item) for item in value]
+    if isinstance(value, Decimal):
+        # Not `normalize`, which rounds to the context's precision.
+        return int(value) if value == int(value) else Decimal(f"{value:f}".rstrip("0"))
+    return _one_spelling(value.__dict__) if isinstance(value, BaseModel) else value
+
+
+def kind(value: Json) -> str:
+    """The JSON type of a value, by its JSON Schema name."""
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return "boolean"
+    if isinstance(value, int | Decimal | float):
+        return "number"
+    return "string" if isinstance(value, str) else "object" if isinstance(value, dict) else "array"
+
+
+def same(left: Json, right: Json) -> bool:
+    """Equality without Python's `True == 1`."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same(item, right[key]) for key, item in left.items())
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same, left, right))
+    return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
+
+
+@dataclass(frozen=True)
+class Flaw:
+    """Why a value cannot be stored."""
+
+    path: Path
+    message: str
+    past_limit: bool = False
+
+
+def flaws(value: Json, max_bytes: int, max_depth: int) -> Iterator[Flaw]:
+    """Everything that stops a value from being stored. Stops at a limit, so a huge or cyclic value is cheap."""
+    too_large = Flaw((), f"larger than the limit of {max_bytes:,} bytes", past_limit=True)
+    at_least, clean = 0, True
+    stack: list[tuple[Json, Path]] = [(value, ())]
+    while stack:
+        item, path = stack.pop()
+        at_least += len(item) + 1 if isinstance(item, str | bytes) else 1
+        if at_least > max_bytes:
+            yield too_large
+            return
+        if isinstance(item, dict | list | tuple | set | frozenset):
+            if len(path) >= max_depth:
+                yield Flaw(path[:6], f"nested deeper than the limit of {max_depth}", past_limit=True)
+                return
+            if isinstance(item, dict):
+                for key, child in reversed(item.items()):
+                    below = (*path, key)
+                    stack += ((child, below), (key, below))
+            else:
+                stack += reversed([(child, (*path, index)) for index, child in enumerate(item)])
+        elif message := _scalar_flaw(item):
+            clean = False
+            yield Flaw(path, message, past_limit=message == TOO_MANY_DIGITS)
+    if clean and len(encode(value)) > max_bytes:
+        yield too_large
+
+
+def _scalar_flaw(item: object) -> str | None:
+    if isinstance(item, str):
+        found = _UNSTORABLE_TEXT.search(item)
+        return found and f"text with {'a NUL' if found[0] == chr(0) else 'a lone surrogate'} cannot be stored"
+    if isinstance(item, int):
+        return TOO_MANY_DIGITS if abs(item) >= _MAX_INTEGER else None
+    if isinstance(item, float | Decimal) and not (
+        item.is_finite() if isinstance(item, Decimal) else math.isfinite(item)
+    ):
+        return f"{item} is not a JSON number and cannot be stored"
+    if isinstance(item, Decimal) and max(abs(item.adjusted()), len(item.as_tuple().digits)) > MAX_DIGITS:
+        return TOO_MANY_DIGITS
+    return None
