@@ -55,9 +55,10 @@ def dotted(path: Path) -> str:
 
 def parse_path(value: Json, at: Path, report: Report) -> Path | None:
     parts = value.split(".") if isinstance(value, str) else value
-    if isinstance(parts, list) and parts and all(type(p) in (str, int) for p in parts) and isinstance(parts[0], str):
-        if isinstance(value, list) or all(parts):
-            return tuple(parts)
+    well_typed = isinstance(parts, list) and parts and all(type(part) in (str, int) for part in parts)
+    # Only the list form can name an empty key.
+    if well_typed and isinstance(parts[0], str) and (isinstance(value, list) or all(parts)):
+        return tuple(parts)
     report(at, f"{brief(value)} is not a path. Write order.result.total, or [order, result, total].")
     return None
 

@@ -68,7 +68,8 @@ class _Checker:
 
     def check_task(self, draft: Draft) -> None:
         for condition in draft.conditions:
-            if all([self.check_path(read, "invalid_condition") for read in reads(condition)]):
+            valid = [self.check_path(read, "invalid_condition") for read in reads(condition)]
+            if all(valid):
                 check_words(condition, self._words, self.findings.reporter("invalid_condition"))
                 for comparison in comparisons(condition):
                     self._check_types(comparison)

@@ -101,8 +101,8 @@ def draft_task(task: PlanTask, at: Path, findings: Findings, limits: Limits) -> 
     if "when" in task.model_fields_set and _add_guard(draft, task.when, (*at, "when"), findings, limits) == set():
         draft.own_condition = task.when
     if task.approval and "when" in task.approval.model_fields_set:
-        if condition := _condition(draft, task.approval.when, (*at, "approval", "when"), findings, limits):
-            draft.needs += _needs(reads(condition), "data")
+        condition = _condition(draft, task.approval.when, (*at, "approval", "when"), findings, limits)
+        draft.needs += _needs(reads(condition) if condition else (), "data")
     for name, other in (("fallback", task.fallback), ("remediation", task.remediation)):
         if other:
             payload = task.input_payload if other.input_payload is None else other.input_payload
