@@ -1,14 +1,16 @@
 """`up`, `down` and `info`: the local stack."""
 
-import json
 import signal
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from synedrix.cli.options import Apps, AsJson
+from synedrix.cli.terminal import fields, paint, program, safe, say, say_json
 from synedrix.domain.errors import Unreachable
 
 if TYPE_CHECKING:
@@ -16,17 +18,12 @@ if TYPE_CHECKING:
     from synedrix.local.files import Log
     from synedrix.local.state import StackInfo
 
-_Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-_Apps = Annotated[
-    list[str] | None,
-    typer.Option("--app", metavar="MOD:APP", help="An App for the worker to serve. May be repeated."),
-]
 _Detach = Annotated[bool, typer.Option("--detach", help="Return once it is ready, and leave it running.")]
 
 _PUBLIC = ("api_url", "temporal_address", "temporal_ui_url", "postgres_dsn", "redis_url", "pids", "temporal_db")
 
 
-def up(app: _Apps = None, detach: _Detach = False, as_json: _Json = False) -> None:
+def up(app: Apps = None, detach: _Detach = False, as_json: AsJson = False) -> None:
     """Start Postgres, Temporal, Redis, the API and a worker on this machine."""
     from synedrix.local import control
     from synedrix.local.files import Log
@@ -38,25 +35,25 @@ def up(app: _Apps = None, detach: _Detach = False, as_json: _Json = False) -> No
     if started.already_up:
         _show(started.info, "Synedrix is already up.", as_json)
         if as_json:
-            typer.echo("Synedrix is already up.", err=True)
+            say("Synedrix is already up.", err=True)
     elif detach:
-        _show(started.info, "Synedrix is up. Stop it with `synedrix down`.", as_json)
+        _show(started.info, f"Synedrix is up. Stop it with `{program()} down`.", as_json)
     else:
         _stay(started, worker_log, as_json)
 
 
-def down(as_json: _Json = False) -> None:
+def down(as_json: AsJson = False) -> None:
     """Stop the local stack. Its data is kept."""
     from synedrix.local import control
 
     stopped = control.stop()
     if as_json:
-        typer.echo(json.dumps({"stopped": stopped}))
+        say_json({"stopped": stopped})
     else:
-        typer.echo("Synedrix is down. Its data is kept." if stopped else "Synedrix was not up.")
+        say("Synedrix is down. Its data is kept." if stopped else "Synedrix was not up.")
 
 
-def info(as_json: _Json = False) -> None:
+def info(as_json: AsJson = False) -> None:
     """Show where the local stack listens. With --json, also its connection strings."""
     from synedrix.local import state
 
@@ -64,6 +61,17 @@ def info(as_json: _Json = False) -> None:
     if stack is None:
         raise Unreachable(f"No local stack is up in {state.home()}. Start one with `synedrix up --detach`.")
     _show(stack, "Synedrix is up.", as_json)
+
+
+@contextmanager
+def borrowed_stack(apps: Sequence[str]) -> Iterator["StackInfo"]:
+    """The local stack with these apps served, which is run meanwhile if nothing is up."""
+    from synedrix.local import control, state
+
+    if state.running() is None:
+        say(paint("Starting Postgres, Temporal, Redis, the API and a worker for this command…", "dim"), err=True)
+    with control.temporary(apps) as stack:
+        yield stack
 
 
 def _stay(started: "Started", worker_log: "Log", as_json: bool) -> None:
@@ -97,7 +105,7 @@ def _interrupt_on_signals() -> None:
 
 def _show(stack: "StackInfo", headline: str, as_json: bool) -> None:
     if as_json:
-        typer.echo(json.dumps({name: getattr(stack, name) for name in _PUBLIC}, indent=2))
+        say_json({name: getattr(stack, name) for name in _PUBLIC})
         return
     rows = {
         "API": stack.api_url,
@@ -105,4 +113,4 @@ def _show(stack: "StackInfo", headline: str, as_json: bool) -> None:
         "Apps": ", ".join(stack.apps) or "built-in capabilities only",
         "Data and logs": stack.home,
     }
-    typer.echo("\n".join([headline, *(f"  {label:<14} {value}" for label, value in rows.items())]))
+    say(headline, *fields({label: safe(value) for label, value in rows.items()}))

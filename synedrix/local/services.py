@@ -7,12 +7,16 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from synedrix.local.child import Service
 from synedrix.local.files import Layout, Log, write_private
 from synedrix.local.ports import HOST, Ports
 from synedrix.local.programs import program
 from synedrix.local.state import StackInfo
+
+if TYPE_CHECKING:
+    from synedrix.settings import Settings
 
 _DRAIN_SECONDS = 3
 
@@ -51,6 +55,18 @@ def synedrix_environment(info: StackInfo, added: Mapping[str, str]) -> dict[str,
         **info.environment(),
         **added,
     }
+
+
+def settings_for(info: StackInfo, settings: "Settings") -> "Settings":
+    """What `synedrix_environment` does for a child, done for this process."""
+    fields = type(settings).model_fields
+    changes = {_field(name): fields[_field(name)].default for name in _FOREIGN}
+    changes |= {_field(name): value for name, value in info.environment().items()}
+    return settings.model_copy(update=changes | {"drain_seconds": drain_seconds({})})
+
+
+def _field(variable: str) -> str:
+    return variable.removeprefix("SYNEDRIX_").lower()
 
 
 def drain_seconds(added: Mapping[str, str]) -> float:

@@ -1,0 +1,135 @@
+"""Looking at goals, and pausing, resuming and cancelling them."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from synedrix.cli.options import AsJson, GoalId, connect
+from synedrix.cli.terminal import command, indent, moment, paint, safe, say, say_items, say_json, table
+from synedrix.domain.errors import Refused
+from synedrix.domain.statuses import GraphStatus
+
+if TYPE_CHECKING:
+    from synedrix.domain.records import Event, GoalView
+
+_Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the record.")]
+_HOLDS = {True: ("yes", "green"), False: ("NO", "red"), None: ("-", "dim")}
+
+
+async def status(
+    goal_id: GoalId,
+    wait: Annotated[bool, typer.Option("--wait", help="Follow it, and return when `run` would.")] = False,
+    version: Annotated[int | None, typer.Option(metavar="N", min=1, help="Show an earlier graph version.")] = None,
+    plan: Annotated[bool, typer.Option("--plan", help="Print its plan, as JSON that `replan` accepts.")] = False,
+    every: Annotated[bool, typer.Option("--all", help="List every task of a large goal.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show a goal, its tasks, and what it waits for."""
+    from synedrix.cli import views
+    from synedrix.cli.progress import await_and_show
+
+    if wait and (plan or version or every):
+        raise Refused("--wait follows the newest version, and does not go with --version, --plan or --all.")
+    async with connect() as client:
+        if plan:
+            say_json(await client.plan(goal_id, version=version))
+            return
+        goal = await client.goal(goal_id, version=version)
+        if wait:
+            goal = await await_and_show(client, goal, after=goal.event_count, as_json=as_json)
+            raise typer.Exit(views.exit_status(goal))
+    if as_json:
+        say_json(goal)
+    else:
+        say(views.heading(goal), *views.tasks(goal, every=every), *views.standing(goal), *views.next_steps(goal))
+
+
+async def list_goals(
+    status: Annotated[GraphStatus | None, typer.Option(metavar="WORD", help="Such as active or failed.")] = None,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, help="At most this many.")] = 20,
+    cursor: Annotated[str | None, typer.Option(metavar="TEXT", help="Go on from an earlier listing.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List goals, newest first."""
+    from synedrix.cli.views import goal_status
+
+    async with connect() as client:
+        page = await client.goals(status=status, cursor=cursor, limit=limit)
+    if as_json:
+        say_json(page)
+        return
+    rows = [
+        (safe(g.goal_id), goal_status(g.status), moment(g.created_at), safe(g.submitter), safe(g.purpose, 60))
+        for g in page.items
+    ]
+    say(*(table(rows, ("GOAL", "STATUS", "SUBMITTED", "BY", "PURPOSE")) if rows else ["There are no such goals."]))
+    if page.next_cursor:
+        same = ("--status", status) if status else ()
+        say(f"More: {command('list', *same, '--limit', str(limit), '--cursor', page.next_cursor)}", err=True)
+
+
+async def why(
+    goal_id: GoalId,
+    task_id: Annotated[str, typer.Argument(metavar="TASK", help="The task's id.")],
+    as_json: AsJson = False,
+) -> None:
+    """Say why a task does or does not run, and what would unblock it."""
+    async with connect() as client:
+        answer = await client.why(goal_id, task_id)
+    if as_json:
+        say_json(answer)
+        return
+    rows = [(f"{c.number}. {safe(c.name)}", paint(*_HOLDS[c.holds]), safe(c.detail)) for c in answer.conditions]
+    say(paint(safe(answer.summary), "bold"), *indent(table(rows)), *([safe(answer.remedy)] if answer.remedy else []))
+
+
+async def events(
+    goal_id: GoalId,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the goal has ended.")] = False,
+    after: Annotated[int, typer.Option(metavar="N", min=0, help="Only events past this sequence number.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """List a goal's events, oldest first."""
+    async with connect() as client:
+        found = client.events(goal_id, after=after, follow=follow)
+        if as_json:
+            say_items([event async for event in found])
+        else:
+            async for event in found:
+                say(_event_line(event))
+
+
+def _event_line(event: "Event") -> str:
+    from synedrix.domain.values import to_text
+
+    clock = paint(f"{event.sequence:>4}  {event.timestamp.astimezone():%Y-%m-%d %H:%M:%S}", "dim")
+    subject = f"{safe(event.entity_id)}  " if event.entity_type == "task" else ""
+    payload = paint(safe(to_text(event.payload), 160), "dim") if event.payload else ""
+    return f"{clock}  {safe(event.event_type):<22}  {subject}{payload}".rstrip()
+
+
+async def pause(goal_id: GoalId, reason: _Reason = "", as_json: AsJson = False) -> None:
+    """Start no new task until `resume`. Running tasks finish."""
+    async with connect() as client:
+        _controlled(await client.pause(goal_id, reason=reason), "paused", as_json)
+
+
+async def resume(goal_id: GoalId, reason: _Reason = "", as_json: AsJson = False) -> None:
+    """Let a paused goal go on."""
+    async with connect() as client:
+        _controlled(await client.resume(goal_id, reason=reason), "resumed", as_json)
+
+
+async def cancel(goal_id: GoalId, reason: _Reason = "", as_json: AsJson = False) -> None:
+    """End a goal. Nothing more is started, clean-ups included."""
+    async with connect() as client:
+        _controlled(await client.cancel(goal_id, reason=reason), "cancelled", as_json)
+
+
+def _controlled(goal: "GoalView", done: str, as_json: bool) -> None:
+    from synedrix.cli import views
+
+    if as_json:
+        say_json(goal)
+    else:
+        say(f"Goal {safe(goal.goal_id)} was {done}.", *views.standing(goal), *views.next_steps(goal))

@@ -1,0 +1,54 @@
+"""The arguments that several commands share, and reading them."""
+
+import os
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from synedrix.cli.problems import about
+from synedrix.domain.errors import Problem, Refused
+
+if TYPE_CHECKING:
+    from synedrix.client import Client
+    from synedrix.domain.documents import Document
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Apps = Annotated[
+    list[str] | None,
+    typer.Option("--app", metavar="MOD:APP", help="An App, importable from the current folder. May be repeated."),
+]
+GoalId = Annotated[str, typer.Argument(metavar="GOAL", help="The goal's id.")]
+
+
+def connect() -> "Client":
+    from synedrix.client import Client
+
+    return Client()
+
+
+def read(file: str) -> "Document":
+    from synedrix.client.sources import configured_limits, load
+
+    with about(file):
+        return load(file, configured_limits())
+
+
+def read_value(option: str, text: str) -> Any:
+    """The value of an option that takes JSON, or `@FILE` for a JSON or YAML file."""
+    from synedrix.client.sources import configured_limits, read_file
+    from synedrix.domain.documents import read_document
+
+    if text.startswith("@"):
+        with about(text[1:]):
+            return read_file(text[1:], configured_limits()).value
+    with about(option):
+        return read_document(os.fsencode(text), "json", configured_limits()).value
+
+
+def read_input(text: str | None) -> dict[str, Any] | None:
+    if text is None:
+        return None
+    value = read_value("--input", text)
+    if not isinstance(value, dict):
+        raise Refused([Problem("invalid_document", '--input must be a mapping, such as {"order_id": 1042}')])
+    return value

@@ -1,0 +1,199 @@
+"""`validate`, `run`, `submit` and `replan`: the commands that take a plan."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext, redirect_stdout
+from typing import TYPE_CHECKING, Annotated, Any, get_args
+
+import typer
+
+from synedrix.cli.options import Apps, AsJson, GoalId, connect, read, read_input
+from synedrix.cli.problems import about, warn
+from synedrix.cli.stack import borrowed_stack
+from synedrix.cli.terminal import command, count, fields, indent, safe, say, say_json
+from synedrix.domain.errors import Refused
+from synedrix.domain.statuses import Trigger
+
+if TYPE_CHECKING:
+    from synedrix.domain.documents import Document
+    from synedrix.domain.messages import Diff, Validation
+    from synedrix.domain.records import GoalView
+
+_Plan = Annotated[str, typer.Argument(metavar="PLAN", help="A YAML or JSON file.")]
+_Input = Annotated[str | None, typer.Option("--input", metavar="JSON|@FILE", help="Replaces the plan's input, whole.")]
+_Key = Annotated[
+    str | None, typer.Option("--idempotency-key", metavar="KEY", help="The same key and plan give the same goal.")
+]
+
+
+def validate(plan: _Plan, input: _Input = None, app: Apps = None, as_json: AsJson = False) -> None:
+    """Check a plan, with no server."""
+    validation = _check(plan, read(plan), read_input(input), app or ())
+    if as_json:
+        say_json({"errors": [], **validation.__dict__})
+    else:
+        warn(validation.warnings, plan)
+        say(f"{safe(plan)} is valid: {count(validation.tasks, 'task')}, {count(validation.edges, 'edge')}.")
+
+
+def _check(file: str, document: "Document", input: dict[str, Any] | None, specs: Sequence[str]) -> "Validation":
+    from synedrix.client.sources import configured_limits, load_plan, placing
+    from synedrix.domain.catalog import Catalog
+    from synedrix.domain.compiler import Submission, compile_plan
+    from synedrix.domain.messages import Validation
+    from synedrix.executors.loading import load_apps
+
+    # What an app prints on import must not spoil a JSON answer.
+    with redirect_stdout(sys.stderr):
+        executors = [executor for app in load_apps(specs) for executor in app.executors]
+    # No key names the tenant here, so it is taken to be the one that owns the apps.
+    tenant = next((executor.tenant_id for executor in executors if executor.tenant_id), "local")
+    limits = configured_limits()
+    plan = load_plan(document, input, limits)
+    with about(file), placing(plan):
+        compiled = compile_plan(plan.value, Submission(tenant, "local-submitter"), Catalog(executors), limits)
+    structure = compiled.structure
+    return Validation(
+        graph_hash=structure.graph_hash,
+        tasks=len(structure.nodes),
+        edges=len(structure.links),
+        warnings=plan.locate(compiled.warnings),
+    )
+
+
+def run(
+    plan: _Plan, input: _Input = None, app: Apps = None, idempotency_key: _Key = None, as_json: AsJson = False
+) -> None:
+    """Submit a plan, and follow it until it ends or needs a person.
+
+    With nothing up, this runs the local stack meanwhile.
+    """
+    import asyncio
+
+    from synedrix.cli.views import exit_status
+    from synedrix.client.endpoint import configured_key, configured_url
+    from synedrix.local.state import running
+
+    document, values, apps = read(plan), read_input(input), app or []
+    stack = running()
+    remote = configured_url() not in ("", stack and stack.api_url)
+    if remote and apps:
+        raise Refused("--app is for the local stack, and SYNEDRIX_URL names another server. Serve the app there.")
+    if not (remote or stack or configured_key()):
+        # A mistake should not cost the start of a stack.
+        _check(plan, document, values, apps)
+    with nullcontext() if remote else borrowed_stack(apps):
+        goal = asyncio.run(_submit_and_follow(plan, document, values, idempotency_key, as_json))
+    if goal.status == "suspended" and not remote:
+        say(*_how_to_go_on(goal, apps), err=as_json)
+    raise typer.Exit(exit_status(goal))
+
+
+async def _submit_and_follow(
+    file: str, document: "Document", input: dict[str, Any] | None, key: str | None, as_json: bool
+) -> "GoalView":
+    import asyncio
+
+    from synedrix.cli.progress import await_and_show
+
+    async with connect() as client:
+        with about(file):
+            goal = await client.submit(document, input=input, idempotency_key=key)
+        if not as_json:
+            warn(goal.warnings, file)
+        try:
+            return await await_and_show(client, goal, after=0, as_json=as_json)
+        except asyncio.CancelledError:
+            hints = {"Follow": command("status", goal.goal_id, "--wait"), "Cancel": command("cancel", goal.goal_id)}
+            say("", "The goal is not cancelled, and goes on whenever its server and workers run.", err=True)
+            say(*fields(hints), err=True)
+            raise
+
+
+def _how_to_go_on(goal: "GoalView", apps: Sequence[str]) -> list[str]:
+    from synedrix.local.state import running
+
+    stack = running()
+    unserved = [word for app in apps if not stack or app not in stack.apps for word in ("--app", app)]
+    if not stack:
+        first = [
+            "The goal is saved, and the local stack ran only for this command. Start it again before you answer:",
+            *indent([command("up", "--detach", *unserved)]),
+        ]
+    elif unserved:
+        first = ["The worker ran only for this command. The goal needs one:", *indent([command("worker", *unserved)])]
+    else:
+        first = []
+    return ["", *first, "To follow the goal afterwards:", *indent([command("status", goal.goal_id, "--wait")])]
+
+
+async def submit(plan: _Plan, input: _Input = None, idempotency_key: _Key = None, as_json: AsJson = False) -> None:
+    """Submit a plan, and return at once."""
+    from synedrix.cli.views import heading
+
+    document, values = read(plan), read_input(input)
+    async with connect() as client:
+        with about(plan):
+            goal = await client.submit(document, input=values, idempotency_key=idempotency_key)
+    if as_json:
+        say_json(goal)
+    else:
+        warn(goal.warnings, plan)
+        say(heading(goal), f"To follow it: {command('status', goal.goal_id, '--wait')}")
+
+
+async def replan(
+    goal_id: GoalId,
+    plan: _Plan,
+    trigger: Annotated[Trigger, typer.Option(metavar="T", help=f"One of {', '.join(get_args(Trigger))}.")],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the record.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the difference, and change nothing.")] = False,
+    no_effect: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="TASK", help="A failed task whose effect you have checked did not happen. May be repeated."
+        ),
+    ] = None,
+    expected_version: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Refuse unless this is still the newest version.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give a goal a new version, from a whole plan.
+
+    Work that is done is kept. `synedrix status GOAL --plan` prints the plan to start from.
+    """
+    document = read(plan)
+    async with connect() as client:
+        with about(plan):
+            goal = await client.replan(
+                goal_id,
+                document,
+                trigger=trigger,
+                reason=reason,
+                expected_version=expected_version,
+                dry_run=dry_run,
+                no_effect=no_effect or (),
+            )
+    if as_json:
+        say_json(goal)
+        return
+    warn(goal.warnings, plan)
+    say(f"Version {goal.diff.from_version} to version {goal.diff.to_version}:", *_differences(goal.diff))
+    say("Nothing was changed." if dry_run else f"To follow it: {command('status', goal.goal_id, '--wait')}")
+
+
+def _differences(diff: "Diff") -> list[str]:
+    return fields(
+        {
+            "Added": [safe(task_id) for task_id in diff.added],
+            "Removed": [safe(task_id) for task_id in diff.removed],
+            "Changed": [safe(f"{task_id} ({', '.join(names)})") for task_id, names in diff.changed.items()],
+            "Decided afresh": _some(diff.redone),
+            "Kept": _some(diff.kept),
+        }
+    )
+
+
+def _some(task_ids: Sequence[str], most: int = 12) -> str:
+    return safe(", ".join(task_ids[:most])) + (f" and {len(task_ids) - most:,} more" if len(task_ids) > most else "")

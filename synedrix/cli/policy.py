@@ -1,0 +1,89 @@
+"""`policy apply`, `policy list` and `policy test`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from synedrix.cli.options import AsJson, connect, read, read_input
+from synedrix.cli.problems import about
+from synedrix.cli.terminal import count, fields, indent, json_lines, paint, safe, say, say_items, say_json, table
+from synedrix.domain.errors import Refused
+
+if TYPE_CHECKING:
+    from synedrix.domain.messages import TriedCall
+    from synedrix.domain.policy import Policy, Rule
+
+_File = Annotated[str, typer.Argument(metavar="POLICY", help="A YAML or JSON file.")]
+
+
+async def apply(file: _File, as_json: AsJson = False) -> None:
+    """Put a policy in force, as the next version of its `policy_id`."""
+    document = read(file)
+    async with connect() as client:
+        with about(file):
+            policy = await client.apply_policy(document)
+    if as_json:
+        say_json(policy)
+    else:
+        say("In force:", *_describe(policy))
+
+
+async def show(as_json: AsJson = False) -> None:
+    """List the policies in force."""
+    async with connect() as client:
+        policies = await client.policies()
+    if as_json:
+        say_items(policies)
+    elif policies:
+        say(*(line for policy in policies for line in _describe(policy)))
+    else:
+        say("There is no policy: low side effects are allowed, and high and irreversible ones ask a person.")
+
+
+async def trial(
+    file: _File,
+    capability: Annotated[str | None, typer.Option(metavar="NAME", help="Try one call of this capability.")] = None,
+    input: Annotated[str | None, typer.Option("--input", metavar="JSON|@FILE", help="That call's input.")] = None,
+    submitter: Annotated[str | None, typer.Option(metavar="NAME", help="That call's submitter.")] = None,
+    business_instance: Annotated[str | None, typer.Option(metavar="ID", help="That call's Business Instance.")] = None,
+    goals: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="How many past goals to try.")] = 100,
+    as_json: AsJson = False,
+) -> None:
+    """Try a policy on one call, or on past goals, without applying it."""
+    given = {"input": read_input(input), "submitter": submitter, "business_instance_id": business_instance}
+    details = {name: value for name, value in given.items() if value is not None}
+    if details and capability is None:
+        raise Refused("--input, --submitter and --business-instance describe a call, which needs --capability.")
+    call = None if capability is None else {"capability": capability, **details}
+    document = read(file)
+    async with connect() as client:
+        with about(file):
+            result = await client.test_policy(document, call=call, goals=goals)
+    if as_json:
+        say_json(result)
+        return
+    if call is None:
+        say(f"Of {count(result.tried, 'past call')}, {len(result.calls):,} would be treated differently.")
+    say(*(line for tried in result.calls for line in _describe_call(tried)))
+
+
+def _describe(policy: "Policy") -> list[str]:
+    scope = f"Business Instance {policy.business_instance_id}" if policy.business_instance_id else policy.scope
+    rows = [(safe(r.rule_id), safe(", ".join(r.capability)), _effect(r), safe(r.reason, 100)) for r in policy.rules]
+    return [f"{paint(safe(policy.policy_id), 'bold')} version {policy.version} ({safe(scope)})", *indent(table(rows))]
+
+
+def _effect(rule: "Rule") -> str:
+    step = f"demands {rule.require_step.required_capability}" if rule.require_step else None
+    return safe(", ".join(filter(None, (rule.decision, step))) + ("" if rule.when is None else " (on a condition)"))
+
+
+def _describe_call(call: "TriedCall") -> list[str]:
+    change = f"{call.after}, as it is now" if call.after == call.before else f"{call.after}, and is now {call.before}"
+    details: dict[str, str | list[str]] = {
+        "Task": safe(f"{call.task_id} of goal {call.goal_id}") if call.goal_id else "",
+        "Input": json_lines(call.input),
+        "Why": [safe(reason) for reason in call.reasons],
+        "Demands": [safe(step) for step in call.demands],
+    }
+    return [f"{paint(safe(call.capability), 'bold')} would be {safe(change)}", *fields(details)]

@@ -1,0 +1,64 @@
+"""`migrate`, `serve` and `worker`: the production processes."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from synedrix.cli.options import Apps, AsJson
+from synedrix.cli.terminal import indent, say, say_json
+from synedrix.domain.errors import Unreachable
+
+if TYPE_CHECKING:
+    from synedrix.settings import Settings
+
+
+def server_settings() -> "Settings":
+    """The settings, pointed at the local stack unless they name a database."""
+    from synedrix.local import state
+    from synedrix.local.services import settings_for
+    from synedrix.settings import load_settings
+
+    settings = load_settings()
+    if settings.postgres_dsn:
+        return settings
+    if stack := state.running():
+        return settings_for(stack, settings)
+    raise Unreachable(
+        f"SYNEDRIX_POSTGRES_DSN is not set, and no local stack is up in {state.home()}. "
+        "Set it, or run `synedrix up --detach`."
+    )
+
+
+async def migrate(as_json: AsJson = False) -> None:
+    """Bring Postgres and Temporal up to date. It is safe to repeat."""
+    from synedrix.settings import load_settings
+    from synedrix.workers import setup
+
+    applied = await setup.migrate(load_settings())
+    if as_json:
+        say_json({"applied": applied})
+    else:
+        say("Applied:" if applied else "The database is up to date.", *indent(applied))
+
+
+def serve(
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="The port to listen on.")] = 8000,
+) -> None:
+    """Serve the HTTP API."""
+    from synedrix.api import server
+
+    server.serve(server_settings(), host, port)
+
+
+def worker(app: Apps = None, ready_file: Annotated[Path | None, typer.Option(hidden=True)] = None) -> None:
+    """Run goals, and the tasks of some apps."""
+    from synedrix.executors.loading import load_apps
+
+    apps = load_apps(app or ())
+    settings = server_settings()
+
+    from synedrix.workers.process import run_worker
+
+    run_worker(settings, apps, ready_file)

@@ -1,0 +1,159 @@
+"""Goals, tasks and requests for a decision, as lines of text."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Self
+
+from synedrix.cli.terminal import Status, command, count, fields, indent, json_lines, moment, paint, safe, table
+from synedrix.domain.plan import ApprovalRule
+from synedrix.domain.records import Approval, GoalView, Task
+
+_MOST_TASKS = 40
+_MOST_REQUESTS = 10
+
+# In the order in which tasks deserve attention, when there is no room for all.
+_LOOKS = {
+    "failed": ("✗", "red"),
+    "waiting_approval": ("?", "yellow"),
+    "retrying": ("↻", "yellow"),
+    "running": ("●", "cyan"),
+    "runnable": ("●", "cyan"),
+    "blocked": ("⊘", "red"),
+    "pending": ("·", "dim"),
+    "cancelled": ("-", "dim"),
+    "skipped": ("-", "dim"),
+    "succeeded": ("✓", "green"),
+}
+_RANK = {status: rank for rank, status in enumerate(_LOOKS)}
+_GOAL_COLOURS = {"completed": "green", "active": "cyan", "failed": "red", "blocked": "red", "cancelled": "red"}
+_ASKS = {"escalation": "was escalated, and needs approval", "outcome_unknown": "may or may not have had its effect"}
+
+
+class TaskRow(NamedTuple):
+    task_id: str
+    capability: str
+    status: str
+    note: str
+
+    @classmethod
+    def of(cls, task: Task) -> Self:
+        note = explain(task.reason.code, task.reason.message) if task.reason else ""
+        return cls(task.task_id, task.required_capability, task.status, note)
+
+
+def explain(code: object, message: object) -> str:
+    return safe(f"{code}: {message}" if message else code, 300)
+
+
+def goal_status(status: str) -> str:
+    return paint(status, _GOAL_COLOURS.get(status, "yellow"))
+
+
+def task_status(status: str) -> str:
+    return paint(status, _LOOKS[status][1])
+
+
+def exit_status(goal: GoalView) -> Status:
+    return {"completed": Status.DONE, "suspended": Status.WAITING}.get(goal.status, Status.NOT_COMPLETED)
+
+
+def tally(statuses: Iterable[str]) -> str:
+    counts = Counter(statuses)
+    return ", ".join(f"{counts[status]:,} {status}" for status in reversed(_LOOKS) if counts[status])
+
+
+def task_lines(rows: Sequence[TaskRow], room: int | None) -> list[str]:
+    """Every task if there is room, and else those that matter most."""
+    shown = rows
+    if room is not None and len(rows) > room:
+        notable = [row for row in rows if row.status not in ("pending", "skipped", "succeeded") or _is_held(row)]
+        shown = sorted(notable, key=lambda row: _RANK[row.status])[: room - 1]
+    lines = table(
+        (f"{paint(*_LOOKS[row.status])} {safe(row.task_id)}", safe(row.capability), task_status(row.status), row.note)
+        for row in shown
+    )
+    if shown and len(shown) < len(rows):
+        lines.append(paint(f"and {len(rows) - len(shown):,} more", "dim"))
+    return indent(lines)
+
+
+def _is_held(row: TaskRow) -> bool:
+    return row.status == "pending" and bool(row.note)
+
+
+def heading(goal: GoalView) -> str:
+    version = f" (version {goal.graph.graph_version})" if goal.graph.graph_version > 1 else ""
+    return f"{paint(f'Goal {safe(goal.goal_id)}', 'bold')}{version}  {safe(goal.purpose, 200)}".rstrip()
+
+
+def tasks(goal: GoalView, *, every: bool = False) -> list[str]:
+    return task_lines([TaskRow.of(task) for task in goal.tasks], None if every else _MOST_TASKS)
+
+
+def standing(goal: GoalView) -> list[str]:
+    """Where the goal stands, and its output."""
+    graph = goal.graph
+    took = f" after {(graph.completed_at - graph.created_at).total_seconds():.1f} s" if graph.completed_at else ""
+    state = "was replanned when it was" if graph.superseded_at else "is"
+    lines = [f"The goal {state} {goal_status(goal.status)}{took}: {tally(task.status for task in goal.tasks)}."]
+    return lines + fields({"Output": [] if goal.output is None else json_lines(goal.output)})
+
+
+def pending(goal: GoalView) -> list[Approval]:
+    return [approval for approval in goal.approvals if approval.status == "pending"]
+
+
+def next_steps(goal: GoalView) -> list[str]:
+    """What a person can do about the goal."""
+    if goal.graph.superseded_at:
+        return []
+    lines = []
+    requests = pending(goal)
+    for approval in requests[:_MOST_REQUESTS]:
+        lines += ["", *request(approval)]
+    if len(requests) > _MOST_REQUESTS:
+        more = count(len(requests) - _MOST_REQUESTS, "more request")
+        lines += ["", f"{more}: {command('approvals', '--goal', goal.goal_id)}"]
+    if goal.paused and goal.status == "suspended":
+        lines += ["", f"It is paused. To go on: {command('resume', goal.goal_id)}"]
+    stopped = [task for task in goal.tasks if task.status in ("failed", "blocked")]
+    if stopped and goal.status != "active":
+        first = min(stopped, key=lambda task: task.reason is not None and task.reason.code.startswith("upstream_"))
+        # An id may begin with a dash.
+        task_id = ("--", first.task_id) if first.task_id.startswith("-") else (first.task_id,)
+        lines += ["", f"To see what would help: {command('why', goal.goal_id, *task_id)}"]
+    return lines
+
+
+def request(approval: Approval, *, answers: bool = True) -> list[str]:
+    """Exactly what is asked and why, with the commands that answer it. The input is never cut short."""
+    asks = _ASKS.get(approval.kind, "needs approval") if approval.status == "pending" else f"was {approval.status}"
+    effect = "no side effect" if approval.side_effect_class == "none" else f"{approval.side_effect_class} side effect"
+    votes = [f"{v.principal} {v.decision}" + (f": {v.comment}" if v.comment else "") for v in approval.votes]
+    details: dict[str, str | Sequence[str]] = {
+        "Call": f"{safe(approval.required_capability)} ({effect})",
+        "Input": json_lines(approval.input),
+        "Why": [safe(reason) for reason in approval.reasons],
+        "Needs": [_needs(rule) for rule in approval.rules],
+        "Votes": [safe(vote) for vote in votes],
+        "Expires": moment(approval.expires_at) if approval.expires_at else "",
+        "Effect's key": safe(approval.idempotency_key) if approval.kind == "outcome_unknown" else "",
+        "Goal": safe(f"{approval.goal_id}, submitted by {approval.submitter}"),
+        "Answer": _answers(approval) if answers and approval.status == "pending" else "",
+    }
+    return [f"{paint(safe(approval.task_id), 'bold')} {paint(asks, 'yellow')}", *fields(details)]
+
+
+def _needs(rule: ApprovalRule) -> str:
+    people = "1 person" if rule.quorum == 1 else f"{rule.quorum} people"
+    return f"{people} with the role {' or '.join(rule.roles)}{'' if rule.allow_submitter else ', not the submitter'}"
+
+
+def _answers(approval: Approval) -> list[str]:
+    request_id = approval.approval_id
+    if approval.kind == "outcome_unknown":
+        return [
+            f"{command('resolve', request_id, '--happened')} [--result JSON]",
+            command("resolve", request_id, "--did-not-happen"),
+        ]
+    return [command("approve", request_id), f"{command('reject', request_id)} [--comment TEXT]"]

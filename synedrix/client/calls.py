@@ -1,0 +1,233 @@
+"""One method for each call of the HTTP API."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+from typing import Any, Self, TypeVar
+
+from pydantic import RootModel
+
+from synedrix.client.connection import Connection, Query, resource
+from synedrix.client.endpoint import Duty, find_endpoint, local_endpoint
+from synedrix.client.sources import Input, Source, configured_limits, load, load_plan, placing, to_json
+from synedrix.domain.catalog import Executor
+from synedrix.domain.messages import Page, Replanned, TrialResult, Validation, Verification, Webhook, Why
+from synedrix.domain.policy import Policy
+from synedrix.domain.records import Approval, Event, GoalSummary, GoalView, Outcome
+from synedrix.domain.statuses import GRAPH_ENDINGS, ApprovalStatus, GraphStatus, Trigger
+from synedrix.local.state import StackInfo
+
+T = TypeVar("T")
+
+# Under the idle timeout of common proxies.
+_POLL_SECONDS = 50
+_ENDING_EVENTS = frozenset(f"goal.{status}" for status in GRAPH_ENDINGS)
+
+
+class Client:
+    """Talks to `url` with `api_key`; by default SYNEDRIX_URL and SYNEDRIX_API_KEY, and else the local stack.
+
+    A plan or a policy is a path or a mapping. Every method may raise `Refused` or `Unreachable`.
+    """
+
+    def __init__(self, url: str | None = None, api_key: str | None = None, *, stack: StackInfo | None = None) -> None:
+        self._limits = configured_limits()
+        self._api = Connection(local_endpoint(stack) if stack else find_endpoint(url, api_key))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._api.close()
+
+    # Goals
+
+    async def submit(self, plan: Source, *, input: Input | None = None, idempotency_key: str | None = None) -> GoalView:
+        """Start a goal and return at once. `input` replaces the plan's own, whole."""
+        return await self._submit(plan, input, idempotency_key, None)
+
+    async def run(self, plan: Source, *, input: Input | None = None, idempotency_key: str | None = None) -> GoalView:
+        """Submit, then wait. A quick goal takes one request."""
+        goal = await self._submit(plan, input, idempotency_key, _POLL_SECONDS)
+        if goal.status != "active":
+            return goal
+        return (await self.wait(goal.goal_id)).model_copy(update={"warnings": goal.warnings})
+
+    async def wait(self, goal_id: str) -> GoalView:
+        """The goal, once it has ended, is paused, or can go no further without a person."""
+        while True:
+            goal = await self._api.poll(GoalView, resource("goal", goal_id), {"wait": _POLL_SECONDS})
+            if goal.status != "active":
+                return goal
+
+    async def validate(self, plan: Source, *, input: Input | None = None) -> Validation:
+        """Check a plan against the server's executors, and start nothing."""
+        document = load_plan(plan, input, self._limits)
+        with placing(document):
+            validation = await self._api.post(Validation, "/v1/plans/validate", document.value)
+        validation.warnings = document.locate(validation.warnings)
+        return validation
+
+    async def goal(self, goal_id: str, *, version: int | None = None) -> GoalView:
+        return await self._api.get(GoalView, resource("goal", goal_id), {"version": version})
+
+    async def goals(
+        self, *, status: GraphStatus | None = None, cursor: str | None = None, limit: int | None = None
+    ) -> Page[GoalSummary]:
+        """One page of goals, newest first."""
+        return await self._api.get(Page[GoalSummary], "/v1/goals", {"status": status, "cursor": cursor, "limit": limit})
+
+    async def plan(self, goal_id: str, *, version: int | None = None) -> dict[str, Any]:
+        """The plan of a graph version, without its input: the starting point for a replan."""
+        path = f"{resource('goal', goal_id)}/plan"
+        return (await self._api.get(RootModel[dict[str, Any]], path, {"version": version})).root
+
+    async def outcomes(self, goal_id: str) -> list[Outcome]:
+        return await self._all(Page[Outcome], f"{resource('goal', goal_id)}/outcomes")
+
+    async def why(self, goal_id: str, task_id: str) -> Why:
+        return await self._api.get(Why, f"{resource('goal', goal_id)}/why", {"task_id": task_id})
+
+    async def events(self, goal_id: str, *, after: int = 0, follow: bool = False) -> AsyncGenerator[Event, None]:
+        """The events whose sequence is past `after`. With `follow`, also new ones, until the goal has ended."""
+        path = f"{resource('goal', goal_id)}/events"
+        ended = follow and after > 0 and (await self.goal(goal_id)).status in GRAPH_ENDINGS
+        while True:
+            wait = _POLL_SECONDS if follow and not ended else None
+            page = await self._api.poll(Page[Event], path, {"cursor": after, "limit": 1000, "wait": wait})
+            for event in page.items:
+                after = event.sequence
+                # A replan brings an ended goal back to life.
+                ended = event.event_type in _ENDING_EVENTS or (ended and event.event_type != "goal.replanned")
+                yield event
+            if page.next_cursor is None:
+                if ended or not follow:
+                    return
+                # A busy goal is then read in batches, and not with one request for each event.
+                await asyncio.sleep(0.1)
+
+    async def pause(self, goal_id: str, *, reason: str = "") -> GoalView:
+        return await self._api.post(GoalView, f"{resource('goal', goal_id)}/pause", {"reason": reason})
+
+    async def resume(self, goal_id: str, *, reason: str = "") -> GoalView:
+        return await self._api.post(GoalView, f"{resource('goal', goal_id)}/resume", {"reason": reason})
+
+    async def cancel(self, goal_id: str, *, reason: str = "") -> GoalView:
+        return await self._api.post(GoalView, f"{resource('goal', goal_id)}/cancel", {"reason": reason})
+
+    async def replan(
+        self,
+        goal_id: str,
+        plan: Source,
+        *,
+        trigger: Trigger,
+        reason: str,
+        expected_version: int | None = None,
+        dry_run: bool = False,
+        no_effect: Sequence[str] = (),
+    ) -> Replanned:
+        """Make a new graph version. It raises `Conflict` unless `expected_version`, by default the newest, still is."""
+        document = load(plan, self._limits)
+        if expected_version is None:
+            expected_version = (await self.goal(goal_id)).graph.graph_version
+        body = {
+            "plan": document.value,
+            "trigger": trigger,
+            "reason": reason,
+            "expected_version": expected_version,
+            "dry_run": dry_run,
+            "no_effect": list(no_effect),
+        }
+        with placing(document):
+            goal = await self._api.post(Replanned, f"{resource('goal', goal_id)}/replan", body)
+        goal.warnings = document.locate(goal.warnings)
+        return goal
+
+    # Approvals
+
+    async def approvals(self, *, status: ApprovalStatus = "pending", goal_id: str | None = None) -> list[Approval]:
+        return await self._all(Page[Approval], "/v1/approvals", {"status": status, "goal_id": goal_id})
+
+    async def approval(self, approval_id: str) -> Approval:
+        return await self._api.get(Approval, resource("approval", approval_id))
+
+    async def approve(self, approval_id: str, *, comment: str | None = None) -> Approval:
+        """Vote for a request. It stays `pending` until its quorums are met."""
+        return await self._review(approval_id, "approve", comment=comment)
+
+    async def reject(self, approval_id: str, *, comment: str | None = None) -> Approval:
+        return await self._review(approval_id, "reject", comment=comment)
+
+    async def edit(self, approval_id: str, input: Input, *, comment: str | None = None) -> Approval:
+        """Replace the call's input. Returns the new request, or the old one as `withdrawn` if none is needed."""
+        return await self._review(approval_id, "edit", input=input, comment=comment)
+
+    async def resolve(
+        self, approval_id: str, *, happened: bool, result: object = None, comment: str | None = None
+    ) -> Approval:
+        """Settle an effect whose outcome is unknown: it happened with `result`, or it did not and is tried again."""
+        return await self._review(approval_id, "resolve", happened=happened, result=result, comment=comment)
+
+    # Policy
+
+    async def policies(self) -> list[Policy]:
+        return await self._all(Page[Policy], "/v1/policies")
+
+    async def apply_policy(self, policy: Source) -> Policy:
+        document = load(policy, self._limits)
+        duty: Duty = "platform" if document.value.get("scope") == "platform" else "submitter"
+        with placing(document):
+            return await self._api.post(Policy, "/v1/policies", document.value, duty=duty)
+
+    async def test_policy(self, policy: Source, *, call: Input | None = None, goals: int = 100) -> TrialResult:
+        """Try a policy on one `call` (`capability`, `input`, …), or else on the calls of the latest `goals`."""
+        document = load(policy, self._limits)
+        body = {"policy": document.value, "goals": goals} | to_json({"call": call}, self._limits)
+        with placing(document):
+            return await self._api.post(TrialResult, "/v1/policies/test", body)
+
+    # Audit, webhooks and executors
+
+    async def export_audit(self, goal_id: str) -> bytes:
+        """The goal's whole record, as one JSON document."""
+        return await self._api.send("GET", f"{resource('goal', goal_id)}/audit")
+
+    async def verify_audit(self, goal_id: str) -> Verification:
+        return await self._api.get(Verification, f"{resource('goal', goal_id)}/audit/verification")
+
+    async def webhooks(self) -> list[Webhook]:
+        return await self._all(Page[Webhook], "/v1/webhooks")
+
+    async def add_webhook(self, url: str, *, event_types: Sequence[str] = ("approval.requested",)) -> Webhook:
+        """The answer holds the signing secret, which is never given again."""
+        return await self._api.post(Webhook, "/v1/webhooks", {"url": url, "event_types": list(event_types)})
+
+    async def remove_webhook(self, webhook_id: str) -> None:
+        await self._api.send("DELETE", resource("webhook", webhook_id))
+
+    async def executors(self) -> list[Executor]:
+        return await self._all(Page[Executor], "/v1/executors")
+
+    async def _submit(self, plan: Source, input: Input | None, key: str | None, wait: int | None) -> GoalView:
+        document = load_plan(plan, input, self._limits)
+        with placing(document):
+            goal = await self._api.post(
+                GoalView, "/v1/goals", document.value, query={"wait": wait}, idempotency_key=key
+            )
+        goal.warnings = document.locate(goal.warnings)
+        return goal
+
+    async def _review(self, approval_id: str, action: str, **body: object) -> Approval:
+        path = f"{resource('approval', approval_id)}/{action}"
+        return await self._api.post(Approval, path, to_json(body, self._limits), duty="reviewer")
+
+    async def _all(self, kind: type[Page[T]], path: str, query: Query | None = None) -> list[T]:
+        items: list[T] = []
+        cursor = None
+        while True:
+            page = await self._api.get(kind, path, {**(query or {}), "cursor": cursor})
+            items += page.items
+            if (cursor := page.next_cursor) is None:
+                return items

@@ -1,0 +1,156 @@
+"""Requests and answers: exact JSON on the wire, and each refusal as the error that it stands for."""
+
+import asyncio
+import ipaddress
+import ssl
+import time
+from collections.abc import Mapping
+from typing import TypeVar
+from urllib.parse import quote
+
+import httpx
+import msgspec
+from pydantic import BaseModel, ValidationError
+
+from synedrix.client.endpoint import Duty, Endpoint
+from synedrix.domain.errors import (
+    Conflict,
+    Forbidden,
+    NotFound,
+    Problem,
+    Refused,
+    SynedrixError,
+    Unauthenticated,
+    Unreachable,
+)
+from synedrix.domain.values import Json, decode, encode
+
+M = TypeVar("M", bound=BaseModel)
+Query = Mapping[str, str | float | None]
+
+_OUTAGE_SECONDS = 20
+_REFUSALS: dict[int, type[Refused]] = {401: Unauthenticated, 403: Forbidden, 404: NotFound, 409: Conflict}
+_TIMEOUT = httpx.Timeout(120, connect=10)
+# Long polls must not queue behind one another, and an idle connection is dropped before the server drops it.
+_POOL = httpx.Limits(max_connections=None, max_keepalive_connections=100, keepalive_expiry=4)
+
+
+class _ProblemDocument(BaseModel):
+    errors: list[Problem]
+    warnings: list[Problem] = []
+
+
+class Connection:
+    def __init__(self, endpoint: Endpoint) -> None:
+        url = _parse_url(endpoint.url)
+        direct = _is_loopback(url.host)
+        # Loading the system's certificates takes longer than a whole goal, so plain local HTTP trusts none.
+        verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if direct and url.scheme == "http" else True
+        self._http = httpx.AsyncClient(
+            base_url=url, trust_env=not direct, verify=verify, timeout=_TIMEOUT, limits=_POOL
+        )
+        self._keys = endpoint.keys
+        self._address = f"{url.scheme}://{url.netloc.decode()}"
+        self._has_answered = False
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def get(self, model: type[M], path: str, query: Query | None = None) -> M:
+        return self._read(model, await self.send("GET", path, query=query))
+
+    async def poll(self, model: type[M], path: str, query: Query) -> M:
+        """Like `get`, but a server that has answered before is given time to come back from a restart."""
+        give_up_at = None
+        while True:
+            try:
+                return await self.get(model, path, query)
+            except Unreachable:
+                give_up_at = give_up_at or time.monotonic() + _OUTAGE_SECONDS
+                if not self._has_answered or time.monotonic() > give_up_at:
+                    raise
+            await asyncio.sleep(0.25)
+
+    async def post(
+        self,
+        model: type[M],
+        path: str,
+        body: Json,
+        *,
+        query: Query | None = None,
+        duty: Duty = "submitter",
+        idempotency_key: str | None = None,
+    ) -> M:
+        answer = await self.send("POST", path, body, query=query, duty=duty, idempotency_key=idempotency_key)
+        return self._read(model, answer)
+
+    async def send(
+        self,
+        method: str,
+        path: str,
+        body: Json = None,
+        *,
+        query: Query | None = None,
+        duty: Duty = "submitter",
+        idempotency_key: str | None = None,
+    ) -> bytes:
+        headers = {"Authorization": f"Bearer {self._keys[duty]}"} if self._keys else {}
+        if body is not None:
+            headers["Content-Type"] = "application/json"
+        params = {name: value for name, value in (query or {}).items() if value is not None}
+        try:
+            if idempotency_key is not None:
+                headers["Idempotency-Key"] = quote(idempotency_key, safe="")
+            content = None if body is None else encode(body)
+            response = await self._http.request(method, path, content=content, params=params, headers=headers)
+        except (UnicodeEncodeError, httpx.InvalidURL) as error:
+            raise Refused(f"This request cannot be sent: {error}") from None
+        except httpx.RequestError as error:
+            raise Unreachable(f"Cannot reach {self._address}: {str(error) or type(error).__name__}") from None
+        if not response.is_success:
+            raise self._refusal(response)
+        self._has_answered = True
+        return response.content
+
+    def _read(self, model: type[M], content: bytes) -> M:
+        try:
+            return model.model_validate(decode(content))
+        except (msgspec.DecodeError, ValidationError, UnicodeDecodeError) as error:
+            raise Unreachable(f"{self._address} did not answer as this version of Synedrix does.") from error
+
+    def _refusal(self, response: httpx.Response) -> SynedrixError:
+        status = response.status_code
+        if status == 401 and not self._keys:
+            return Unauthenticated(f"{self._address} needs an API key. Set SYNEDRIX_API_KEY.")
+        kind = _REFUSALS.get(status, Refused) if response.is_client_error else Unreachable
+        try:
+            document = _ProblemDocument.model_validate_json(response.content)
+        except ValidationError:
+            # A proxy, or some other server, has answered.
+            return kind(f"{self._address} answered {status} {response.reason_phrase}")
+        return kind(document.errors, document.warnings)
+
+
+def resource(kind: str, identifier: str) -> str:
+    """The path of one goal, approval or webhook. An id cannot make it name anything else."""
+    if not identifier.strip(".") or "/" in identifier or not identifier.isprintable():
+        raise NotFound(f"there is no {kind} {identifier!r}")
+    return f"/v1/{kind}s/{quote(identifier, safe='')}"
+
+
+def _parse_url(text: str) -> httpx.URL:
+    try:
+        url = httpx.URL(text)
+        if url.scheme in ("http", "https") and url.host and 0 < (url.port or 80) < 2**16:
+            return url
+    except (httpx.InvalidURL, UnicodeError):
+        pass
+    message = "the server's address must be a URL, such as https://synedrix.example.com"
+    raise Refused([Problem("invalid_setting", message, "SYNEDRIX_URL")])
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
