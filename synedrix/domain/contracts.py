@@ -41,21 +41,18 @@ class Contract:
         for error in self._validator.iter_errors(value):
             path, keyword = tuple(error.instance_path), error.schema_path[-1] if error.schema_path else ""
             if unexpected := getattr(error.kind, "unexpected", None):
-                known = [key for option in self._at(path) for key in option.get("properties", ())]
+                known = [key for option in self._described(path) for key in option.get("properties", ())]
                 for key in unexpected:
                     yield Breach((*path, key), f'"{key}" is not a declared key.{did_you_mean(key, known)}', True)
             elif keyword == "anyOf":
-                yield Breach(path, f"the value is not a valid {' or '.join(sorted(self.kinds_at(path)))}", False)
+                kinds = " or ".join(sorted(_kinds(self._described(path))))
+                yield Breach(path, f"the value is not a valid {kinds}", False)
             else:
                 yield Breach(path, error.message, keyword == "required")
 
     def kinds_at(self, path: Path) -> frozenset[str]:
         """The JSON types that a value at this path may have. Raises `NoSuchPath`."""
-        kinds: set[str] = set()
-        for option in self._at(path):
-            stated = option.get("type", _KINDS)
-            kinds.update([stated] if isinstance(stated, str) else stated)
-        return frozenset("number" if name == "integer" else name for name in kinds)
+        return _kinds(self._at(path))
 
     def words_at(self, path: Path) -> list[Json] | None:
         """Every value allowed at this path, where the contract lists them."""
@@ -67,14 +64,22 @@ class Contract:
                 return None
         return words
 
+    def _described(self, path: Path) -> list[dict[str, Json]]:
+        """The validator understands more keywords than `_at` does, so it can name a place that `_at` cannot find."""
+        try:
+            return self._at(path)
+        except NoSuchPath:
+            return [{}]
+
     def _at(self, path: Path) -> list[dict[str, Json]]:
         options = list(self._alternatives(self.schema))
         for part in path:
-            known = [key for option in options for key in option.get("properties", ())]
-            options = [
-                found for option in options for child in _children(option, part) for found in self._alternatives(child)
-            ]
+            parents = options
+            children = (child for parent in parents for child in _children(parent, part))
+            # By identity, or a recursive union would double the options at each step.
+            options = list({id(found): found for child in children for found in self._alternatives(child)}.values())
             if not options:
+                known = [key for parent in parents for key in parent.get("properties", ())]
                 raise NoSuchPath(f'its contract has no "{part}".{did_you_mean(part, known)}')
         return options
 
@@ -93,12 +98,21 @@ class Contract:
             yield schema
 
 
+def _kinds(options: list[dict[str, Json]]) -> frozenset[str]:
+    kinds: set[str] = set()
+    for option in options:
+        stated = option.get("type", _KINDS)
+        kinds.update([stated] if isinstance(stated, str) else stated)
+    return frozenset("number" if name == "integer" else name for name in kinds)
+
+
 def _children(schema: dict[str, Json], part: str | int) -> Iterator[Schema]:
     stated = schema.get("type")
     if stated == "object":
         properties = schema.get("properties", {})
         # A model lists all its fields, whether or not it forbids others.
-        yield properties.get(str(part), schema.get("additionalProperties", not properties))
+        others = "patternProperties" in schema or schema.get("additionalProperties", not properties)
+        yield properties.get(str(part), others)
     elif stated == "array":
         if (index := position(part)) is not None:
             leading = schema.get("prefixItems", [])

@@ -1,12 +1,13 @@
 """Strict models for what users write, with errors in the user's terms."""
 
 import re
-from collections.abc import Callable
+from bisect import bisect
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
-from synedrix.domain.errors import Path, Problem, Refused, did_you_mean, show_path
+from synedrix.domain.errors import Path, Problem, Refused, did_you_mean, escape_text, show_path
 from synedrix.domain.values import Json, brief
 
 
@@ -35,6 +36,13 @@ Name = Annotated[str, matching(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,200}", "1 to 20
 Note = Annotated[str, matching(r"[^\x00\ud800-\udfff]{0,4000}", "at most 4,000 characters, with no NUL")]
 
 
+def suggest(word: object, known: Iterable[str]) -> str:
+    """`did_you_mean` among a user's own names. They may be thousands, so only alphabetical neighbours are compared."""
+    names = sorted(name for name in known if len(name) <= 64)
+    place = bisect(names, str(word))
+    return did_you_mean(word, names[max(place - 25, 0) : place + 25])
+
+
 class Findings:
     """Collects every problem, so that one report shows them all."""
 
@@ -45,7 +53,7 @@ class Findings:
         self.warnings: list[Problem] = []
 
     def error(self, code: str, at: Path, message: str) -> None:
-        self.errors.append(Problem(code, message, show_path(at)))
+        self.errors.append(Problem(code, escape_text(message, 1000), show_path(at)))
         if len(self.errors) >= self.MOST:
             # Suggestions cost time, and nobody reads further.
             self.errors.append(Problem("limit_exceeded", f"stopped after {self.MOST} problems"))
@@ -53,7 +61,7 @@ class Findings:
 
     def warn(self, code: str, at: Path, message: str) -> None:
         if len(self.warnings) < self.MOST:
-            self.warnings.append(Problem(code, message, show_path(at)))
+            self.warnings.append(Problem(code, escape_text(message, 1000), show_path(at)))
 
     def reporter(self, code: str) -> Callable[[Path, str], None]:
         return lambda at, message: self.error(code, at, message)
@@ -67,7 +75,7 @@ class Findings:
         try:
             return form.model_validate(value)
         except ValidationError as error:
-            faults = error.errors()
+            faults = error.errors(include_url=False)
         for fault in faults:
             code = "invalid_timeout" if fault["loc"] == ("timeout_ms",) else "invalid_document"
             self.error(code, at + fault["loc"], _explain(form, fault))

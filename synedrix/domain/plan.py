@@ -1,5 +1,6 @@
 """The plan format, as users write it."""
 
+import re
 import unicodedata
 from typing import Annotated, Any
 
@@ -10,19 +11,21 @@ from synedrix.domain.statuses import ApprovalMode, EdgeType, ExecutorType, SideE
 
 DAY_MS = 86_400_000
 DEFAULT_TIMEOUT_MS = 300_000
+_NOT_A_LETTER = re.compile(r"[^\w.-]")
 
 
 def _check_task_id(text: str) -> str:
     if text in ("goal", "item"):
         raise ValueError(f'"{text}" is reserved; choose another id')
     # Marks count as letters: many scripts cannot be written without them.
-    letters = all(c.isalnum() or c in "_-." or unicodedata.category(c)[0] == "M" for c in text[:201])
-    if not (letters and 1 <= len(text) <= 200):
+    if not (1 <= len(text) <= 200 and all(unicodedata.category(c)[0] == "M" for c in _NOT_A_LETTER.findall(text))):
         raise ValueError("must be 1 to 200 letters, digits, _, - or .")
     return text
 
 
 TaskId = Annotated[str, AfterValidator(_check_task_id)]
+# One fault is enough: a list may have millions.
+TaskIds = Annotated[list[str], Field(fail_fast=True)]
 TimeoutMs = Annotated[int, Field(gt=0, le=30 * DAY_MS)]
 
 
@@ -63,7 +66,7 @@ class Fallback(Form):
 class Remediation(Form):
     """A task to run before trying again, when the executor fails with one of these codes."""
 
-    on: list[Name] = Field(min_length=1)
+    on: list[Name] = Field(min_length=1, max_length=100)
     required_capability: Name
     input_payload: dict[str, Any] = {}
 
@@ -75,9 +78,9 @@ class PlanTask(Form):
     task_type: Name | None = None
     executor: ExecutorChoice | None = None
     input_payload: dict[str, Any] = Field(default_factory=dict)
-    requires: list[str] = Field(default_factory=list)
-    requires_any: list[str] = Field(default_factory=list)
-    after: list[str] = Field(default_factory=list)
+    requires: TaskIds = Field(default_factory=list)
+    requires_any: TaskIds = Field(default_factory=list)
+    after: TaskIds = Field(default_factory=list)
     when: Any = None
     optional: bool = False
     timeout_ms: TimeoutMs | None = None

@@ -49,7 +49,7 @@ class DemandedStep(Form):
 class Rule(Form):
     rule_id: Slug
     capability: Annotated[
-        list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), Field(min_length=1)
+        list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), Field(min_length=1, max_length=1000)
     ] = ["*"]
     when: Any = None
     decision: Decision | None = None

@@ -82,13 +82,16 @@ def position(part: str | int) -> int | None:
 
 def parse_template(value: Json, at: Path, report: Report, lenient: bool = False) -> Template:
     if isinstance(value, list):
+        if not any(isinstance(item, (dict, list)) for item in value):
+            return Constant(value)
         items = [parse_template(item, (*at, index), report, lenient) for index, item in enumerate(value)]
         constants = [item.value for item in items if isinstance(item, Constant)]
         return Constant(constants) if len(constants) == len(items) else items
     if not isinstance(value, dict):
         return Constant(value)
-    if operator := next((key for key in value if key.startswith("$")), None):
-        return _parse_operator(operator, value, at, report, lenient)
+    for key in value:
+        if key.startswith("$"):
+            return _parse_operator(key, value, at, report, lenient)
     fields = {key: parse_template(item, (*at, key), report, lenient) for key, item in value.items()}
     plain = {key: item.value for key, item in fields.items() if isinstance(item, Constant)}
     return Constant(plain) if len(plain) == len(fields) else fields
@@ -118,7 +121,7 @@ def references(template: Template | None) -> Iterator[Reference]:
     if isinstance(template, Reference):
         yield template
         yield from references(template.default)
-    elif isinstance(template, Concat | dict | list):
+    elif isinstance(template, (Concat, dict, list)):
         parts = template.parts if isinstance(template, Concat) else template
         for part in parts.values() if isinstance(parts, dict) else parts:
             yield from references(part)

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -18,6 +18,8 @@ Json = Any
 MAX_DIGITS = 1000
 TOO_MANY_DIGITS = f"a number has more than {MAX_DIGITS:,} digits"
 _MAX_INTEGER = 10**MAX_DIGITS
+_MOST_FLAWS = 100
+_CONTAINERS = (dict, list, tuple, set, frozenset)
 _UNSTORABLE_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
@@ -25,9 +27,15 @@ def _plain(value: object) -> object:
     return value.__dict__ if isinstance(value, BaseModel) else to_jsonable_python(value)
 
 
+def _one_spelling(number: Decimal) -> int | msgspec.Raw:
+    # Not `normalize`, which rounds to the context's precision.
+    return int(number) if number == int(number) else msgspec.Raw(f"{number:f}".rstrip("0"))
+
+
 encode = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number").encode
 decode = msgspec.json.Decoder(float_hook=Decimal).decode
 _encode_sorted = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number", order="sorted").encode
+_encode_canonical = msgspec.json.Encoder(enc_hook=_plain, decimal_format=_one_spelling, order="sorted").encode
 
 
 def to_text(value: Json) -> str:
@@ -47,18 +55,7 @@ def digest(value: Json) -> str:
 
 def fingerprint(value: Json) -> str:
     """A digest on which equal values agree, however their numbers are spelt: 1.50, 1.5 and 15e-1."""
-    return digest(_one_spelling(value))
-
-
-def _one_spelling(value: Json) -> Json:
-    if isinstance(value, dict):
-        return {key: _one_spelling(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_one_spelling(item) for item in value]
-    if isinstance(value, Decimal):
-        # Not `normalize`, which rounds to the context's precision.
-        return int(value) if value == int(value) else Decimal(f"{value:f}".rstrip("0"))
-    return _one_spelling(value.__dict__) if isinstance(value, BaseModel) else value
+    return hashlib.sha256(_encode_canonical(value)).hexdigest()
 
 
 def kind(value: Json) -> str:
@@ -91,35 +88,46 @@ class Flaw:
 
 
 def flaws(value: Json, max_bytes: int, max_depth: int) -> Iterator[Flaw]:
-    """Everything that stops a value from being stored. Stops at a limit, so a huge or cyclic value is cheap."""
-    too_large = Flaw((), f"larger than the limit of {max_bytes:,} bytes", past_limit=True)
-    at_least, clean = 0, True
-    stack: list[tuple[Json, Path]] = [(value, ())]
-    while stack:
-        item, path = stack.pop()
-        at_least += len(item) + 1 if isinstance(item, str | bytes) else 1
-        if at_least > max_bytes:
-            yield too_large
-            return
-        if isinstance(item, dict | list | tuple | set | frozenset):
+    """What stops a value from being stored. Stops at a limit, so a huge or cyclic value is cheap."""
+    found: list[Flaw] = []
+    room = _walk([value], [], found, max_bytes, max_depth)
+    if room < 0 or (not found and len(encode(value)) > max_bytes):
+        found.append(Flaw((), f"larger than the limit of {max_bytes:,} bytes", past_limit=True))
+    return iter(found[:_MOST_FLAWS])
+
+
+def _walk(container: Any, path: list[Any], found: list[Flaw], room: int, max_depth: int) -> int:
+    """Returns the bytes left, never too few. `path` starts with the place of the value in the list that wraps it."""
+    entries: Iterable[tuple[Any, Any]] = enumerate(container)
+    if isinstance(container, dict):
+        entries = container.items()
+        for key in container:
+            room -= len(key) if isinstance(key, str) else 1
+            if message := _scalar_flaw(key):
+                found.append(Flaw((*path, key)[1:], message))
+    for key, item in entries:
+        room -= 1
+        if isinstance(item, _CONTAINERS):
             if len(path) >= max_depth:
-                yield Flaw(path[:6], f"nested deeper than the limit of {max_depth}", past_limit=True)
-                return
-            if isinstance(item, dict):
-                for key, child in reversed(item.items()):
-                    below = (*path, key)
-                    stack += ((child, below), (key, below))
-            else:
-                stack += reversed([(child, (*path, index)) for index, child in enumerate(item)])
+                found.append(Flaw((*path, key)[1:7], f"nested deeper than the limit of {max_depth}", past_limit=True))
+            elif item:
+                room = _walk(item, [*path, key], found, room, max_depth)
         elif message := _scalar_flaw(item):
-            clean = False
-            yield Flaw(path, message, past_limit=message == TOO_MANY_DIGITS)
-    if clean and len(encode(value)) > max_bytes:
-        yield too_large
+            found.append(Flaw((*path, key)[1:], message, past_limit=message == TOO_MANY_DIGITS))
+        elif isinstance(item, (str, bytes)):
+            room -= len(item)
+        elif isinstance(item, Decimal):
+            # Postgres writes every zero of 1e900.
+            room -= abs(item.adjusted())
+        if room < 0 or (found and (found[-1].past_limit or len(found) >= _MOST_FLAWS)):
+            break
+    return room
 
 
 def _scalar_flaw(item: object) -> str | None:
     if isinstance(item, str):
+        if item.isascii() and "\0" not in item:
+            return None
         found = _UNSTORABLE_TEXT.search(item)
         return found and f"text with {'a NUL' if found[0] == chr(0) else 'a lone surrogate'} cannot be stored"
     if isinstance(item, int):
@@ -128,6 +136,6 @@ def _scalar_flaw(item: object) -> str | None:
         item.is_finite() if isinstance(item, Decimal) else math.isfinite(item)
     ):
         return f"{item} is not a JSON number and cannot be stored"
-    if isinstance(item, Decimal) and max(abs(item.adjusted()), len(item.as_tuple().digits)) > MAX_DIGITS:
+    if isinstance(item, Decimal) and max(abs(item.adjusted()) + 1, len(item.as_tuple().digits)) > MAX_DIGITS:
         return TOO_MANY_DIGITS
     return None

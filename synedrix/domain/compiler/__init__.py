@@ -9,14 +9,14 @@ from synedrix.domain.compiler.dataflow import check_dataflow
 from synedrix.domain.compiler.drafts import Draft, Submission, add_edge, draft_task
 from synedrix.domain.compiler.reachability import check_reachability, topological_order
 from synedrix.domain.documents import storage_problems
-from synedrix.domain.errors import Problem, Refused
+from synedrix.domain.errors import Problem, Refused, show_path
 from synedrix.domain.forms import Findings
 from synedrix.domain.limits import Limits
 from synedrix.domain.plan import Plan, PlanEdge, PlanTask
-from synedrix.domain.records import TaskDefinition
+from synedrix.domain.records import Link, TaskDefinition
 from synedrix.domain.references import parse_template
 from synedrix.domain.structure import Structure
-from synedrix.domain.values import Json, to_text
+from synedrix.domain.values import Json, encode, to_text
 
 __all__ = ["Compiled", "Submission", "compile_plan"]
 
@@ -53,9 +53,7 @@ def compile_plan(
         if edge := findings.read(PlanEdge, written, ("edges", index)):
             check_scope(edge.tenant_id, None, ("edges", index), submission, findings)
             add_edge(edge, ("edges", index), drafts, known, findings, limits)
-    links = [link for draft in drafts.values() for link in draft.links(known, findings)]
-    if len(links) > limits.max_edges:
-        raise Refused([Problem("limit_exceeded", f"more than the limit of {limits.max_edges:,} edges", "tasks")])
+    links = _link(drafts, known, findings, limits)
     for draft in drafts.values():
         bind(draft, submission, catalog, findings, (bound or {}).get(draft.task.task_id))
 
@@ -91,9 +89,29 @@ def _read_tasks(plan: Plan, findings: Findings, limits: Limits) -> tuple[dict[st
     for index, written in enumerate(plan.tasks):
         at = ("tasks", index)
         task = findings.read(PlanTask, written, at)
+        if task and "approval" in written and written["approval"] is None:
+            # Someone meant to ask a person. Reading it as "no approval" would run the task unasked.
+            findings.error("invalid_document", (*at, "approval"), "this is empty. Write approval: {} for the defaults.")
         name = written.get("task_id") if isinstance(written, dict) else None
         if isinstance(name, str) and known.setdefault(name, index) != index:
             findings.error("duplicate_task", (*at, "task_id"), f'"{name}" is already the id of tasks[{known[name]}]')
         elif task:
             drafts[task.task_id] = draft_task(task, at, findings, limits)
     return drafts, known
+
+
+def _link(drafts: dict[str, Draft], known: dict[str, int], findings: Findings, limits: Limits) -> list[Link]:
+    links: list[Link] = []
+    room = limits.max_plan_bytes
+    for draft in drafts.values():
+        links += draft.links(known, findings)
+        if len(links) > limits.max_edges:
+            raise Refused([Problem("limit_exceeded", f"more than the limit of {limits.max_edges:,} edges", "tasks")])
+        for link in draft.edges if draft.conditions else ():
+            if link.condition and (room := room - len(encode(link.condition))) < 0:
+                message = (
+                    f"conditions are larger than the limit of {limits.max_plan_bytes:,} bytes, "
+                    "counted once for each task that they read"
+                )
+                raise Refused([Problem("limit_exceeded", message, show_path(draft.at))])
+    return links

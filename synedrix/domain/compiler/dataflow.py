@@ -9,6 +9,7 @@ from synedrix.domain.conditions import (
     ORDERINGS,
     Comparison,
     Condition,
+    Junction,
     Unknown,
     check_words,
     comparisons,
@@ -18,7 +19,7 @@ from synedrix.domain.conditions import (
 )
 from synedrix.domain.contracts import Contract, NoSuchPath
 from synedrix.domain.errors import Path, did_you_mean
-from synedrix.domain.forms import Findings
+from synedrix.domain.forms import Findings, suggest
 from synedrix.domain.references import MISSING, Concat, Constant, Reference, Template, descend, dotted, references
 from synedrix.domain.statuses import TASK_ENDINGS, ReasonCode
 from synedrix.domain.values import Json, kind
@@ -67,30 +68,40 @@ class _Checker:
         self.off: set[str] = set()
 
     def check_task(self, draft: Draft) -> None:
+        sound = True
         for condition in draft.conditions:
             valid = [self.check_path(read, "invalid_condition") for read in reads(condition)]
+            sound &= all(valid)
             if all(valid):
                 check_words(condition, self._words, self.findings.reporter("invalid_condition"))
                 for comparison in comparisons(condition):
                     self._check_types(comparison)
-        if self._is_off(draft):
+        if self._is_off(draft, sound):
             self.off.add(draft.task.task_id)
         for part in (draft, *draft.alternatives):
-            valid = [self.check_path(read, "input_unavailable", part is not draft) for read in references(part.input)]
+            # A fallback that takes the task's own input shares its paths, whose problems are reported once.
+            if part is draft or part.input is not draft.input:
+                own = part is not draft
+                valid = [self.check_path(read, "input_unavailable", own) for read in references(part.input)]
             if all(valid):
                 self._check_input(part, draft.task.task_id not in self.off)
 
-    def _is_off(self, draft: Draft) -> bool:
-        if any(link.accepts == "success" and link.source_task_id in self.off for link in draft.edges):
-            return True
-        answers = [
-            (guard, evaluate(guard, within({"goal": self.goal}))) for guard in draft.guards if _reads_only_goal(guard)
-        ]
+    def _is_off(self, draft: Draft, sound: bool) -> bool:
+        if self.off:
+            any_of = {link.source_task_id for link in draft.edges if link.accepts == "any_of"}
+            strict = (link.source_task_id for link in draft.edges if link.accepts == "success")
+            if (any_of and any_of <= self.off) or not self.off.isdisjoint(strict):
+                return True
+        if not (draft.guards and sound):
+            return False
+        parts = [part for guard in draft.guards for part in _conjuncts(guard)]
+        answers = [(part, evaluate(part, within({"goal": self.goal}))) for part in parts if _reads_only_goal(part)]
         if any(answer is False for _, answer in answers):
             return True
-        for guard, answer in answers:
+        # Beside a part that reads a task, an unknown part may yet turn out not to matter.
+        for part, answer in answers if len(answers) == len(parts) else ():
             if isinstance(answer, Unknown):
-                self.findings.error("invalid_condition", next(comparisons(guard)).at, answer.cause)
+                self.findings.error("invalid_condition", next(comparisons(part)).at, answer.cause)
         return False
 
     def check_path(self, read: Reference, code: str, report_unknown_task: bool = False) -> bool:
@@ -165,9 +176,9 @@ class _Checker:
             return
         contract, here = self.catalog.inputs[bound_key(draft.definition)], (*draft.at, "input_payload")
         name = f'the input of "{draft.task.required_capability}"'
+        undecided = {place[:length] for place in later for length in range(len(place) + 1)}
         for breach in contract.breaches(value):
-            undecided = any(place[: len(breach.path)] == breach.path for place in later)
-            if breach.by_keys or (will_run and not undecided):
+            if breach.by_keys or (will_run and breach.path not in undecided):
                 self.findings.error("input_unavailable", here + breach.path, f"{name}: {breach.message}")
         for place, template in later.items():
             try:
@@ -181,9 +192,17 @@ class _Checker:
     def _check_given(self, read: Reference) -> None:
         if read.path[0] == "goal" and read.default is None and descend(self.goal, read.path[1:]) is MISSING:
             parent = descend(self.goal, read.path[1:-1])
-            hint = did_you_mean(read.path[-1], parent if isinstance(parent, dict) else ())
+            hint = suggest(read.path[-1], parent if isinstance(parent, dict) else ())
             message = f"{dotted(read.path)} is not in the goal's input.{hint or ' Give it, or add a default.'}"
             self.findings.error("input_unavailable", read.at, message)
+
+
+def _conjuncts(condition: Condition) -> Iterator[Condition]:
+    if isinstance(condition, Junction) and condition.op == "all":
+        for part in condition.parts:
+            yield from _conjuncts(part)
+    else:
+        yield condition
 
 
 def _reads_only_goal(condition: Condition) -> bool:

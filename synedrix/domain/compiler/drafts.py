@@ -5,15 +5,17 @@ from dataclasses import dataclass, field, replace
 
 from synedrix.domain.conditions import Condition, oversize, parse_condition, reads
 from synedrix.domain.documents import storage_problems
-from synedrix.domain.errors import Path, did_you_mean
-from synedrix.domain.forms import Findings
+from synedrix.domain.errors import Path
+from synedrix.domain.forms import Findings, suggest
 from synedrix.domain.limits import Limits
 from synedrix.domain.plan import PlanEdge, PlanTask
 from synedrix.domain.records import Accepts, Link, TaskDefinition
-from synedrix.domain.references import Reference, Template, parse_template, references
+from synedrix.domain.references import Constant, Reference, Template, parse_template, references
 from synedrix.domain.statuses import EdgeType
 from synedrix.domain.structure import reads_ending
 from synedrix.domain.values import Json, fingerprint
+
+_SHORTHAND: dict[str, Accepts] = {"requires": "success", "requires_any": "any_of", "after": "every_ending"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Submission:
         return self if fixed else replace(self, business_instance_id=business_instance_id)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Need:
     source: str
     edge_type: EdgeType
@@ -41,7 +43,7 @@ class Need:
     condition: Json = None
 
 
-@dataclass
+@dataclass(slots=True)
 class Draft:
     """A task on its way through the compiler."""
 
@@ -54,6 +56,8 @@ class Draft:
     conditions: list[Condition] = field(default_factory=list)
     # The fallback and the remediation, which are checked as if they were tasks but add no edges yet.
     alternatives: list["Draft"] = field(default_factory=list)
+    # The tasks that the input reads, and those whose ending the `when` reads.
+    feeders: Collection[str] = ()
     handles: set[str] = field(default_factory=set)
     own_condition: Json = None
     edges: list[Link] = field(default_factory=list)
@@ -61,20 +65,24 @@ class Draft:
 
     def links(self, known: Collection[str], findings: Findings) -> list[Link]:
         distinct: dict[tuple[str, ...], Link] = {}
+        # A condition is shared by the links from every task that it reads.
+        prints = {id(None): ""}
         for need in self.needs:
             if need.source not in known:
                 findings.error("unknown_task", need.at, no_such_task(need.source, known))
                 continue
+            if id(need.condition) not in prints:
+                prints[id(need.condition)] = fingerprint(need.condition)
             # A rollback reads what it can of a task that failed.
             accepts = "every_ending" if need.accepts == "absence" and need.source in self.handles else need.accepts
-            key = (need.source, need.edge_type, accepts, fingerprint(need.condition) if need.condition else "")
-            distinct[key] = Link(
-                source_task_id=need.source,
-                target_task_id=self.task.task_id,
-                edge_type=need.edge_type,
-                accepts=accepts,
-                condition=need.condition,
-            )
+            if (key := (need.source, need.edge_type, accepts, prints[id(need.condition)])) not in distinct:
+                distinct[key] = Link(
+                    source_task_id=need.source,
+                    target_task_id=self.task.task_id,
+                    edge_type=need.edge_type,
+                    accepts=accepts,
+                    condition=need.condition,
+                )
         self.edges = list(distinct.values())
         return self.edges
 
@@ -82,21 +90,19 @@ class Draft:
 def no_such_task(name: str, known: Collection[str]) -> str:
     if dotted_id := next((other for other in known if other.startswith(f"{name}.")), None):
         return f'there is no task "{name}". For an id with a dot, write the path as a list: [{dotted_id}, result].'
-    return f'there is no task "{name}".{did_you_mean(name, known) if len(known) <= 2000 else ""}'
+    return f'there is no task "{name}".{suggest(name, known)}'
 
 
 def draft_task(task: PlanTask, at: Path, findings: Findings, limits: Limits) -> Draft:
-    here = (*at, "input_payload")
-    if task.input_payload:
-        findings.errors += storage_problems(task.input_payload, here, limits.max_value_bytes, limits.max_value_depth)
-    draft = Draft(task, at, parse_template(task.input_payload, here, findings.reporter("invalid_document")))
-    shorthand: dict[str, Accepts] = {"requires": "success", "requires_any": "any_of", "after": "every_ending"}
-    for name, accepts in shorthand.items():
-        draft.needs += (
-            Need(source, "requires", accepts, (*at, name, n)) for n, source in enumerate(getattr(task, name))
-        )
-    for read in references(draft.input):
-        draft.needs += _needs([read], "data")
+    draft = Draft(task, at, _input(task.input_payload, (*at, "input_payload"), findings, limits))
+    for name, accepts in _SHORTHAND.items():
+        if sources := getattr(task, name):
+            places = {source: n for n, source in enumerate(sources)}
+            draft.needs += [Need(source, "requires", accepts, (*at, name, n)) for source, n in places.items()]
+    if not isinstance(draft.input, Constant):
+        needs = [need for read in references(draft.input) for need in _needs([read], "data")]
+        draft.needs += needs
+        draft.feeders = {need.source for need in needs}
     # An empty `when:` is a condition that someone forgot to write, not the absence of one.
     if "when" in task.model_fields_set and _add_guard(draft, task.when, (*at, "when"), findings, limits) == set():
         draft.own_condition = task.when
@@ -105,12 +111,21 @@ def draft_task(task: PlanTask, at: Path, findings: Findings, limits: Limits) -> 
         draft.needs += _needs(reads(condition) if condition else (), "data")
     for name, other in (("fallback", task.fallback), ("remediation", task.remediation)):
         if other:
-            payload = task.input_payload if other.input_payload is None else other.input_payload
-            written = PlanTask(
-                task_id=task.task_id, required_capability=other.required_capability, input_payload=payload
-            )
-            draft.alternatives.append(draft_task(written, (*at, name), findings, limits))
+            written = PlanTask(task_id=task.task_id, required_capability=other.required_capability)
+            if other.input_payload is None:
+                input = draft.input
+            else:
+                input = _input(other.input_payload, (*at, name, "input_payload"), findings, limits)
+            needs = list(_needs(references(input), "data"))
+            draft.alternatives.append(Draft(written, (*at, name), input, needs))
     return draft
+
+
+def _input(payload: dict[str, Json], at: Path, findings: Findings, limits: Limits) -> Template:
+    if not payload:
+        return Constant(payload)
+    findings.errors += storage_problems(payload, at, limits.max_value_bytes, limits.max_value_depth)
+    return parse_template(payload, at, findings.reporter("invalid_document"))
 
 
 def add_edge(
@@ -134,7 +149,7 @@ def add_edge(
             draft.needs.append(replace(need, condition=written))
     elif written is not None:
         findings.error("invalid_condition", here, f"a {edge.edge_type} edge takes no condition; make it conditional")
-    elif edge.edge_type == "requires" or not any(n.source == source and n.edge_type == "data" for n in draft.needs):
+    elif edge.edge_type == "requires" or source not in draft.feeders:
         draft.needs.append(need)
 
 
@@ -155,7 +170,7 @@ def _add_guard(draft: Draft, written: Json, at: Path, findings: Findings, limits
     needs = list(_needs(reads(condition), "conditional", written))
     draft.guards.append(condition)
     draft.needs += needs
-    draft.handles.update(need.source for need in needs if need.accepts == "every_ending")
+    draft.handles |= {need.source for need in needs if need.accepts == "every_ending"}
     return {need.source for need in needs}
 
 

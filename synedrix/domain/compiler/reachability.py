@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from itertools import combinations
 
 from synedrix.domain.compiler.drafts import Draft
 from synedrix.domain.conditions import Comparison, Condition, compare
@@ -21,20 +20,32 @@ _MOST_FACTS = 32
 
 def topological_order(drafts: dict[str, Draft], findings: Findings) -> list[Draft]:
     """Sources first. Each cycle is reported, then cut so that the other checks can go on."""
+    # What a fallback or a remediation reads counts too: it becomes an edge just when the goal is already in trouble.
     sources = {
-        name: dict.fromkeys(link.source_task_id for link in draft.edges if link.source_task_id in drafts)
+        name: {need.source: need.at for part in (*draft.alternatives, draft) for need in part.needs}
         for name, draft in drafts.items()
     }
+    if _in_order(sources):
+        return list(drafts.values())
     for _ in range(10):
         try:
-            return [drafts[name] for name in TopologicalSorter(sources).static_order()]
+            return [drafts[name] for name in TopologicalSorter(sources).static_order() if name in drafts]
         except CycleError as error:
             cycle = error.args[1]
         shown = cycle if len(cycle) <= 20 else [*cycle[:10], "…", *cycle[-9:]]
-        at = next(need.at for need in drafts[cycle[1]].needs if need.source == cycle[0])
+        at = sources[cycle[1]].pop(cycle[0])
         findings.error("cycle", at, f"these tasks wait for each other: {' → '.join(shown)}")
-        del sources[cycle[1]][cycle[0]]
     return list(drafts.values())
+
+
+def _in_order(sources: dict[str, dict[str, Path]]) -> bool:
+    """Most plans are written sources first, and need no sorting."""
+    seen: set[str] = set()
+    for name, needed in sources.items():
+        if not seen.issuperset(needed):
+            return False
+        seen.add(name)
+    return True
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,15 +78,20 @@ def check_reachability(order: list[Draft], findings: Findings) -> None:
             dead[name] = f'it needs "{source}", which can never run'
         elif any_of and all(source in dead for source in any_of):
             dead[name] = "none of its requires_any can ever run"
-        elif clash := next((pair for pair in combinations(implied[name], 2) if _exclusive(*pair)), None):
+        elif clash := _clash(implied[name], set(implied[strict[0]] if strict else ())):
             dead[name] = f"it needs both {clash[0]} and {clash[1]}. To join an either/or, use requires_any"
 
+    if dead:
+        _report(order, dead, findings)
+
+
+def _report(order: list[Draft], dead: dict[str, str], findings: Findings) -> None:
     sources = {link.source_task_id for draft in order for link in draft.edges}
     finals = [draft for draft in order if draft.task.task_id not in sources]
     for draft in order:
         if why := dead.get(draft.task.task_id):
             findings.warn("unreachable_task", draft.at, f'"{draft.task.task_id}" can never run: {why}.')
-    if finals and all(draft.task.task_id in dead for draft in finals):
+    if all(draft.task.task_id in dead for draft in finals):
         name = finals[0].task.task_id
         findings.error("no_terminal_path", finals[0].at, f'no final task can run. "{name}" cannot: {dead[name]}.')
 
@@ -92,8 +108,16 @@ def _facts(condition: Condition, holds: bool) -> Iterator[_Fact]:
             yield from _facts(part, holds)
 
 
-def _exclusive(one: _Fact, other: _Fact) -> bool:
-    return one.path == other.path and (_rules_out(one, other) or _rules_out(other, one))
+def _clash(facts: list[_Fact], agreed: set[_Fact]) -> tuple[_Fact, _Fact] | None:
+    """Two facts that exclude each other. Those in `agreed` were compared with each other at a source."""
+    earlier = [fact for fact in facts if fact in agreed]
+    for fact in facts:
+        if fact not in agreed:
+            for other in earlier:
+                if fact.path == other.path and (_rules_out(fact, other) or _rules_out(other, fact)):
+                    return other, fact
+            earlier.append(fact)
+    return None
 
 
 def _rules_out(one: _Fact, other: _Fact) -> bool:

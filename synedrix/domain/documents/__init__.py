@@ -1,10 +1,8 @@
 """YAML and JSON files, read strictly and with the line of everything in them."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import islice
 from typing import Literal
 
 from synedrix.domain.documents.json_text import json_lines, read_json
@@ -24,22 +22,35 @@ class Document:
     value: Json
     places: Callable[[], Iterable[tuple[Path, int]]] = tuple
 
-    @cached_property
-    def _lines(self) -> dict[str, int]:
-        return {show_path(path): line for path, line in self.places()}
-
     def locate(self, problems: Iterable[Problem]) -> list[Problem]:
         """The problems in file order, each with the line of its path or of the nearest thing around it."""
-        return sorted((replace(p, line=p.line or self._line(p.path)) for p in problems), key=lambda p: p.line or 0)
+        around = [(problem, list(_outwards(problem.path))) for problem in problems]
+        lines = self._lines({path for problem, paths in around if not problem.line for path in paths})
+        located = (
+            replace(problem, line=problem.line or next((lines[path] for path in paths if path in lines), None))
+            for problem, paths in around
+        )
+        return sorted(located, key=lambda problem: problem.line or 0)
 
-    def _line(self, path: str) -> int | None:
-        while path and path not in self._lines:
-            path = _LAST_PART.sub("", path, count=1)
-        return self._lines[path] if path else None
+    def _lines(self, wanted: set[str]) -> dict[str, int]:
+        lines: dict[str, int] = {}
+        # A large file has millions of places, so only those inside a wanted one are spelt out.
+        entered: set[Path] = {()}
+        for path, line in self.places() if wanted else ():
+            if path[:-1] in entered and (shown := show_path(path)) in wanted:
+                entered.add(path)
+                lines[shown] = line
+        return lines
 
     def place(self, error: Refused) -> Refused:
         """The same refusal, with lines."""
         return type(error)(self.locate(error.errors), self.locate(error.warnings))
+
+
+def _outwards(path: str) -> Iterator[str]:
+    while path:
+        yield path
+        path = _LAST_PART.sub("", path, count=1)
 
 
 def read_document(data: bytes, syntax: Syntax, limits: Limits) -> Document:
@@ -51,10 +62,11 @@ def read_document(data: bytes, syntax: Syntax, limits: Limits) -> Document:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise Refused([Problem("invalid_document", "this is not UTF-8 text. Save it as UTF-8.", line=line)]) from None
+    max_depth = limits.max_value_depth + _WRAPPING_DEPTH
     if syntax == "json":
-        document = Document(read_json(text), lambda: json_lines(text))
+        document = Document(read_json(text, max_depth), lambda: json_lines(text))
     else:
-        value, lines = read_yaml(text, limits.max_plan_bytes, limits.max_value_depth + _WRAPPING_DEPTH)
+        value, lines = read_yaml(text, limits.max_plan_bytes, max_depth)
         document = Document(value, lines.items)
     if problems := document_problems(document.value, limits):
         raise Refused(document.locate(problems))
@@ -68,5 +80,5 @@ def document_problems(value: Json, limits: Limits) -> list[Problem]:
 def storage_problems(value: Json, at: Path, max_bytes: int, max_depth: int) -> list[Problem]:
     return [
         Problem("limit_exceeded" if flaw.past_limit else "invalid_document", flaw.message, show_path(at + flaw.path))
-        for flaw in islice(flaws(value, max_bytes, max_depth), 100)
+        for flaw in flaws(value, max_bytes, max_depth)
     ]

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 
 from synedrix.domain.errors import Path, Problem, Refused, show_path
+from synedrix.domain.limits import Limits
 from synedrix.domain.values import TOO_MANY_DIGITS, Json
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[\[\]{},\n]|[^\s"\[\]{},:]+')
 
 
-def read_json(text: str) -> Json:
+def read_json(text: str, max_depth: int = Limits().max_value_depth) -> Json:
     repeated = False
 
     def mapping(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
@@ -27,7 +28,7 @@ def read_json(text: str) -> Json:
         message = f"not valid JSON: {error.msg} (column {error.colno})" if text.strip() else "the document is empty"
         raise Refused([Problem("invalid_document", message, line=error.lineno)]) from None
     except RecursionError:
-        raise Refused([Problem("limit_exceeded", "nested deeper than the limit")]) from None
+        raise Refused([Problem("limit_exceeded", f"nested deeper than the limit of {max_depth}")]) from None
     except (ValueError, InvalidOperation):
         raise Refused([Problem("limit_exceeded", TOO_MANY_DIGITS)]) from None
     if repeated:

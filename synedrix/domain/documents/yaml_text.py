@@ -34,6 +34,10 @@ def read_yaml(text: str, max_bytes: int, max_depth: int) -> tuple[Json, dict[Pat
             builder.take(event)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
+        if "nesting depth" in str(error.problem):
+            # libyaml scans ahead of its events, so it can meet its own limit before the builder meets ours.
+            message = f"nested deeper than the limit of {max_depth}"
+            raise Refused([Problem("limit_exceeded", message, line=line)]) from None
         start = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
         tabs = " Indent with spaces, not tabs." if re.search(r"(?m)^ *\t", text) else ""
         raise Refused(
