@@ -73,6 +73,8 @@ def test_own_keys_beat_merged_ones_and_earlier_merges_beat_later_ones():
         ("a: 1\nb: !!python/name:print ''", "not supported"),
         ("a: 1\nb: {{name}}", "Put quotes"),
         ("a:\n\tb: 1", "spaces, not tabs"),
+        ("a:\xa0one\nb: two", "no-break spaces"),
+        ("\n```yaml\na: 1\n```", "Remove the ``` lines"),
         ("---\n--- {a: 1}", "second document"),
         ("é: 1\nb: \x07", "U+0007"),
     ],
@@ -83,9 +85,19 @@ def test_yaml_that_is_not_one_plain_value_is_refused_with_its_line(text, advice)
     assert advice in found.message
 
 
-def test_broken_json_is_refused_with_its_line():
-    [found] = refusal(read, '{"a": 1,\n "b" 2}', "json")
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ('{"a": 1,\n "b" 2}', "column 6"),
+        ('{"a": [\n1, ]}', "comma"),
+        ('{"a": 1,\n // why\n "b": 2}', "no comments"),
+        ("\n```json\n{}\n```", "Remove the ``` lines"),
+    ],
+)
+def test_broken_json_is_refused_with_its_line_and_cause(text, advice):
+    [found] = refusal(read, text, "json")
     assert (found.code, found.line) == ("invalid_document", 2)
+    assert advice in found.message
 
 
 @pytest.mark.parametrize(("text", "syntax"), [("", "yaml"), ("# later\n", "yaml"), (" \n", "json")])

@@ -115,6 +115,7 @@ def test_an_executor_cannot_be_given_work_outside_its_scope():
         refund(policy_required=False),
         refund(side_effect_class="low"),
         task("a", "contracts.sign", approval_mode="policy"),
+        task("a", "mail.send", approval_mode="policy", fallback={"required_capability": "contracts.sign"}),
         task("a", "contracts.sign", approval={"when": cond("goal.submitter", "eq", "bob")}),
     ],
 )

@@ -112,6 +112,9 @@ def draft_task(task: PlanTask, at: Path, findings: Findings, limits: Limits) -> 
     for name, other in (("fallback", task.fallback), ("remediation", task.remediation)):
         if other:
             written = PlanTask(task_id=task.task_id, required_capability=other.required_capability)
+            if name == "fallback" and task.approval_mode != "none":
+                # It will run under the task's own approval, which must suit its executor too.
+                written = written.model_copy(update={"approval": task.approval, "approval_mode": task.approval_mode})
             if other.input_payload is None:
                 input = draft.input
             else:

@@ -25,7 +25,9 @@ def read_json(text: str, max_depth: int = Limits().max_value_depth) -> Json:
         # NaN and Infinity are let in here so that the storage check can refuse them with their path.
         value = json.loads(text, object_pairs_hook=mapping, parse_float=Decimal, parse_constant=Decimal)
     except json.JSONDecodeError as error:
-        message = f"not valid JSON: {error.msg} (column {error.colno})" if text.strip() else "the document is empty"
+        hint = _hint(text, error.pos)
+        message = f"not valid JSON: {error.msg} (column {error.colno}).{hint}"
+        message = message if text.strip() else "the document is empty"
         raise Refused([Problem("invalid_document", message, line=error.lineno)]) from None
     except RecursionError:
         raise Refused([Problem("limit_exceeded", f"nested deeper than the limit of {max_depth}")]) from None
@@ -34,6 +36,14 @@ def read_json(text: str, max_depth: int = Limits().max_value_depth) -> Json:
     if repeated:
         raise Refused([_first_repeat(text)])
     return value
+
+
+def _hint(text: str, position: int) -> str:
+    if text.startswith(("]", "}"), position) and text[:position].rstrip().endswith(","):
+        return " Remove the comma before the closing bracket."
+    if text.startswith(("/", "#"), position):
+        return " JSON has no comments; YAML does."
+    return " Remove the ``` lines." if text.startswith("```", position) else ""
 
 
 def _first_repeat(text: str) -> Problem:

@@ -24,6 +24,12 @@ _NUMBER = re.compile(
     r"|(?P<decimal>[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?)"
     r"|(?P<special>[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))"
 )
+# Causes that libyaml's own messages do not name.
+_HINTS = {
+    r"(?m)^ *\t": " Indent with spaces, not tabs.",
+    r"(?m)(^ *|[:-])\xa0": " Replace the no-break spaces (U+00A0) with ordinary ones.",
+    r"(?m)^```": " Remove the ``` lines.",
+}
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
 
 
@@ -39,9 +45,9 @@ def read_yaml(text: str, max_bytes: int, max_depth: int) -> tuple[Json, dict[Pat
             message = f"nested deeper than the limit of {max_depth}"
             raise Refused([Problem("limit_exceeded", message, line=line)]) from None
         start = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
-        tabs = " Indent with spaces, not tabs." if re.search(r"(?m)^ *\t", text) else ""
+        hint = "".join(advice for pattern, advice in _HINTS.items() if re.search(pattern, text))
         raise Refused(
-            [Problem("invalid_document", f"not valid YAML: {error.problem}{start}.{tabs}", line=line)]
+            [Problem("invalid_document", f"not valid YAML: {error.problem}{start}.{hint}", line=line)]
         ) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
