@@ -25,6 +25,14 @@ class Principal:
         return self.roles | BUILT_IN_ROLES if "admin" in self.roles else self.roles
 
     @property
+    def may_look(self) -> bool:
+        """A key with only roles of its own, such as "legal", sees just the requests that name them."""
+        return not self.roles.isdisjoint(BUILT_IN_ROLES)
+
+    def may_reach(self, business_instance_id: str | None) -> bool:
+        return self.business_instance_id in (None, business_instance_id)
+
+    @property
     def tenant(self) -> str:
         if self.tenant_id is None:
             raise Forbidden("this is a platform key; goals need a key that belongs to exactly one tenant")

@@ -91,6 +91,10 @@ class TaskDefinition(BaseModel):
     def has_effect(self) -> bool:
         return self.side_effect_class != "none"
 
+    @property
+    def approval_rule(self) -> ApprovalRule | None:
+        return self.approval and ApprovalRule(**self.approval.model_dump(exclude={"when"}))
+
 
 class Reason(BaseModel):
     code: str

@@ -1,0 +1,150 @@
+"""The hash chain over a goal's events, and the check of an exported record against it."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from synedrix.domain.errors import Problem, Refused, show_path
+from synedrix.domain.messages import Verification
+from synedrix.domain.values import Json, digest
+
+Row = dict[str, Any]
+_TIMES = ("timestamp", "created_at", "started_at", "completed_at")
+
+
+def chain_hash(previous: str, event: Row) -> str:
+    return digest([previous, event])
+
+
+class _Head(BaseModel):
+    event_count: int
+    event_hash: str
+
+
+class _Export(BaseModel):
+    format: Literal["synedrix-audit/1"]
+    goal: Row
+    head: _Head
+    graphs: list[Row]
+    events: list[Row]
+    outcomes: list[Row]
+    approvals: list[Row]
+    effect_intents: list[Row]
+    late_reports: list[Row]
+
+
+def verify(export: Json) -> Verification:
+    try:
+        record = _Export.model_validate(export)
+    except ValidationError as error:
+        raise Refused(
+            [
+                Problem("invalid_document", "this is not an audit export: " + e["msg"], show_path(e["loc"]))
+                for e in error.errors()[:5]
+            ]
+        ) from None
+    problems = list(islice(_chain_problems(record), 100))
+    # Only an intact chain can vouch for the other records.
+    problems = problems or list(islice(_record_problems(record), 100))
+    return Verification(
+        goal_id=str(record.goal.get("goal_id")),
+        valid=not problems,
+        events=len(record.events),
+        outcomes=len(record.outcomes),
+        head=record.head.event_hash,
+        problems=problems,
+    )
+
+
+def _as_hashed(row: Row) -> Row:
+    """Postgres and the hash spell the same instant differently."""
+    return {name: _instant(value) if name in _TIMES else value for name, value in row.items() if name != "hash"}
+
+
+def _instant(text: Json) -> Json:
+    try:
+        return datetime.fromisoformat(text).astimezone(UTC)
+    except (TypeError, ValueError, OverflowError):
+        return text
+
+
+def _chain_problems(record: _Export) -> Iterator[Problem]:
+    previous, expected = "", 1
+    for event in record.events:
+        sequence = event.get("sequence")
+        if type(sequence) is not int or sequence < expected:
+            yield Problem("event_changed", f"the event after {expected - 1} is out of order", f"events[{expected}]")
+            return
+        if sequence > expected:
+            yield Problem("event_missing", f"event {expected} is missing", f"events[{expected}]")
+        elif chain_hash(previous, _as_hashed(event)) != event.get("hash"):
+            message = f"event {sequence} ({event.get('event_type')}) does not match its hash"
+            yield Problem("event_changed", message, f"events[{sequence}]")
+        previous, expected = str(event.get("hash")), sequence + 1
+    if expected <= max(record.head.event_count, 1):
+        yield Problem("event_missing", f"event {expected} is missing, from the end", f"events[{expected}]")
+    elif (expected - 1, previous) != (record.head.event_count, record.head.event_hash):
+        yield Problem(
+            "event_changed", f"the goal's head does not match event {expected - 1}", f"events[{expected - 1}]"
+        )
+
+
+def _record_problems(record: _Export) -> Iterator[Problem]:
+    """Compare what the chain says of each record with the record itself, both ways."""
+    attested: dict[tuple[str, str], Json] = {}
+    for event in record.events if record.events[0].get("event_type") == "goal.submitted" else ():
+        if event.get("domain") == "os" and isinstance(event.get("payload"), dict):
+            _attest(attested, str(event.get("event_type")), str(event.get("entity_id")), event["payload"])
+    stored = dict(_stored(record))
+    for key in attested | stored:
+        kind, name = key
+        if key not in stored:
+            yield Problem(f"{kind}_missing", f"{kind} {name} is missing", f"{kind}s[{name}]")
+        elif key not in attested:
+            yield Problem(f"{kind}_added", f"no event covers {kind} {name}", f"{kind}s[{name}]")
+        elif attested[key] != stored[key]:
+            yield Problem(f"{kind}_changed", f"{kind} {name} differs from what its event recorded", f"{kind}s[{name}]")
+    if len(stored) < 1 + sum(map(len, (record.graphs, record.outcomes, record.approvals, record.effect_intents))):
+        yield Problem("record_repeated", "two records have the same id")
+
+
+def _attest(attested: dict[tuple[str, str], Json], event_type: str, entity_id: str, payload: Row) -> None:
+    if event_type == "goal.submitted":
+        attested["goal", entity_id] = payload.get("goal_digest")
+    if event_type in ("goal.submitted", "goal.replanned"):
+        attested["plan", str(payload.get("graph_version", 1))] = [payload.get("graph_hash"), payload.get("plan_digest")]
+    elif event_type.startswith("os.outcome."):
+        attested["outcome", entity_id] = payload.get("digest")
+    elif event_type == "task.effect_intended" and isinstance(intent := payload.get("intent"), dict):
+        attested["intent", str(intent.get("execution_id"))] = digest(intent)
+    elif event_type == "task.late_report_received":
+        attested["late_report", str(payload.get("digest"))] = True
+    elif event_type == "approval.requested":
+        attested["approval", entity_id] = {"input": payload.get("input_digest"), "status": "pending", "votes": []}
+    elif approval := attested.get(("approval", entity_id)):
+        if event_type == "approval.voted":
+            approval["votes"].append(payload.get("vote"))
+        elif (status := event_type.removeprefix("approval.")) in ("approved", "rejected", "expired", "withdrawn"):
+            approval["status"] = status
+
+
+def _stored(record: _Export) -> Iterator[tuple[tuple[str, str], Json]]:
+    yield ("goal", str(record.goal.get("goal_id"))), digest(_as_hashed(record.goal))
+    for graph in record.graphs:
+        yield ("plan", str(graph.get("graph_version"))), [graph.get("graph_hash"), digest(graph.get("plan"))]
+    for outcome in record.outcomes:
+        yield ("outcome", str(outcome.get("outcome_id"))), digest(_as_hashed(outcome))
+    for intent in record.effect_intents:
+        yield ("intent", str(intent.get("execution_id"))), digest(intent)
+    for late in record.late_reports:
+        yield ("late_report", digest(late)), True
+    for approval in record.approvals:
+        facts = {
+            "input": digest(approval.get("input")),
+            "status": approval.get("status"),
+            "votes": approval.get("votes"),
+        }
+        yield ("approval", str(approval.get("approval_id"))), facts

@@ -1,0 +1,79 @@
+"""Steps that a policy rule demands before a call, such as a fraud check before any refund."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal, Protocol
+
+from synedrix.domain.compiler.dataflow import known_part
+from synedrix.domain.conditions import evaluate, reads, within
+from synedrix.domain.errors import Path, Problem, show_path
+from synedrix.domain.policy import Match, PolicySet, describe_call
+from synedrix.domain.records import Goal
+from synedrix.domain.references import Template, descend
+from synedrix.domain.structure import Node, Structure
+from synedrix.domain.values import Json, same
+
+
+class Ran(Protocol):
+    @property
+    def status(self) -> str: ...
+    @property
+    def input(self) -> dict[str, Json] | None: ...
+    @property
+    def result(self) -> Json: ...
+
+
+def judge_demand(
+    match: Match, node: Node, structure: Structure, tasks: Mapping[str, Ran]
+) -> Literal["met", "missing", "denied"]:
+    """A step counts only if it ran before the task, on the input that the rule names."""
+    step = match.step
+    assert step
+    if node.task.required_capability == step.required_capability:
+        return "met"
+    done = [
+        task
+        for earlier in _ancestors(node, structure)
+        if earlier.task.required_capability == step.required_capability
+        and (task := tasks[earlier.task.task_id]).status == "succeeded"
+        and all(same(descend(task.input, (key,)), value) for key, value in step.input_payload.items())
+    ]
+    if not done:
+        return "missing"
+    allowed = all(descend(task.result, ("decision",)) == "allow" for task in done)
+    return "met" if allowed or step.edge_type == "requires" else "denied"
+
+
+def missing_steps(goal: Goal, structure: Structure, policies: PolicySet, settled: frozenset[str]) -> Iterator[Problem]:
+    """Demanded steps that a plan is already known to lack. The rest is found when each task's input is."""
+    if not any(rule.require_step for policy in policies.policies for rule in policy.rules):
+        return
+    facts = {"input": goal.input, "submitter": goal.submitter}
+    for index, node in enumerate(structure.nodes.values()):
+        later: dict[Path, Template] = {}
+        call = describe_call(goal, node.task, known_part(node.input, facts, ("input",), later))
+        for policy, rule, condition in policies.applicable(call) if node.task.task_id not in settled else ():
+            wanted = rule.require_step and rule.require_step.required_capability
+            if not wanted or wanted == node.task.required_capability:
+                continue
+            if condition and any(_overlap(read.path, place) for read in reads(condition) for place in later):
+                continue
+            applies = condition is None or evaluate(condition, within(call)) is True
+            if applies and all(n.task.required_capability != wanted for n in _ancestors(node, structure)):
+                message = (
+                    f'the rule {policy.policy_id}/{rule.rule_id} demands "{wanted}" before "{node.task.task_id}". '
+                    "Add such a task, and require it."
+                )
+                yield Problem("side_effect_uncovered", message, show_path(("tasks", index)))
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return all(str(left) == str(right) for left, right in zip(one, other, strict=False))
+
+
+def _ancestors(node: Node, structure: Structure) -> Iterator[Node]:
+    seen, frontier = set(node.sources), list(node.sources)
+    for name in frontier:
+        earlier = structure.nodes[name]
+        yield earlier
+        frontier += earlier.sources - seen
+        seen |= earlier.sources

@@ -1,0 +1,174 @@
+"""From a task with its input to an execution: policy, people, and what may hold it back."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from synedrix.domain.plan import ApprovalRule
+from synedrix.domain.policy import Match
+from synedrix.domain.records import Approval
+from synedrix.domain.scheduling import repairs
+from synedrix.domain.scheduling.clearance import (
+    ANY_APPROVER,
+    Clearance,
+    binding,
+    call_digest,
+    clear,
+    idempotency_key,
+    is_governed,
+)
+from synedrix.domain.scheduling.moves import abandon_execution, end_task, move_task, note_approval
+from synedrix.domain.scheduling.runnability import Ending
+from synedrix.domain.scheduling.state import Attempt, GoalState, Rules, TaskState
+from synedrix.domain.scheduling.step import HITL_GATEWAY, POLICY_GUARD, Step
+from synedrix.domain.statuses import ApprovalKind
+from synedrix.domain.values import digest
+
+_WAITS_FOR = {"task": "approval_required", "escalation": "escalated", "outcome_unknown": "outcome_unknown"}
+
+
+def admit(step: Step, task: TaskState) -> None:
+    state, definition = step.state, step.state.definition(task)
+    if task.uncertain and not definition.idempotent:
+        ask(step, task, "outcome_unknown", [ANY_APPROVER], [f"the effect may have happened: {task.reason_message}"])
+        return
+    hold = what_holds(state, step.rules, task)
+    if hold and hold[0] == task.reason_code:
+        return
+    # A call that has begun and is only waiting has passed the gate already.
+    begun = task.execution and task.execution.effect_intended
+    if not begun and is_governed(state, step.rules, definition) and not enforce(step, task, "admission"):
+        return
+    if hold:
+        hold_back(step, task, *hold)
+        return
+    move_task(task, "runnable")
+    if not task.execution:
+        task.attempts += 1
+        assert task.cause
+        task.execution = Attempt(
+            execution_id=step.new_id("x"),
+            graph_version=state.head.graph_version,
+            task_id=task.task_id,
+            attempt=task.attempts,
+            executor_type=definition.executor.type,
+            executor_id=definition.executor.id,
+            executor_version=definition.executor.version,
+            causation_id=task.cause,
+            started_at=step.now,
+            inline=definition.inline and not definition.policy_required and not task.losses,
+        )
+    step.touch(task)
+    if not task.execution.inline:
+        step.dispatched.append(task.execution.execution_id)
+
+
+def what_holds(state: GoalState, rules: Rules, task: TaskState) -> tuple[str, str] | None:
+    definition = state.definition(task)
+    if state.head.paused:
+        return "paused", "the goal is paused"
+    if not rules.catalog.available(definition):
+        executor = definition.executor
+        return (
+            "executor_unavailable",
+            f'no worker offers "{executor.id}" version {executor.version} of "{definition.app}"',
+        )
+    return None
+
+
+def hold_back(step: Step, task: TaskState, code: str, message: str) -> None:
+    """An execution that the task already has stays with it, and is dispatched again later."""
+    move_task(task, "pending", code, message)
+    step.emit_for_task(task, "task.held")
+    step.touch(task)
+    if code == "executor_unavailable":
+        repairs.fall_back(step, task, "capability_unavailable", message)
+
+
+def enforce(step: Step, task: TaskState, stage: str, hooks: Sequence[Match] = ()) -> bool:
+    """Record a policy decision on the task's call and act on it. True if the call may be made."""
+    clearance = clear(step.state, step.rules, task, hooks)
+    _record(step, task, stage, clearance)
+    if clearance.cleared:
+        return True
+    if clearance.unmet:
+        ask(step, task, "task", clearance.unmet, clearance.reasons)
+    elif clearance.block:
+        block(step, task, clearance.block)
+    elif clearance.missing_step and not repairs.add_demanded_step(step, task, clearance.missing_step):
+        message = f"{clearance.missing_step.explanation} (the demanded step could not be added)"
+        end_task(step, task, Ending("blocked", "policy_blocked", message, stopped=True))
+    return False
+
+
+def block(step: Step, task: TaskState, message: str) -> None:
+    blocked = step.state.head.blocked_calls
+    if (call := call_digest(step.state.definition(task), task.input)) not in blocked:
+        blocked.append(call)
+    end_task(step, task, Ending("blocked", "policy_blocked", message, stopped=True))
+
+
+def _record(step: Step, task: TaskState, stage: str, clearance: Clearance) -> None:
+    state, definition = step.state, step.state.definition(task)
+    payload = {
+        "stage": stage,
+        "decision": "block" if clearance.block else clearance.ruling.decision,
+        "cleared": clearance.cleared,
+        "capability": definition.required_capability,
+        "binding": binding(state.goal, definition, task.input),
+        "approval_ids": list(task.granted.approval_ids) if task.granted else [],
+    }
+    matches = [
+        {
+            name: getattr(match, name)
+            for name in ("scope", "policy_id", "policy_version", "rule_id", "decision", "reason")
+        }
+        for match in clearance.ruling.matches
+    ]
+    task.cause = step.emit(
+        "policy.decided", ("task", task.task_id), payload, task.cause, POLICY_GUARD, policy_context={"rules": matches}
+    )
+
+
+def ask(step: Step, task: TaskState, kind: ApprovalKind, rules: list[ApprovalRule], reasons: list[str]) -> None:
+    goal, definition, message = step.state.goal, step.state.definition(task), "; ".join(reasons)
+    if task.execution:
+        abandon_execution(step, task, "escalated", "approval_required", message)
+    move_task(task, "waiting_approval", _WAITS_FOR[kind], message)
+    if lifetimes := [rule.expires_in_ms for rule in rules if rule.expires_in_ms]:
+        task.due_at = step.now + timedelta(milliseconds=min(lifetimes))
+    assert task.input is not None
+    task.approval = Approval(
+        tenant_id=goal.tenant_id,
+        business_instance_id=goal.business_instance_id,
+        approval_id=step.new_id("a"),
+        goal_id=goal.goal_id,
+        graph_version=step.state.head.graph_version,
+        task_id=task.task_id,
+        kind=kind,
+        status="pending",
+        required_capability=definition.required_capability,
+        executor=definition.executor,
+        side_effect_class=definition.side_effect_class,
+        input=task.input,
+        binding=binding(goal, definition, task.input),
+        idempotency_key=idempotency_key(goal, definition, task.input),
+        reasons=reasons,
+        rules=rules,
+        votes=[],
+        submitter=goal.submitter,
+        created_at=step.now,
+        expires_at=task.due_at,
+    )
+    note_approval(
+        step,
+        task,
+        "approval.requested",
+        HITL_GATEWAY,
+        capability=definition.required_capability,
+        input_digest=digest(task.input),
+        reasons=reasons,
+        rules=[rule.model_dump() for rule in rules],
+        expires_at=task.due_at,
+    )
+    step.emit_for_task(task, "task.suspended", approval_id=task.approval.approval_id)
+    step.touch(task)

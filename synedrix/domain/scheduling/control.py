@@ -1,0 +1,47 @@
+"""Starting, pausing, resuming and cancelling a goal."""
+
+from synedrix.domain.errors import Conflict
+from synedrix.domain.scheduling.moves import end_task, move_graph
+from synedrix.domain.scheduling.runnability import Ending
+from synedrix.domain.scheduling.scheduler import reconsider_holds
+from synedrix.domain.scheduling.step import Step, person
+from synedrix.domain.scheduling.versions import activate
+from synedrix.domain.statuses import GRAPH_ENDINGS, TASK_ENDINGS
+from synedrix.domain.values import digest
+
+
+def start(step: Step) -> None:
+    goal, structure = step.state.goal, step.state.structure
+    step.state.head.authors = [goal.submitter]
+    payload = {"graph_hash": structure.graph_hash, "goal_digest": digest(goal), "plan_digest": digest(structure.plan())}
+    cause = step.emit_for_goal("goal.submitted", payload, person(goal.submitter))
+    activate(step, goal.submitter, cause)
+
+
+def set_paused(step: Step, paused: bool, by: str, reason: str) -> None:
+    """Tasks that are running go on to their end, but none starts and none passes the gate."""
+    head = step.state.head
+    _refuse_if_ended(step)
+    if head.paused != paused:
+        head.paused = paused
+        step.emit_for_goal("goal.paused" if paused else "goal.resumed", {"reason": reason}, person(by))
+        reconsider_holds(step)
+
+
+def cancel(step: Step, by: str, reason: str) -> None:
+    state = step.state
+    if state.head.status == "cancelled":
+        return
+    _refuse_if_ended(step)
+    cause = step.emit_for_goal("goal.cancellation_requested", {"reason": reason}, person(by))
+    for task in state.tasks.values():
+        if task.status not in TASK_ENDINGS:
+            task.cause = cause
+            end_task(step, task, Ending("cancelled", "cancelled", reason or f"cancelled by {by}"))
+    state.head.paused = False
+    move_graph(step, "cancelled")
+
+
+def _refuse_if_ended(step: Step) -> None:
+    if (status := step.state.head.status) in GRAPH_ENDINGS:
+        raise Conflict(f"the goal has already ended as {status}")

@@ -1,0 +1,31 @@
+"""What the goal's workflow is to do after a step."""
+
+from collections.abc import Collection, Iterable
+from itertools import islice
+
+from synedrix.domain.scheduling.state import TaskState
+from synedrix.domain.scheduling.step import Step
+from synedrix.domain.transport import MOST_OUTSTANDING, Dispatch, Next, queue_of
+
+
+def after(step: Step, made: Iterable[str], known: Collection[str] | None = None) -> Next:
+    """The executions that one operation made, or, given those that the workflow knows, all the others."""
+    state = step.state
+    tasks: Iterable[TaskState | None] = map(state.executing, made) if known is None else state.on("untaken")
+    untaken = (
+        Dispatch(task.execution.execution_id, task.task_id, queue_of(state.app_for(state.definition(task))))
+        for task in tasks
+        if task and task.status == "runnable" and task.execution and task.execution.execution_id not in (known or ())
+    )
+    room = max(0, MOST_OUTSTANDING - len(known or ()))
+    executions = list(islice(untaken, room + 1))
+    timer = state.next_timer()
+    return Next(
+        revision=state.head.revision + step.changed,
+        status=state.head.status,
+        queue=queue_of(state.structure.home_app),
+        executions=executions[:room],
+        more=len(executions) > room,
+        slices=[shelf.removeprefix("inline:") for shelf in state.shelves() if shelf.startswith("inline:")],
+        delay=max(0.0, (timer.due_at - step.now).total_seconds()) if timer and timer.due_at else None,
+    )

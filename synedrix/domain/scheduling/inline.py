@@ -1,0 +1,110 @@
+"""Inline tasks: run ahead of the store, outside the lock, and then committed in a group."""
+
+from collections import ChainMap, Counter, deque
+from collections.abc import Iterable
+from itertools import islice
+
+from synedrix.domain.catalog import bound_key
+from synedrix.domain.scheduling.attempts import Offers, begin, conclude, describe_work, is_stricter
+from synedrix.domain.scheduling.clearance import is_governed
+from synedrix.domain.scheduling.runnability import Ending, prepare
+from synedrix.domain.scheduling.scheduler import decide_freed
+from synedrix.domain.scheduling.state import GoalState, Rules, TaskState
+from synedrix.domain.scheduling.step import Step
+from synedrix.domain.statuses import TASK_ENDINGS
+from synedrix.domain.values import Json, to_text
+from synedrix.domain.work import Report, Work
+
+_MOST_SEEDS = 5000
+
+
+class Lookahead:
+    """Guesses which inline tasks follow from the results so far. `commit` keeps only the guesses that were right."""
+
+    def __init__(self, state: GoalState, rules: Rules, app: str, offers: Offers) -> None:
+        self._state, self._rules, self._offers = state, rules, offers
+        self._structure, self._unended, self._facts = state.structure, state.unended_sources, state.facts
+        self._guessed: dict[str, TaskState] = {}
+        self._tasks = ChainMap(self._guessed, state.tasks)
+        self._ended_sources: Counter[str] = Counter()
+        self._ready: deque[tuple[TaskState, Json]] = deque()
+        self.unfit: list[str] = []
+        for task in islice(state.on(f"inline:{app}"), _MOST_SEEDS):
+            if self._fits(task.task_id):
+                self._ready.append((task, task.input))
+            else:
+                self.unfit.append(task.task_id)
+
+    def _fits(self, task_id: str) -> bool:
+        definition = self._structure.nodes[task_id].task
+        offer = self._offers.get(bound_key(definition))
+        return bool(
+            definition.inline
+            and offer
+            and offer.inline
+            and not is_stricter(offer, definition)
+            and not is_governed(self._state, self._rules, definition)
+        )
+
+    def next(self) -> Work | None:
+        if not self._ready:
+            return None
+        task, input = self._ready.popleft()
+        return describe_work(self._state.goal, self._structure.nodes[task.task_id].task, task, input)
+
+    def succeeded(self, task_id: str, result: Json) -> None:
+        ended = [TaskState(task_id=task_id, status="succeeded", result=result)]
+        for source in ended:
+            self._guessed[source.task_id] = source
+            for name in self._structure.nodes[source.task_id].targets:
+                self._ended_sources[name] += 1
+                if self._ended_sources[name] >= self._unended[name] and (skipped := self._consider(name)):
+                    ended.append(skipped)
+
+    def _consider(self, name: str) -> TaskState | None:
+        """Queue a task if it would run. Returns its state if it would be skipped."""
+        node, task = self._structure.nodes[name], self._tasks[name]
+        # The counts can be ahead, when another step has ended one of the same sources meanwhile.
+        if task.status != "pending" or any(self._tasks[source].status not in TASK_ENDINGS for source in node.sources):
+            return None
+        verdict = prepare(node, self._structure, self._facts, self._tasks, self._rules)
+        if not isinstance(verdict, Ending):
+            if self._fits(name):
+                self._ready.append((task, verdict))
+        elif verdict.status == "skipped":
+            return TaskState(
+                task_id=name,
+                status="skipped",
+                reason_code=verdict.code,
+                reason_message=verdict.message,
+                stopped=verdict.stopped,
+            )
+        return None
+
+
+def commit(step: Step, worker_id: str, done: Iterable[tuple[Work, Report]]) -> None:
+    state = step.state
+    for work, report in done:
+        task = state.tasks.get(work.task_id)
+        if (
+            task
+            and task.status == "runnable"
+            and task.execution
+            and task.execution.inline
+            and task.execution.attempt == work.attempt
+            and bound_key(state.definition(task)) == work.executor
+            and (task.input is work.input or to_text(task.input) == to_text(work.input))
+        ):
+            begin(step, task, worker_id)
+            conclude(step, task, report)
+            decide_freed(step)
+
+
+def demote(step: Step, task_ids: Iterable[str]) -> None:
+    """Give these tasks an activity, a lease and their full timeout each."""
+    for name in task_ids:
+        task = step.state.tasks.get(name)
+        if task and task.execution and task.execution.inline:
+            task.execution.inline = False
+            step.touch(task)
+            step.dispatched.append(task.execution.execution_id)

@@ -1,0 +1,146 @@
+"""The single changes of status that every operation is made of."""
+
+from synedrix.domain.records import Approval
+from synedrix.domain.scheduling.runnability import Ending
+from synedrix.domain.scheduling.state import TaskState
+from synedrix.domain.scheduling.step import HITL_GATEWAY, Actor, GraphChange, Row, Step
+from synedrix.domain.statuses import (
+    GRAPH_ENDINGS,
+    ApprovalStatus,
+    ExecutionStatus,
+    GraphStatus,
+    OutcomeStatus,
+    TaskStatus,
+    check_transition,
+)
+from synedrix.domain.values import Json, digest
+
+OUTCOME_EVENTS: dict[OutcomeStatus, str] = {
+    "success": "os.outcome.succeeded",
+    "partial": "os.outcome.partially_succeeded",
+    "failure": "os.outcome.failed",
+    "blocked": "os.outcome.blocked",
+    "escalated": "os.outcome.escalated",
+    "timeout": "os.outcome.timed_out",
+    "skipped": "os.outcome.skipped",
+}
+_SEVERITY = {"failed": "error", "blocked": "warning"}
+
+
+def error(code: str, message: str | None, retryable: bool = False) -> Row:
+    return {"code": code, "message": message or code, "retryable": retryable}
+
+
+def move_graph(step: Step, status: GraphStatus, event_type: str | None = None) -> None:
+    head = step.state.head
+    check_transition("graph", step.state.goal.goal_id, head.status, status)
+    head.status = status
+    step.graphs[head.graph_version] = GraphChange(status, step.now if status in GRAPH_ENDINGS else None)
+    step.emit_for_goal(event_type or f"goal.{status}", {"status": status, "graph_version": head.graph_version})
+
+
+def move_task(task: TaskState, status: TaskStatus, code: str | None = None, message: str | None = None) -> None:
+    """The caller touches the task once it has made all its changes."""
+    if status != "pending" or task.status != "pending":
+        check_transition("task", task.task_id, task.status, status)
+    task.status, task.reason_code, task.reason_message, task.due_at = status, code, message, None
+
+
+def move_execution(task: TaskState, status: ExecutionStatus) -> None:
+    assert task.execution
+    check_transition("execution", task.execution.execution_id, task.execution.status, status)
+    task.execution.status = status
+
+
+def end_task(step: Step, task: TaskState, ending: Ending) -> None:
+    if task.execution:
+        outcome: OutcomeStatus = "blocked" if ending.status == "blocked" else "skipped"
+        abandon_execution(step, task, outcome, ending.code or ending.status, ending.message)
+    if task.approval:
+        close_approval(step, task, "withdrawn")
+    move_task(task, ending.status, ending.code, ending.message)
+    task.completed_at, task.stopped = step.now, ending.stopped
+    step.emit_for_task(task, f"task.{ending.status}", _SEVERITY.get(ending.status))
+    step.touch(task)
+
+
+def abandon_execution(step: Step, task: TaskState, outcome: OutcomeStatus, code: str, message: str | None) -> None:
+    """End an execution that its worker, if it has one, has not reported on. That revokes its lease."""
+    assert task.execution
+    if task.execution.effect_intended:
+        task.uncertain, outcome = True, "failure"
+        message = f"{message or code}; the effect had begun and may have happened"
+    task.execution.lease_id = None
+    end_execution(step, task, "cancelled", outcome, None, [error(code, message)], {})
+
+
+def end_execution(
+    step: Step,
+    task: TaskState,
+    status: ExecutionStatus,
+    outcome: OutcomeStatus,
+    result: Json,
+    errors: list[Row],
+    context: Row,
+) -> None:
+    """Every execution ends here, so each has exactly one outcome."""
+    execution = task.execution
+    assert execution
+    move_execution(task, status)
+    source = {"type": execution.executor_type, "id": execution.executor_id, "version": execution.executor_version}
+    record_outcome(step, task, outcome, source, result, errors, context)
+    execution.completed_at, execution.outcome_id = step.now, task.outcome_id
+    step.executions[execution.execution_id] = execution
+    step.state.task_of.pop(execution.execution_id, None)
+    task.execution = None
+
+
+def record_outcome(
+    step: Step, task: TaskState, status: OutcomeStatus, source: Row, result: Json, errors: list[Row], context: Row
+) -> None:
+    goal, execution = step.state.goal, task.execution
+    lineage = {
+        "goal_id": goal.goal_id,
+        "task_id": task.task_id,
+        "execution_id": execution and execution.execution_id,
+        "attempt": execution and execution.attempt,
+    }
+    task.outcome_id, task.result = step.new_id("o"), result
+    outcome = {
+        "outcome_id": task.outcome_id,
+        "outcome_version": "1.0",
+        "tenant_id": goal.tenant_id,
+        "status": status,
+        "source": source,
+        "correlation_id": goal.correlation_id,
+        "causation_id": task.cause,
+        "result": result,
+        "errors": errors,
+        "execution_context": {"sub_workflow_outcomes": [], **context, **lineage},
+        "started_at": execution.started_at if execution else step.now,
+        "completed_at": step.now,
+    }
+    step.outcomes.append(outcome)
+    payload = {"status": status, "task_id": task.task_id, "digest": digest(outcome)}
+    actor = (source["type"], source["id"])
+    task.cause = step.emit(OUTCOME_EVENTS[status], ("outcome", task.outcome_id), payload, task.cause, actor)
+
+
+def close_approval(
+    step: Step, task: TaskState, status: ApprovalStatus, actor: Actor = HITL_GATEWAY, **more: Json
+) -> Approval:
+    approval = task.approval
+    assert approval
+    check_transition("approval", approval.approval_id, approval.status, status)
+    approval.status, approval.decided_at = status, step.now
+    note_approval(step, task, f"approval.{status}", actor, **more)
+    task.approval = None
+    return approval
+
+
+def note_approval(step: Step, task: TaskState, event_type: str, actor: Actor, **more: Json) -> None:
+    approval = task.approval
+    assert approval
+    step.approvals[approval.approval_id] = approval
+    payload = {"task_id": task.task_id, "kind": approval.kind, "binding": approval.binding, **more}
+    task.cause = step.emit(event_type, ("approval", approval.approval_id), payload, task.cause, actor)

@@ -1,0 +1,138 @@
+"""The HITL Gateway: what a person can do with a request."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from synedrix.domain.catalog import bound_key
+from synedrix.domain.documents import storage_problems
+from synedrix.domain.errors import Conflict, Forbidden, Problem, Refused, show_path
+from synedrix.domain.policy import describe_call
+from synedrix.domain.principals import Principal
+from synedrix.domain.records import Approval, Vote
+from synedrix.domain.scheduling import repairs
+from synedrix.domain.scheduling.clearance import call_digest, counts_for, is_met
+from synedrix.domain.scheduling.moves import close_approval, end_task, move_task, note_approval, record_outcome
+from synedrix.domain.scheduling.runnability import Ending
+from synedrix.domain.scheduling.scheduler import decide_freed
+from synedrix.domain.scheduling.state import Grant, TaskState
+from synedrix.domain.scheduling.step import Step, person
+from synedrix.domain.scheduling.versions import apply_revision
+from synedrix.domain.values import Json, digest
+
+
+def require_reviewer(approval: Approval, who: Principal, authors: Sequence[str]) -> None:
+    if any(counts_for(rule, who.name, who.effective_roles, authors) for rule in approval.rules):
+        return
+    if any(counts_for(rule, who.name, who.effective_roles, ()) for rule in approval.rules):
+        raise Forbidden(f'"{who.name}" submitted or replanned this goal, so someone else must decide')
+    roles = sorted({role for rule in approval.rules for role in rule.roles})
+    raise Forbidden(f'"{who.name}" needs the role {" or ".join(roles)} to decide this')
+
+
+def require_kind(approval: Approval, resolving: bool) -> None:
+    if resolving and approval.kind != "outcome_unknown":
+        raise Conflict("this request is not about an unknown outcome; approve or reject it")
+    if not resolving and approval.kind == "outcome_unknown":
+        raise Conflict("nobody knows whether this effect happened. Find out, and say so with resolve")
+
+
+def vote(
+    step: Step, task: TaskState, who: Principal, decision: Literal["approved", "rejected"], comment: str | None
+) -> Approval:
+    """One rejection decides. Approval needs every rule's quorum of distinct principals."""
+    approval = task.approval
+    assert approval
+    if any(cast.principal == who.name and cast.decision == decision for cast in approval.votes):
+        return approval
+    _cast(step, task, who, decision, comment)
+    roles_by_principal = {cast.principal: cast.roles for cast in approval.votes}
+    if decision == "rejected":
+        close_approval(step, task, "rejected", person(who.name))
+        end_task(step, task, Ending("blocked", "approval_rejected", comment, stopped=True))
+        return approval
+    if all(is_met(rule, roles_by_principal, step.state.head.authors) for rule in approval.rules):
+        close_approval(step, task, "approved", person(who.name))
+        grant = (
+            task.granted
+            if task.granted and task.granted.binding == approval.binding
+            else Grant(binding=approval.binding)
+        )
+        task.granted = Grant(
+            binding=approval.binding,
+            roles_by_principal=grant.roles_by_principal | (roles_by_principal if approval.kind == "task" else {}),
+            approval_ids=[*grant.approval_ids, approval.approval_id],
+            escalation_approved=grant.escalation_approved or approval.kind == "escalation",
+        )
+        move_task(task, "pending")
+        step.undecided.append(task.task_id)
+    step.touch(task)
+    return approval
+
+
+def _cast(
+    step: Step, task: TaskState, who: Principal, decision: Literal["approved", "rejected"], comment: str | None
+) -> None:
+    assert task.approval
+    cast = Vote(principal=who.name, roles=sorted(who.effective_roles), decision=decision, comment=comment, at=step.now)
+    task.approval.votes.append(cast)
+    note_approval(step, task, "approval.voted", person(who.name), vote=cast)
+
+
+def edit(
+    step: Step, task: TaskState, who: Principal, input: dict[str, Json], comment: str | None
+) -> Approval | Refused:
+    """Replan the task with another input. A block is returned, not raised, so that its event is stored."""
+    state, approval, definition = step.state, task.approval, step.state.definition(task)
+    assert approval
+    _check_value(step, input, "input", bound_key(definition))
+    if digest(input) == digest(task.input):
+        return approval
+    ruling = step.rules.policies.judge(describe_call(state.goal, definition, input))
+    if ruling.decision == "block" or call_digest(definition, input) in state.head.blocked_calls:
+        why = "; ".join(m.explanation for m in ruling.matches if m.decision == "block") or "it was blocked earlier"
+        note_approval(step, task, "approval.edit_refused", person(who.name), input_digest=digest(input), message=why)
+        return Refused([Problem("policy_blocked", f"policy blocks this input: {why}", "input")])
+    revision = repairs.revise_task(
+        step, task, lambda _, written: repairs.replace_input(state, written, {"$literal": input})
+    )
+    if task.task_id not in revision.diff.changed:
+        return approval
+    note_approval(step, task, "approval.edited", person(who.name), input_digest=digest(input), comment=comment)
+    reason = comment or f'{who.name} edited the input of "{task.task_id}"'
+    apply_revision(step, revision, "reviewer_request", reason, person(who.name), task.cause)
+    decide_freed(step)
+    return state.tasks[task.task_id].approval or approval
+
+
+def resolve(step: Step, task: TaskState, who: Principal, happened: bool, result: Json, comment: str | None) -> Approval:
+    """A person has found out whether the effect happened."""
+    if happened:
+        _check_value(step, result, "result", bound_key(step.state.definition(task)))
+    elif result is not None:
+        raise Refused([Problem("invalid_request", "an effect that did not happen has no result", "result")])
+    decision: Literal["approved", "rejected"] = "approved" if happened else "rejected"
+    _cast(step, task, who, decision, comment)
+    approval = close_approval(step, task, decision, person(who.name), happened=happened)
+    task.uncertain = False
+    if happened:
+        source = {"type": "human", "id": who.name, "version": "1"}
+        record_outcome(step, task, "success", source, result, [], {"approval_id": approval.approval_id})
+        end_task(step, task, Ending("succeeded"))
+    else:
+        move_task(task, "pending")
+        step.touch(task)
+        step.undecided.append(task.task_id)
+    return approval
+
+
+def _check_value(step: Step, value: Json, name: Literal["input", "result"], executor: tuple[str, str, str]) -> None:
+    limits, catalog = step.rules.limits, step.rules.catalog
+    problems = storage_problems(value, (name,), limits.max_value_bytes, limits.max_value_depth)
+    contract = (catalog.inputs if name == "input" else catalog.outputs).get(executor)
+    if contract and not problems:
+        code = "input_invalid" if name == "input" else "output_invalid"
+        problems = [
+            Problem(code, breach.message, show_path((name, *breach.path))) for breach in contract.breaches(value)
+        ]
+    if problems:
+        raise Refused(problems[:100])

@@ -1,0 +1,125 @@
+"""Whether a task may run as far as its links, conditions and input go. The scheduler and `why` both ask here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
+
+from synedrix.domain.catalog import bound_key
+from synedrix.domain.conditions import Unknown, describe, evaluate
+from synedrix.domain.errors import Path, show_path
+from synedrix.domain.records import Link
+from synedrix.domain.references import MISSING, Constant, Lookup, NoValue, TooLarge, descend, dotted, resolve
+from synedrix.domain.scheduling.state import Rules, TaskState
+from synedrix.domain.statuses import TASK_ENDINGS, TaskStatus
+from synedrix.domain.structure import Node, Structure
+from synedrix.domain.values import Json, flaws, kind
+
+Tasks = Mapping[str, TaskState]
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    status: TaskStatus
+    code: str | None = None
+    message: str | None = None
+    stopped: bool = False
+
+
+def reader(goal: Json, tasks: Tasks) -> Lookup:
+    def lookup(path: Path) -> Json:
+        if path[0] == "goal":
+            return descend(goal, path[1:])
+        task = tasks[str(path[0])]
+        if path[1] == "result":
+            return descend(task.result, path[2:]) if task.status == "succeeded" else MISSING
+        if task.status not in TASK_ENDINGS:
+            return MISSING
+        if path[1] == "status":
+            return task.status
+        return task.reason_code if path[2] == "code" else task.reason_message
+
+    return lookup
+
+
+def prepare(node: Node, structure: Structure, goal: Json, tasks: Tasks, rules: Rules) -> Ending | dict[str, Json]:
+    """How a task whose sources have all ended ends without running, or else its input."""
+    lookup = reader(goal, tasks)
+    return (
+        judge_links(node, structure, tasks) or judge_conditions(node, lookup) or make_input(node, lookup, tasks, rules)
+    )
+
+
+def judge_links(node: Node, structure: Structure, tasks: Tasks) -> Ending | None:
+    refused = {
+        link.source_task_id: source
+        for link in node.links
+        if (source := tasks[link.source_task_id]).status != "succeeded" and not _accepts(link, source, node, structure)
+    }
+    # Sorted, so that the message does not depend on how the plan was written.
+    sources = [refused[name] for name in sorted(refused)]
+    stopped = any(source.stopped for source in sources)
+    if broken := [source for source in sources if source.status != "skipped"]:
+        failed = [s for s in broken if s.status == "failed" or s.reason_code == "upstream_failed"]
+        code, first = ("upstream_failed", failed[0]) if failed else ("upstream_blocked", broken[0])
+        return Ending(
+            "blocked", code, f'"{first.task_id}" {"failed" if first.status == "failed" else "is blocked"}', stopped
+        )
+    if sources:
+        return Ending("skipped", "upstream_skipped", f'"{sources[0].task_id}" was skipped', stopped)
+    any_of = [tasks[link.source_task_id] for link in node.links if link.accepts == "any_of"]
+    if any_of and all(source.status != "succeeded" for source in any_of):
+        stopped = any(source.stopped for source in any_of)
+        return Ending("skipped", "upstream_skipped", "none of its requires_any succeeded", stopped)
+    return None
+
+
+def _accepts(link: Link, source: TaskState, node: Node, structure: Structure) -> bool:
+    if source.stopped and node.task.has_effect and source.task_id not in node.handles:
+        return False
+    if link.accepts in ("success", "every_ending"):
+        return link.accepts == "every_ending"
+    return source.status == "skipped" or structure.nodes[source.task_id].task.optional
+
+
+def judge_conditions(node: Node, lookup: Lookup) -> Ending | None:
+    if not (node.conditions or node.governance):
+        return None
+    guards = [(condition, evaluate(condition, lookup)) for condition in node.conditions]
+    gates = [(condition, evaluate(condition, lookup)) for condition in node.governance]
+    for condition, answer in guards:
+        if answer is False:
+            return Ending("skipped", "condition_false", f"{describe(condition)} is false")
+    for _, answer in guards + gates:
+        if isinstance(answer, Unknown):
+            return Ending("failed", "condition_error", answer.cause, any(a is not True for _, a in gates))
+    for condition, answer in gates:
+        if answer is False:
+            return Ending("blocked", "governance_denied", f"{describe(condition)} is false", stopped=True)
+    return None
+
+
+def make_input(node: Node, lookup: Lookup, tasks: Tasks, rules: Rules) -> Ending | dict[str, Json]:
+    limits = rules.limits
+    try:
+        value = resolve(node.input, lookup, limits.max_value_bytes)
+    except NoValue as missing:
+        source = tasks.get(str(missing.path[0]))
+        if source and source.status == "skipped":
+            return Ending("skipped", "upstream_skipped", f'"{source.task_id}" was skipped', source.stopped)
+        return Ending(
+            "failed", "input_missing", f"{dotted(missing.path)} has no value", bool(source and source.stopped)
+        )
+    except TooLarge:
+        return Ending(
+            "failed", "input_invalid", f"the input is larger than the limit of {limits.max_value_bytes:,} bytes"
+        )
+    if not isinstance(value, dict):
+        return Ending("failed", "input_invalid", f"the input must be an object, not {kind(value)}")
+    if not isinstance(node.input, Constant):
+        for flaw in flaws(value, limits.max_value_bytes, limits.max_value_depth):
+            return Ending("failed", "input_invalid", f"{show_path(('input', *flaw.path))}: {flaw.message}")
+    contract = rules.catalog.inputs.get(bound_key(node.task))
+    if breaches := list(islice(contract.breaches(value), 5)) if contract else None:
+        message = "; ".join(f"{show_path(('input', *breach.path))}: {breach.message}" for breach in breaches)
+        return Ending("failed", "input_invalid", message)
+    return value

@@ -1,0 +1,130 @@
+"""Deciding every task that can be decided, and from that the goal's status and its next wake-up."""
+
+from datetime import timedelta
+
+from synedrix.domain.references import TooLarge, parse_template, resolve, trusted
+from synedrix.domain.scheduling import repairs
+from synedrix.domain.scheduling.admission import admit, hold_back, what_holds
+from synedrix.domain.scheduling.moves import close_approval, end_task, move_execution, move_graph, move_task
+from synedrix.domain.scheduling.runnability import Ending, prepare, reader
+from synedrix.domain.scheduling.state import GoalState, TaskState
+from synedrix.domain.scheduling.step import Step
+from synedrix.domain.statuses import GRAPH_ENDINGS, GraphStatus
+from synedrix.domain.values import flaws
+
+
+def settle(step: Step) -> None:
+    """Every operation is followed by this."""
+    decide_freed(step)
+    state = step.state
+    if state.head.status not in GRAPH_ENDINGS:
+        _conclude(step)
+    _plan_wake_up(step)
+
+
+def decide_freed(step: Step) -> None:
+    state = step.state
+    while step.undecided:
+        task = state.tasks.get(step.undecided.popleft())
+        if not task or task.status != "pending":
+            continue
+        if task.input is not None:
+            admit(step, task)
+        elif not state.unended_sources[task.task_id]:
+            _decide(step, task)
+
+
+def _decide(step: Step, task: TaskState) -> None:
+    state = step.state
+    node = state.structure.nodes[task.task_id]
+    verdict = prepare(node, state.structure, state.facts, state.tasks, step.rules)
+    if not isinstance(verdict, Ending):
+        task.input = verdict
+        step.new_inputs.add(task.task_id)
+        admit(step, task)
+        return
+    other_input = node.task.fallback and node.task.fallback.input_payload is not None
+    lacks_input = verdict.code in ("input_missing", "input_invalid") and not verdict.stopped
+    if not (
+        other_input and lacks_input and repairs.fall_back(step, task, "information_missing", verdict.message, verdict)
+    ):
+        end_task(step, task, verdict)
+
+
+def tick(step: Step) -> None:
+    """Act on what time alone has changed: deadlines, and executors that have come or gone."""
+    state = step.state
+    while (task := state.next_timer()) and task.due_at and task.due_at <= step.now:
+        if task.approval:
+            close_approval(step, task, "expired")
+            end_task(step, task, Ending("blocked", "approval_expired", "nobody decided in time", stopped=True))
+            continue
+        if task.execution:
+            move_execution(task, "started")
+        move_task(task, "pending")
+        step.touch(task)
+        step.undecided.append(task.task_id)
+    if state.checked_catalog is not step.rules.catalog:
+        state.checked_catalog = step.rules.catalog
+        reconsider_holds(step)
+
+
+def reconsider_holds(step: Step) -> None:
+    state = step.state
+    step.undecided += [task.task_id for task in state.on("held")]
+    for name in [task.task_id for task in state.unstarted()]:
+        # Looked up anew, because a fallback for an earlier one makes a new version.
+        task = state.tasks[name]
+        if task.status == "runnable" and (hold := what_holds(state, step.rules, task)):
+            hold_back(step, task, *hold)
+
+
+def _conclude(step: Step) -> None:
+    state, head = step.state, step.state.head
+    if len(state.ended) == len(state.tasks):
+        _resolve_output(step)
+        head.paused = False
+        move_graph(step, _final_status(state))
+    elif head.paused or state.shelves() == ["waiting_approval"]:
+        if head.status != "suspended":
+            move_graph(step, "suspended")
+    elif head.status != "active":
+        move_graph(step, "active", "goal.activated")
+
+
+def _final_status(state: GoalState) -> GraphStatus:
+    broken = [task for task in state.tasks.values() if task.status in ("failed", "blocked")]
+    needed = [task for task in broken if not state.definition(task).optional]
+    if any(task.status == "failed" or task.reason_code == "upstream_failed" for task in needed):
+        return "failed"
+    if needed:
+        return "blocked"
+    return "partially_completed" if broken or any(task.partial for task in state.tasks.values()) else "completed"
+
+
+def _resolve_output(step: Step) -> None:
+    state, limits = step.state, step.rules.limits
+    template = parse_template(state.structure.output, (), trusted)
+    try:
+        output = resolve(template, reader(state.facts, state.tasks), limits.max_value_bytes, absent=None)
+    except TooLarge:
+        cause: str | None = f"larger than the limit of {limits.max_value_bytes:,} bytes"
+    else:
+        cause = next((flaw.message for flaw in flaws(output, limits.max_value_bytes, limits.max_value_depth)), None)
+    state.head.output = None if cause else output
+    if cause:
+        step.emit_for_goal("goal.output_dropped", {"message": cause})
+
+
+def _plan_wake_up(step: Step) -> None:
+    state, head = step.state, step.state.head
+    # Whatever rests on a worker or on Temporal is looked at again, in case either has lost it.
+    idle = {"waiting", "retrying", "waiting_approval", *(["held"] if head.paused else [])}
+    if idle.issuperset(state.shelves()):
+        head.check_at = None
+    elif head.check_at is None or (step.routine_check and head.check_at <= step.now):
+        head.check_at = step.now + timedelta(seconds=step.rules.check_seconds)
+    timer = state.next_timer()
+    due_at = min(filter(None, (head.check_at, timer.due_at if timer else None)), default=None)
+    if due_at != head.due_at:
+        head.due_at, step.due_changed = due_at, True

@@ -1,0 +1,213 @@
+"""A goal's changing state, indexed so that a step costs what changed and not the size of the graph."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+
+from synedrix.domain.catalog import CORE_APP, Catalog
+from synedrix.domain.limits import Limits
+from synedrix.domain.policy import PolicySet
+from synedrix.domain.records import Approval, Goal, TaskDefinition
+from synedrix.domain.statuses import TASK_ENDINGS, ExecutionStatus, GraphStatus, TaskStatus
+from synedrix.domain.structure import Structure
+from synedrix.domain.values import Json
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What decides a goal's fate besides its own state."""
+
+    catalog: Catalog
+    policies: PolicySet
+    limits: Limits
+    lease_seconds: float = 15
+    check_seconds: float = 5
+
+
+class Head(Struct, kw_only=True):
+    """The goal's own changing row. Locking it is the graph lock."""
+
+    clock: datetime
+    revision: int = 0
+    graph_version: int = 0
+    status: GraphStatus = "validated"
+    paused: bool = False
+    output: Any = None
+    serial: int = 0
+    event_count: int = 0
+    event_hash: str = ""
+    check_at: datetime | None = None
+    due_at: datetime | None = None
+    # Whoever wrote a plan for this goal counts as its submitter when approvals are counted.
+    authors: list[str] = []
+    blocked_calls: list[str] = []
+
+
+class Attempt(Struct, kw_only=True):
+    """An Execution, with its lease."""
+
+    execution_id: str
+    graph_version: int
+    task_id: str
+    attempt: int
+    executor_type: str
+    executor_id: str
+    executor_version: str
+    causation_id: str
+    started_at: datetime
+    status: ExecutionStatus = "started"
+    completed_at: datetime | None = None
+    outcome_id: str | None = None
+    worker_id: str | None = None
+    lease_id: str | None = None
+    lease_expires_at: datetime | None = None
+    inline: bool = False
+    effect_intended: bool = False
+
+
+class Grant(Struct, kw_only=True):
+    """The approvals given so far to one exact call."""
+
+    binding: str
+    roles_by_principal: dict[str, list[str]] = {}
+    approval_ids: list[str] = []
+    escalation_approved: bool = False
+
+
+class TaskState(Struct, kw_only=True):
+    task_id: str
+    status: TaskStatus = "pending"
+    reason_code: str | None = None
+    reason_message: str | None = None
+    input: dict[str, Any] | None = None
+    outcome_id: str | None = None
+    result: Any = None
+    started_at: datetime | None = None
+    completed_at: datetime | None = None
+    attempts: int = 0
+    failures: int = 0
+    losses: int = 0
+    partial: bool = False
+    # Policy or a person stopped this task, or one that it needed.
+    stopped: bool = False
+    # An attempt may have had its effect without saying so.
+    uncertain: bool = False
+    due_at: datetime | None = None
+    wait_token: str | None = None
+    cause: str | None = None
+    granted: Grant | None = None
+    execution: Attempt | None = None
+    approval: Approval | None = None
+
+
+class GoalState:
+    def __init__(self, goal: Goal, head: Head, structure: Structure) -> None:
+        self.goal, self.head = goal, head
+        self.task_graph_id = graph_id(goal.goal_id)
+        # The catalog against which waiting tasks' executors were last looked up.
+        self.checked_catalog: Catalog | None = None
+        self.adopt(structure)
+
+    def adopt(self, structure: Structure) -> None:
+        """Start over on a graph version, with every task pending."""
+        self.structure = structure
+        self.tasks = {name: TaskState(task_id=name) for name in structure.nodes}
+        self.unended_sources = {name: len(node.sources) for name, node in structure.nodes.items()}
+        self.ended: set[str] = set()
+        self.task_of: dict[str, str] = {}
+        self._shelves: dict[str, dict[str, None]] = defaultdict(dict)
+        self._shelf_of: dict[str, str] = {}
+        self._timers: list[tuple[datetime, str]] = []
+
+    def file(self, task: TaskState) -> list[str]:
+        """Index a new or changed task. Returns the tasks that were waiting only for it."""
+        name = task.task_id
+        self.tasks[name] = task
+        before, after = self._shelf_of.get(name), self._shelf(task)
+        if before != after:
+            if before:
+                del self._shelves[before][name], self._shelf_of[name]
+            if after:
+                self._shelves[after][name], self._shelf_of[name] = None, after
+        if task.execution:
+            self.task_of[task.execution.execution_id] = name
+        if task.approval:
+            self.task_of[task.approval.approval_id] = name
+        if task.due_at:
+            heapq.heappush(self._timers, (task.due_at, name))
+        if task.status not in TASK_ENDINGS or name in self.ended:
+            return []
+        self.ended.add(name)
+        freed = []
+        for target in self.structure.nodes[name].targets:
+            self.unended_sources[target] -= 1
+            if not self.unended_sources[target]:
+                freed.append(target)
+        return freed
+
+    def _shelf(self, task: TaskState) -> str | None:
+        if task.status == "pending":
+            return "held" if task.reason_code else None
+        if task.status in TASK_ENDINGS:
+            return None
+        if not task.execution:
+            return task.status
+        if task.execution.status != "started":
+            return "leased" if task.execution.status == "running" else "waiting"
+        return f"inline:{self.app_for(self.definition(task))}" if task.execution.inline else "untaken"
+
+    def on(self, shelf: str) -> Iterable[TaskState]:
+        """Tasks that are `held`, `untaken`, `inline:APP`, `leased`, `waiting`, `retrying` or `waiting_approval`."""
+        return (self.tasks[name] for name in self._shelves.get(shelf, ()))
+
+    def shelves(self) -> list[str]:
+        return [shelf for shelf, names in self._shelves.items() if names]
+
+    def unstarted(self) -> list[TaskState]:
+        """Tasks whose execution no worker has taken yet."""
+        return [task for s in self.shelves() if s == "untaken" or s.startswith("inline:") for task in self.on(s)]
+
+    def next_timer(self) -> TaskState | None:
+        # Entries are never removed in place, so one that no longer matches its task is dropped here.
+        while self._timers:
+            due_at, name = self._timers[0]
+            if self.tasks[name].due_at == due_at:
+                return self.tasks[name]
+            heapq.heappop(self._timers)
+        return None
+
+    def definition(self, task: TaskState) -> TaskDefinition:
+        return self.structure.nodes[task.task_id].task
+
+    def app_for(self, task: TaskDefinition) -> str:
+        """Every worker has the built-ins, so they run wherever the rest of the goal does."""
+        return self.structure.home_app if task.app == CORE_APP else task.app
+
+    def executing(self, execution_id: str) -> TaskState | None:
+        """The task, if this execution has not ended."""
+        task = self.tasks.get(self.task_of.get(execution_id, ""))
+        return task if task and task.execution and task.execution.execution_id == execution_id else None
+
+    def asking(self, approval_id: str) -> TaskState | None:
+        """The task, if this approval is pending."""
+        task = self.tasks.get(self.task_of.get(approval_id, ""))
+        return task if task and task.approval and task.approval.approval_id == approval_id else None
+
+    @property
+    def facts(self) -> dict[str, Json]:
+        """What `goal.…` reads."""
+        return {"input": self.goal.input, "submitter": self.goal.submitter}
+
+
+def graph_id(goal_id: str) -> str:
+    return "t" + goal_id[1:]
+
+
+def goal_of(record_id: str) -> str:
+    """The goal that an execution, outcome, approval or event belongs to."""
+    return record_id.partition("-")[0]

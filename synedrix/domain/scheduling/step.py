@@ -1,0 +1,127 @@
+"""What one transaction changes, and the event layer."""
+
+from collections import deque
+from dataclasses import dataclass
+from datetime import datetime
+
+from synedrix.domain.audit import chain_hash
+from synedrix.domain.records import Approval, TaskGraph
+from synedrix.domain.scheduling.state import Attempt, GoalState, Rules, TaskState
+from synedrix.domain.statuses import GraphStatus
+from synedrix.domain.structure import Structure
+from synedrix.domain.values import Json
+
+Row = dict[str, Json]
+Actor = tuple[str, str]
+
+ORCHESTRATOR: Actor = ("agent", "os-agt-001")
+POLICY_GUARD: Actor = ("agent", "os-agt-002")
+HITL_GATEWAY: Actor = ("agent", "os-agt-004")
+
+
+def person(name: str) -> Actor:
+    return "principal", name
+
+
+@dataclass
+class GraphChange:
+    status: GraphStatus
+    completed_at: datetime | None = None
+    superseded_at: datetime | None = None
+
+
+class Step:
+    def __init__(self, state: GoalState, rules: Rules, now: datetime) -> None:
+        self.state, self.rules = state, rules
+        # A goal's clock never runs backwards, so its timestamps agree with the order of its events.
+        self.now = state.head.clock = max(now, state.head.clock)
+        self.undecided: deque[str] = deque()
+        self.dispatched: list[str] = []
+
+        self.versions: list[tuple[TaskGraph, Structure]] = []
+        self.graphs: dict[int, GraphChange] = {}
+        self.tasks: dict[int, dict[str, TaskState]] = {}
+        self.new_inputs: set[str] = set()
+        self.executions: dict[str, Attempt] = {}
+        self.approvals: dict[str, Approval] = {}
+        self.outcomes: list[Row] = []
+        self.intents: list[Row] = []
+        self.effect_results: list[Row] = []
+        self.late_reports: list[Row] = []
+        self.events: list[Row] = []
+        self.due_changed = False
+        # Only the sweeper puts the routine check off: it alone goes on to wake the workflow.
+        self.routine_check = False
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.events or self.tasks or self.due_changed)
+
+    def new_id(self, letter: str) -> str:
+        head = self.state.head
+        head.serial += 1
+        return f"{self.state.goal.goal_id}-{letter}{head.serial}"
+
+    def touch(self, task: TaskState) -> None:
+        """Note that a task, or its execution, has changed."""
+        state = self.state
+        self.tasks.setdefault(state.head.graph_version, {})[task.task_id] = task
+        if task.execution:
+            self.executions[task.execution.execution_id] = task.execution
+        for name in state.file(task):
+            target = state.tasks[name]
+            if target.status == "pending" and target.input is None:
+                target.cause = task.cause
+                self.undecided.append(name)
+
+    def emit(
+        self,
+        event_type: str,
+        entity: tuple[str, str],
+        payload: Row,
+        cause: str | None = None,
+        actor: Actor = ORCHESTRATOR,
+        severity: str | None = None,
+        policy_context: Row | None = None,
+        domain: str = "os",
+    ) -> str:
+        """Add an event to the goal's chain. The tenant and the lineage come from the goal, never from the caller."""
+        goal, head = self.state.goal, self.state.head
+        previous = f"{goal.goal_id}-e{head.event_count}" if head.event_count else goal.goal_id
+        head.event_count += 1
+        event_id = f"{goal.goal_id}-e{head.event_count}"
+        event = {
+            "event_id": event_id,
+            "tenant_id": goal.tenant_id,
+            "event_type": event_type,
+            "domain": domain,
+            "entity_type": entity[0],
+            "entity_id": entity[1],
+            "source_type": actor[0],
+            "source_id": actor[1],
+            "timestamp": self.now,
+            "correlation_id": goal.correlation_id,
+            "causation_id": cause or previous,
+            "payload": payload,
+            "policy_context": policy_context,
+            "severity": severity,
+            "version": "1.0",
+            "goal_id": goal.goal_id,
+            "sequence": head.event_count,
+        }
+        event["hash"] = head.event_hash = chain_hash(head.event_hash, event)
+        self.events.append(event)
+        return event_id
+
+    def emit_for_goal(
+        self, event_type: str, payload: Row, actor: Actor = ORCHESTRATOR, cause: str | None = None
+    ) -> str:
+        return self.emit(event_type, ("goal", self.state.goal.goal_id), payload, cause, actor)
+
+    def emit_for_task(self, task: TaskState, event_type: str, severity: str | None = None, **more: Json) -> None:
+        payload: Row = {"status": task.status, "graph_version": self.state.head.graph_version, **more}
+        if task.reason_code:
+            # An executor's error text can hold anything, a credential included. It stays in the outcome.
+            message = None if task.reason_code == "executor_error" else task.reason_message
+            payload["reason"] = {"code": task.reason_code, "message": message}
+        task.cause = self.emit(event_type, ("task", task.task_id), payload, task.cause, severity=severity)

@@ -1,0 +1,114 @@
+"""Why a task is not running, by the seven runnability conditions."""
+
+from synedrix.domain.messages import Check, Why
+from synedrix.domain.records import Reason
+from synedrix.domain.scheduling.clearance import counts_for
+from synedrix.domain.scheduling.runnability import Ending, prepare
+from synedrix.domain.scheduling.state import GoalState, Rules, TaskState
+from synedrix.domain.statuses import TASK_ENDINGS
+
+_NAMES = {
+    1: "the task's status permits execution",
+    2: "its dependencies are satisfied",
+    3: "its conditions are true",
+    4: "governance is satisfied",
+    5: "its executor is available and authorized",
+    6: "its input is available and valid",
+    7: "the goal is not paused or cancelled",
+}
+# The order in which the scheduler gets to them. Those after a failing one are never judged.
+_JUDGED_IN_ORDER = (2, 3, 6, 4)
+_REPLAN = "synedrix replan {goal} PLAN --trigger"
+_BY_REASON: dict[str, tuple[int, str]] = {
+    "upstream_failed": (2, f"Repair the failed task: {_REPLAN} recoverable_failure --reason …"),
+    "upstream_blocked": (2, "See why the blocked task is blocked, or replan without it."),
+    "upstream_skipped": (2, "To run after a skip, use requires_any, after, or a default."),
+    "condition_false": (3, "Nothing is wrong: this branch was not taken."),
+    "condition_error": (3, f"Mend the condition, or guard it with exists: {_REPLAN} information_missing --reason …"),
+    "governance_denied": (4, "The governing task did not allow this."),
+    "policy_blocked": (4, "A block is final for this call. Only a different call is judged anew."),
+    "approval_rejected": (4, f"A changed task is asked for anew: {_REPLAN} reviewer_request --reason …"),
+    "approval_expired": (4, f"Replan with the same plan to ask again: {_REPLAN} reviewer_request --reason …"),
+    "approval_required": (4, "synedrix approve {approval}"),
+    "escalated": (4, "synedrix approve {approval}"),
+    "outcome_unknown": (4, "Find out, then: synedrix resolve {approval} --happened | --did-not-happen"),
+    "input_missing": (6, f"Supply the value, or a default: {_REPLAN} information_missing --reason …"),
+    "input_invalid": (6, f"Mend the input: {_REPLAN} information_missing --reason …"),
+    "executor_unavailable": (5, f"Start a worker with its app, or: {_REPLAN} capability_unavailable --reason …"),
+    "limit_reached": (5, "It starts by itself when there is room."),
+    "paused": (7, "synedrix resume {goal}"),
+    "cancelled": (7, "A cancelled goal does not go on. Submit a new one."),
+}
+
+
+def explain(state: GoalState, rules: Rules, task: TaskState) -> Why:
+    failing = _failing(state, rules, task)
+    ran_into = next(
+        (index for index, number in enumerate(_JUDGED_IN_ORDER) if number in failing), len(_JUDGED_IN_ORDER)
+    )
+    unjudged = set(_JUDGED_IN_ORDER[ran_into + 1 :])
+    if task.reason_code == "governance_denied":
+        unjudged = {6}
+    elif task.status == "cancelled" and task.input is None:
+        unjudged = set(_JUDGED_IN_ORDER) - failing.keys()
+    conditions = [
+        Check(
+            number=number,
+            name=name,
+            holds=None if number in unjudged else number not in failing,
+            detail=failing[number][0] if number in failing else "",
+        )
+        for number, name in _NAMES.items()
+    ]
+    summary, remedy = next(iter(failing.values()), ("it is waiting for a free worker", "It starts by itself."))
+    return Why(
+        task_id=task.task_id,
+        status=task.status,
+        reason=Reason(code=task.reason_code, message=task.reason_message) if task.reason_code else None,
+        runnable=not failing,
+        summary=summary,
+        remedy=remedy.replace("{goal}", state.goal.goal_id).replace(
+            "{approval}", task.approval.approval_id if task.approval else ""
+        ),
+        conditions=conditions,
+    )
+
+
+def _failing(state: GoalState, rules: Rules, task: TaskState) -> dict[int, tuple[str, str]]:
+    """Each condition that fails, with what is wrong and the remedy. The cause comes first."""
+    node, failing = state.structure.nodes[task.task_id], {}
+    code, message = task.reason_code, task.reason_message
+    if task.status == "pending" and task.input is None:
+        if waited := sorted(name for name in node.sources if state.tasks[name].status not in TASK_ENDINGS):
+            shown = ", ".join(f'"{name}" ({state.tasks[name].status})' for name in waited[:5])
+            more = f" and {len(waited) - 5} more" if len(waited) > 5 else ""
+            failing[2] = (f"it waits for {shown}{more}", f"synedrix why {{goal}} {waited[0]}")
+        elif isinstance(verdict := prepare(node, state.structure, state.facts, state.tasks, rules), Ending):
+            code, message = verdict.code, verdict.message
+    if code in _BY_REASON:
+        number, remedy = _BY_REASON[code]
+        failing[number] = ((message or code) + _votes_needed(state, task), remedy)
+    if task.status in TASK_ENDINGS:
+        retry = f"To try again: {_REPLAN} recoverable_failure --reason …" if task.status == "failed" else ""
+        failing[1] = (f"it has ended as {task.status}" + (f": {message}" if message and not failing else ""), retry)
+        return failing
+    if task.status == "running":
+        failing[1] = (f"it is waiting until {task.due_at:%F %T} UTC" if task.due_at else "it is running", "")
+    elif task.status == "retrying":
+        failing[1] = (f"it failed ({message}), and is retried at {task.due_at:%F %T} UTC", "It starts by itself.")
+    if not rules.catalog.available(node.task):
+        failing.setdefault(5, (f'no worker offers "{node.task.executor.id}"', _BY_REASON["executor_unavailable"][1]))
+    if state.head.paused:
+        failing.setdefault(7, ("the goal is paused", _BY_REASON["paused"][1]))
+    return failing
+
+
+def _votes_needed(state: GoalState, task: TaskState) -> str:
+    if not (approval := task.approval):
+        return ""
+    counts = [
+        f"{sum(counts_for(rule, v.principal, v.roles, state.head.authors) for v in approval.votes)} of {rule.quorum} "
+        f"from {' or '.join(rule.roles)}"
+        for rule in approval.rules
+    ]
+    return f" (votes: {'; '.join(counts)})"
