@@ -1,0 +1,1 @@
+"""Redis. Losing it makes things slower, never wrong."""

@@ -1,0 +1,111 @@
+"""The inbox, and decisions on what is in it."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from synedrix.domain.errors import Conflict, NotFound, Refused
+from synedrix.domain.messages import Edit, Page, Resolve
+from synedrix.domain.principals import Principal
+from synedrix.domain.records import Approval
+from synedrix.domain.scheduling import reviews
+from synedrix.domain.scheduling.scheduler import tick
+from synedrix.domain.scheduling.state import TaskState, goal_of
+from synedrix.domain.scheduling.step import Step
+from synedrix.services.goals import act
+from synedrix.services.reading import page, reach
+from synedrix.services.runtime import Runtime
+from synedrix.store import records
+from synedrix.store.database import Transaction
+
+Review = Callable[[Step, TaskState], Approval | Refused]
+
+
+def _no_such_approval() -> NotFound:
+    return NotFound("there is no such approval")
+
+
+async def list_approvals(
+    rt: Runtime, who: Principal, status: str | None, goal_id: str | None, cursor: str | None, limit: int
+) -> Page[Approval]:
+    async with rt.db.tenant(who.tenant) as tx:
+        roles = None if who.may_look else sorted(who.roles)
+        found = await records.approvals(
+            tx,
+            status=status,
+            goal_id=goal_id,
+            instance=who.business_instance_id,
+            roles=roles,
+            after=cursor,
+            most=limit + 1,
+        )
+    return page(found, limit, lambda approval: approval.approval_id)
+
+
+async def _stored(tx: Transaction, who: Principal, approval_id: str) -> Approval:
+    found = await records.approval(tx, approval_id)
+    if not (found and who.may_reach(found.business_instance_id)):
+        raise _no_such_approval()
+    return found
+
+
+async def get_approval(rt: Runtime, who: Principal, approval_id: str) -> Approval:
+    async with rt.db.tenant(who.tenant) as tx:
+        found = await _stored(tx, who, approval_id)
+    if not who.may_look:
+        who.require(*sorted({role for rule in found.rules for role in rule.roles}))
+    return found
+
+
+async def decide(
+    rt: Runtime, who: Principal, approval_id: str, decision: Literal["approved", "rejected"], comment: str | None = None
+) -> Approval:
+    return await _review(
+        rt, who, approval_id, lambda step, task: reviews.vote(step, task, who, decision, comment), decision
+    )
+
+
+async def edit(rt: Runtime, who: Principal, approval_id: str, request: Edit) -> Approval:
+    return await _review(
+        rt, who, approval_id, lambda step, task: reviews.edit(step, task, who, request.input, request.comment), None
+    )
+
+
+async def resolve(rt: Runtime, who: Principal, approval_id: str, request: Resolve) -> Approval:
+    def review(step: Step, task: TaskState) -> Approval:
+        return reviews.resolve(step, task, who, request.happened, request.result, request.comment)
+
+    return await _review(rt, who, approval_id, review, "approved" if request.happened else "rejected", resolving=True)
+
+
+async def _review(
+    rt: Runtime, who: Principal, approval_id: str, review: Review, repeat_of: str | None, *, resolving: bool = False
+) -> Approval:
+    """A request that is no longer pending answers a repeat of its decision, and conflicts with anything else."""
+
+    def operation(step: Step) -> Approval | Refused | None:
+        # Whether or not a timer has fired yet, a decision after the expiry time is too late.
+        tick(step)
+        if not (task := step.state.asking(approval_id)):
+            return None
+        assert task.approval
+        reviews.require_reviewer(task.approval, who, step.state.head.authors)
+        reviews.require_kind(task.approval, resolving)
+        return review(step, task)
+
+    try:
+        answer = await act(rt, who, goal_of(approval_id), "approval", operation)
+    except NotFound:
+        raise _no_such_approval() from None
+    if isinstance(answer, Refused):
+        raise answer
+    if answer:
+        return answer
+    async with rt.db.tenant(who.tenant) as tx:
+        closed = await _stored(tx, who, approval_id)
+        reviews.require_reviewer(closed, who, (await reach(tx, who, closed.goal_id)).authors)
+    reviews.require_kind(closed, resolving)
+    if closed.status != repeat_of:
+        raise Conflict(
+            "this request has expired" if closed.status == "expired" else f"this request is already {closed.status}"
+        )
+    return closed

@@ -1,0 +1,66 @@
+"""What people do to a goal: pause, resume, cancel, replan."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from synedrix.domain.errors import Conflict, Problem
+from synedrix.domain.messages import Diff, Replan
+from synedrix.domain.principals import Principal
+from synedrix.domain.scheduling import control
+from synedrix.domain.scheduling.step import Step, person
+from synedrix.domain.scheduling.versions import apply_revision, revise
+from synedrix.domain.transport import Signal
+from synedrix.services import reading
+from synedrix.services.runtime import Runtime
+from synedrix.services.submit import submission_of
+from synedrix.store.state import no_such_goal
+
+T = TypeVar("T")
+
+
+async def act(rt: Runtime, who: Principal, goal_id: str, signal: Signal, operation: Callable[[Step], T]) -> T:
+    """Commit first, then signal. The signal only says "look again"."""
+
+    def within_reach(step: Step) -> T:
+        if not who.may_reach(step.state.goal.business_instance_id):
+            raise no_such_goal()
+        return operation(step)
+
+    changed = await rt.ledger.change(who.tenant, goal_id, within_reach)
+    if changed.event_id:
+        rt.transport.wake(who.tenant, goal_id, changed.next, signal, changed.event_id)
+    return changed.value
+
+
+async def set_paused(rt: Runtime, who: Principal, goal_id: str, paused: bool, reason: str = "") -> None:
+    who.require("submitter")
+    await act(rt, who, goal_id, "resumption", lambda step: control.set_paused(step, paused, who.name, reason))
+
+
+async def cancel(rt: Runtime, who: Principal, goal_id: str, reason: str = "") -> None:
+    who.require("submitter")
+    await act(rt, who, goal_id, "cancellation", lambda step: control.cancel(step, who.name, reason))
+
+
+async def replan(rt: Runtime, who: Principal, goal_id: str, request: Replan) -> tuple[Diff, list[Problem]]:
+    who.require("submitter")
+    expected = request.expected_version
+    if expected is None:
+        # Read before the lock is taken, so that of two replans at once the second is refused.
+        expected = (await reading.glance(rt, who, goal_id)).graph_version
+
+    def operation(step: Step) -> tuple[Diff, list[Problem]]:
+        head = step.state.head
+        if head.graph_version != expected:
+            raise Conflict(f"the goal is at version {head.graph_version}, not {expected}. Look at it, then replan")
+        revision = revise(step.state, step.rules, request.plan, submission_of(who), request.no_effect)
+        warnings = list(revision.warnings)
+        if request.plan.get("input") not in (None, step.state.goal.input):
+            warnings.append(Problem("input_ignored", "a goal keeps the input that it was submitted with", "input"))
+        if not request.dry_run:
+            if who.name not in head.authors:
+                head.authors.append(who.name)
+            apply_revision(step, revision, request.trigger, request.reason, person(who.name))
+        return revision.diff, warnings
+
+    return await act(rt, who, goal_id, "replan", operation)

@@ -1,0 +1,143 @@
+"""The one way that a goal changes: lock, load, decide, write.
+
+Operations on one goal that arrive while a transaction is under way share the next one. They would only have queued for
+the same lock, and this way they share its round trips and its wait for the disk.
+"""
+
+import asyncio
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from cachetools import TTLCache
+
+from synedrix.bus.updates import Updates
+from synedrix.domain.errors import Unreachable
+from synedrix.domain.principals import covered
+from synedrix.domain.scheduling import attempts, dispatch
+from synedrix.domain.scheduling.scheduler import settle
+from synedrix.domain.scheduling.state import GoalState
+from synedrix.domain.scheduling.step import Step
+from synedrix.domain.transport import Next
+from synedrix.services.config import Config, Configs
+from synedrix.store import state as stored
+from synedrix.store import steps
+from synedrix.store.database import Database, Transaction
+
+T = TypeVar("T")
+Key = tuple[str, str]
+_CACHED_TASKS = 100_000
+
+
+@dataclass(frozen=True)
+class Changed(Generic[T]):
+    value: T
+    next: Next
+    # The last event of the operation, if it caused any.
+    event_id: str | None
+
+
+@dataclass(frozen=True)
+class _Request:
+    operation: Callable[[Step], Any]
+    known: Collection[str] | None
+    answer: asyncio.Future[Changed[Any]]
+
+
+class Ledger:
+    def __init__(self, db: Database, configs: Configs, updates: Updates) -> None:
+        self._db, self._configs, self._updates = db, configs, updates
+        self._states: TTLCache[Key, GoalState] = TTLCache(_CACHED_TASKS, ttl=60, getsizeof=_weight)
+        self._waiting: dict[Key, list[_Request]] = {}
+        self._writers: set[asyncio.Task[None]] = set()
+
+    async def change(
+        self, tenant_id: str, goal_id: str, operation: Callable[[Step], T], *, known: Collection[str] | None = None
+    ) -> Changed[T]:
+        """Apply a pure operation, which may be run more than once, and return when it is committed.
+
+        With `known`, expired leases are revoked first, and the answer lists every untaken execution but those.
+        """
+        key = (tenant_id, goal_id)
+        request = _Request(operation, known, asyncio.get_running_loop().create_future())
+        if key not in self._waiting:
+            self._waiting[key] = []
+            writer = asyncio.create_task(self._drain(key))
+            self._writers.add(writer)
+            writer.add_done_callback(self._writers.discard)
+        self._waiting[key].append(request)
+        return await request.answer
+
+    async def _drain(self, key: Key) -> None:
+        try:
+            while batch := self._waiting[key]:
+                self._waiting[key] = []
+                await self._serve(key, batch)
+        finally:
+            del self._waiting[key]
+
+    async def _serve(self, key: Key, batch: list[_Request]) -> None:
+        answers: list[Changed[Any] | Exception]
+        try:
+            answers = [*await self._transact(key, batch)]
+        except Exception as error:
+            if len(batch) > 1 and not isinstance(error, Unreachable):
+                # One of them is at fault, and must not take the others with it.
+                for request in batch:
+                    await self._serve(key, [request])
+                return
+            answers = [error] * len(batch)
+        for request, answer in zip(batch, answers, strict=True):
+            if request.answer.done():
+                continue
+            if isinstance(answer, Exception):
+                request.answer.set_exception(answer)
+            else:
+                request.answer.set_result(answer)
+
+    async def _transact(self, key: Key, batch: list[_Request]) -> list[Changed[Any]]:
+        # Operations change the state in place, so it goes back into the cache only after the commit.
+        cached = self._states.pop(key, None)
+        async with self._db.tenant(key[0]) as tx:
+            loaded = await stored.load(tx, key[1], cached, lock=True)
+            config = await self._configs.at(tx, loaded.registry_revision)
+            step = Step(loaded.state, config.rules, loaded.now)
+            if any(request.known is not None for request in batch):
+                for execution_id in await stored.revoke_expired(tx, step.state, config.rules.lease_seconds):
+                    attempts.lose(step, execution_id)
+                settle(step)
+            results = []
+            for request in batch:
+                step.dispatched, events_before = [], len(step.events)
+                value = request.operation(step)
+                settle(step)
+                last_event = step.events[-1]["event_id"] if len(step.events) > events_before else None
+                results.append((value, step.dispatched, request.known, last_event))
+            answers = [
+                Changed(value, dispatch.after(step, made, known), event) for value, made, known, event in results
+            ]
+            if tx_changed := step.changed:
+                await write(tx, step, config)
+            tx.commit = tx_changed
+        status = step.state.head.status
+        if status == "active":
+            self._states[key] = step.state
+        if step.events:
+            self._updates.publish(*key, settled=status != "active")
+        return answers
+
+
+async def write(tx: Transaction, step: Step, config: Config, new: steps.NewGoal | None = None) -> None:
+    instance = step.state.goal.business_instance_id
+    deliveries = [
+        (hook.webhook_id, event["sequence"])
+        for hook in config.webhooks
+        if hook.business_instance_id in (None, instance)
+        for event in step.events
+        if covered(event["event_type"], hook.event_types)
+    ]
+    await steps.write(tx, step, deliveries, new)
+
+
+def _weight(state: GoalState) -> int:
+    return min(len(state.tasks) + 20, _CACHED_TASKS)

@@ -1,0 +1,130 @@
+"""Webhooks: keeping them, and delivering to them as Standard Webhooks."""
+
+import asyncio
+import base64
+import logging
+import secrets
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from urllib.parse import unquote
+
+import httpx
+import standardwebhooks
+
+from synedrix.domain.errors import NotFound, Problem, Refused
+from synedrix.domain.messages import NewWebhook, Webhook
+from synedrix.domain.principals import Principal
+from synedrix.domain.records import Event
+from synedrix.domain.values import to_text
+from synedrix.services.runtime import Runtime
+from synedrix.store import records, registry, webhooks
+from synedrix.store.webhooks import Delivery
+
+_log = logging.getLogger(__name__)
+TIMEOUT_SECONDS = 10
+_MOST_ATTEMPTS = 12
+_LONGEST_PAUSE_SECONDS = 6 * 3600
+_MOST_PER_TENANT = 50
+
+
+def is_allowed(url: str, allowed: Sequence[str]) -> bool:
+    """Scheme, host and port must equal an entry's, and the path must lie under its path."""
+    try:
+        target, entries = httpx.URL(url), [httpx.URL(entry) for entry in allowed]
+        segments = unquote(target.path).replace("\\", "/").split("/")
+        origin = (target.scheme, target.host, target.port)
+    except (httpx.InvalidURL, UnicodeError):
+        return False
+    if target.userinfo or target.scheme not in ("http", "https") or ".." in segments:
+        return False
+    return any(
+        origin == (entry.scheme, entry.host, entry.port) and f"{target.path}/".startswith(entry.path.rstrip("/") + "/")
+        for entry in entries
+    )
+
+
+async def add_webhook(rt: Runtime, who: Principal, new: NewWebhook) -> Webhook:
+    who.require("admin")
+    async with rt.db.tenant(who.tenant) as tx:
+        if not is_allowed(new.url, rt.settings.webhook_allow):
+            message = "this address is not on the operator's allow-list, SYNEDRIX_WEBHOOK_ALLOW"
+            raise Refused([Problem("target_not_allowed", message, "url")])
+        await registry.touch(tx)
+        if len(await webhooks.of_tenant(tx)) >= _MOST_PER_TENANT:
+            raise Refused([Problem("limit_exceeded", f"a tenant may have at most {_MOST_PER_TENANT} webhooks")])
+        hook = Webhook(
+            webhook_id="wh_" + secrets.token_hex(6),
+            url=new.url,
+            event_types=new.event_types,
+            business_instance_id=who.business_instance_id,
+            created_at=datetime.now(UTC),
+            secret="whsec_" + base64.b64encode(secrets.token_bytes(32)).decode(),
+        )
+        await webhooks.add(tx, hook)
+    return hook
+
+
+async def list_webhooks(rt: Runtime, who: Principal) -> list[Webhook]:
+    who.require("admin")
+    async with rt.db.tenant(who.tenant) as tx:
+        found = await webhooks.of_tenant(tx)
+    return [hook.model_copy(update={"secret": None}) for hook in found if who.may_reach(hook.business_instance_id)]
+
+
+async def remove_webhook(rt: Runtime, who: Principal, webhook_id: str) -> None:
+    who.require("admin")
+    async with rt.db.tenant(who.tenant) as tx:
+        await registry.touch(tx)
+        if not await webhooks.remove(tx, webhook_id, who.business_instance_id):
+            raise NotFound("there is no such webhook")
+
+
+async def take_due(rt: Runtime, most: int) -> list[Delivery]:
+    async with rt.db.platform() as connection:
+        return await webhooks.take_due(connection, most, 3 * TIMEOUT_SECONDS)
+
+
+async def deliver(rt: Runtime, http: httpx.AsyncClient, delivery: Delivery) -> None:
+    async with rt.db.tenant(delivery.tenant_id) as tx:
+        hook = next((h for h in (await rt.configs.current(tx)).webhooks if h.webhook_id == delivery.webhook_id), None)
+        (event,) = await records.events(tx, delivery.goal_id, delivery.sequence - 1, 1)
+    # The allow-list is asked again, since the operator may have shortened it.
+    failure = hook and (
+        await _post(http, hook, event) if is_allowed(hook.url, rt.settings.webhook_allow) else "not allowed"
+    )
+    async with rt.db.platform() as connection:
+        if failure and delivery.attempts < _MOST_ATTEMPTS:
+            pause = min(rt.settings.webhook_retry_seconds * 3 ** (delivery.attempts - 1), _LONGEST_PAUSE_SECONDS)
+            await webhooks.retry(connection, delivery, pause)
+        else:
+            await webhooks.done(connection, delivery)
+    if failure:
+        # Not the address, which often holds a token.
+        _log.warning(
+            "webhook %s, event %s, attempt %d of %d: %s",
+            delivery.webhook_id,
+            event.event_id,
+            delivery.attempts,
+            _MOST_ATTEMPTS,
+            failure,
+        )
+
+
+async def _post(http: httpx.AsyncClient, hook: Webhook, event: Event) -> str | None:
+    assert hook.secret
+    body, now = to_text({"type": event.event_type, "timestamp": event.timestamp, "data": event}), datetime.now(UTC)
+    headers = {
+        "content-type": "application/json",
+        "webhook-id": event.event_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": standardwebhooks.Webhook(hook.secret).sign(event.event_id, now, body),
+    }
+    try:
+        # Streamed, so that the answer's body is never read.
+        async with (
+            asyncio.timeout(TIMEOUT_SECONDS),
+            http.stream("POST", hook.url, content=body, headers=headers) as answer,
+        ):
+            return None if answer.is_success else f"status {answer.status_code}"
+    except (httpx.HTTPError, TimeoutError) as error:
+        return type(error).__name__

@@ -1,0 +1,81 @@
+"""The calls that move a goal along: the workflow's and the sweeper's look, and a worker's four."""
+
+from collections.abc import Callable, Collection, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import TypeVar
+
+from synedrix.domain.policy import Match
+from synedrix.domain.scheduling import attempts, inline
+from synedrix.domain.scheduling.attempts import Offers
+from synedrix.domain.scheduling.scheduler import tick
+from synedrix.domain.scheduling.state import goal_of
+from synedrix.domain.scheduling.step import Step
+from synedrix.domain.transport import Next
+from synedrix.domain.work import Lease, Report, Work
+from synedrix.services.runtime import Runtime
+from synedrix.store import state as stored
+
+T = TypeVar("T")
+
+
+async def advance(
+    rt: Runtime, tenant_id: str, goal_id: str, known: Collection[str] = (), lost_slices: Sequence[str] = ()
+) -> Next:
+    """Calling this twice is harmless."""
+
+    def operation(step: Step) -> None:
+        tick(step)
+        inline.demote(step, [task.task_id for app in lost_slices for task in step.state.on(f"inline:{app}")])
+
+    return (await rt.ledger.change(tenant_id, goal_id, operation, known=frozenset(known))).next
+
+
+async def sweep(rt: Runtime, tenant_id: str, goal_id: str) -> None:
+    """Look at a goal that is due, and wake its workflow if there is anything for that to do."""
+
+    def operation(step: Step) -> bool:
+        step.routine_check = True
+        tick(step)
+        return bool(step.events)
+
+    changed = await rt.ledger.change(tenant_id, goal_id, operation, known=())
+    if changed.value or changed.event_id or changed.next.executions or changed.next.slices:
+        rt.transport.wake(tenant_id, goal_id, changed.next, "due", changed.event_id)
+
+
+class StoreControl:
+    """A worker's calls, made straight on Postgres. `next` is from the latest."""
+
+    def __init__(self, rt: Runtime, worker_id: str, offers: Offers) -> None:
+        self._rt, self._worker_id, self._offers = rt, worker_id, offers
+        self.next: Next | None = None
+
+    async def _change(self, lease: Lease, operation: Callable[[Step], T]) -> T:
+        changed = await self._rt.ledger.change(lease.tenant_id, goal_of(lease.execution_id), operation)
+        self.next = changed.next
+        return changed.value
+
+    async def claim(self, lease: Lease) -> Work | None:
+        return await self._change(lease, lambda step: attempts.claim(step, lease, self._worker_id, self._offers))
+
+    async def renew(self, leases: Sequence[Lease]) -> dict[str, bool]:
+        held: dict[str, bool] = {}
+        by_tenant = attrgetter("tenant_id")
+        for tenant_id, theirs in groupby(sorted(leases, key=by_tenant), by_tenant):
+            async with self._rt.db.tenant(tenant_id) as tx:
+                held |= await stored.renew(tx, list(theirs), self._rt.settings.lease_seconds)
+        return held
+
+    async def gate(self, lease: Lease, hooks: Sequence[Match]) -> bool:
+        return await self._change(lease, lambda step: attempts.gate(step, lease, hooks))
+
+    async def report(self, lease: Lease, report: Report) -> bool:
+        if await self._change(lease, lambda step: attempts.finish(step, lease, report)):
+            return True
+        if report.status not in ("lost", "waiting"):
+            async with self._rt.db.tenant(lease.tenant_id) as tx:
+                late = await stored.unreported(tx, lease)
+            if late:
+                await self._change(lease, lambda step: attempts.keep_late_report(step, lease, *late, report))
+        return False

@@ -1,0 +1,167 @@
+"""The connection pool, and the only two ways to use it: as one tenant, or as none."""
+
+import re
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+import asyncpg
+
+from synedrix.domain.errors import Problem, Refused, Unreachable
+from synedrix.domain.forms import SLUG
+from synedrix.domain.values import decode, encode
+from synedrix.settings import Settings
+from synedrix.store import queries
+
+Connection = Any
+_SQL = queries.load("setup")
+_SLUG = re.compile(SLUG)
+_OUTAGES = (
+    OSError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.ConnectionDoesNotExistError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.IdleInTransactionSessionTimeoutError,
+    asyncpg.ReadOnlySQLTransactionError,
+    asyncpg.InternalClientError,
+)
+_CURE = (
+    "Point SYNEDRIX_POSTGRES_ADMIN_DSN at this login, and SYNEDRIX_POSTGRES_DSN at a new name and password. "
+    "`synedrix migrate` then creates that login without these rights."
+)
+
+
+@dataclass
+class Transaction:
+    connection: Connection
+    tenant_id: str
+    # Even taking a row lock writes to the log, and only a rollback does not wait for that to reach the disk.
+    commit: bool = True
+
+
+@contextmanager
+def outages() -> Iterator[None]:
+    """Turns a failure that may pass by itself into `Unreachable`."""
+    try:
+        yield
+    except _OUTAGES as error:
+        raise Unreachable(f"Postgres cannot be reached: {error or type(error).__name__}") from None
+    except asyncpg.InterfaceError as error:
+        if not re.search("closed|closing|released", str(error)):
+            raise
+        raise Unreachable("Postgres cannot be reached: the connection was closed") from None
+
+
+@contextmanager
+def logging_in(variable: str, dsn: str) -> Iterator[None]:
+    """Explains a failed first connection. The connection string is never shown, as it holds a password."""
+    if not dsn:
+        raise Refused([Problem("invalid_setting", "this is not set. For a local stack, run `synedrix up`.", variable)])
+    try:
+        with outages():
+            yield
+    except (asyncpg.InvalidAuthorizationSpecificationError, asyncpg.InvalidCatalogNameError) as error:
+        raise Refused([Problem("invalid_setting", str(error), variable)]) from None
+    except ValueError:
+        raise Refused(
+            [Problem("invalid_setting", "write postgresql://USER:PASSWORD@HOST:PORT/NAME", variable)]
+        ) from None
+
+
+async def _prepare(connection: Connection) -> None:
+    codec = {"schema": "pg_catalog", "format": "binary"}
+    await connection.set_type_codec("json", encoder=encode, decoder=decode, **codec)
+    await connection.set_type_codec(
+        "jsonb", encoder=lambda v: b"\1" + encode(v), decoder=lambda b: decode(b[1:]), **codec
+    )
+
+
+async def _keep_session(_: Connection) -> None:
+    """Every setting is local to its transaction, so the pool's own reset would be a wasted round trip."""
+
+
+class Database:
+    def __init__(self, pool: "asyncpg.Pool[Any]", settings: Settings) -> None:
+        self._pool = pool
+        # A frozen process must not keep a graph lock. Plans made on small tables must still suit large ones.
+        idle_ms = round(1000 * max(settings.lease_seconds, 15))
+        self._settings = (
+            f"SET LOCAL idle_in_transaction_session_timeout = {idle_ms}; SET LOCAL TimeZone = 'UTC'; "
+            "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL plan_cache_mode = force_generic_plan"
+        )
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, settings: Settings) -> AsyncIterator[Self]:
+        """Refuses a login that row-level security would not bind, and a database that is not migrated."""
+        with logging_in("SYNEDRIX_POSTGRES_DSN", settings.postgres_dsn):
+            pool = await asyncpg.create_pool(
+                settings.postgres_dsn,
+                min_size=1,
+                max_size=settings.postgres_pool_size,
+                statement_cache_size=0 if settings.postgres_pooler else 512,
+                max_cached_statement_lifetime=0,
+                timeout=10,
+                command_timeout=300,
+                init=_prepare,
+                reset=_keep_session,
+                server_settings={"application_name": "synedrix"},
+            )
+        try:
+            database = cls(pool, settings)
+            await database._check()
+            yield database
+        finally:
+            pool.terminate()
+
+    async def _check(self) -> None:
+        async with self.platform() as connection:
+            login = await connection.fetchrow(_SQL["login"])
+            if fault := login["fault"]:
+                message = f'the login "{login["name"]}" {fault}, so tenants would not be kept apart. {_CURE}'
+                raise Refused([Problem("unsafe_login", message, "SYNEDRIX_POSTGRES_DSN")])
+            applied = {row["name"] for row in await connection.fetch(_SQL["applied"])} if login["migrated"] else set()
+        if missing := [name for name in queries.migrations() if name not in applied]:
+            raise Refused([Problem("not_migrated", f"the database lacks {missing[0]}. Run `synedrix migrate`.")])
+
+    async def ping(self) -> None:
+        async with self.platform() as connection:
+            await connection.execute("SELECT")
+
+    @asynccontextmanager
+    async def platform(self) -> AsyncIterator[Connection]:
+        """A connection with no tenant, which sees no row of `runtime`. Each statement commits by itself."""
+        with outages():
+            async with self._pool.acquire() as connection:
+                yield connection
+
+    @asynccontextmanager
+    async def tenant(self, tenant_id: str | None, *, snapshot: bool = False) -> AsyncIterator[Transaction]:
+        """One transaction that sees one tenant's rows, or with `None`, nobody's."""
+        # The id goes into the text, which saves a round trip. Its alphabet has nothing that SQL could misread.
+        if tenant_id is not None and not _SLUG.fullmatch(tenant_id):
+            raise Refused("that is not a tenant id")
+        begin = "BEGIN ISOLATION LEVEL " + ("REPEATABLE READ READ ONLY" if snapshot else "READ COMMITTED")
+        with outages():
+            async with self._pool.acquire() as connection:
+                transaction = Transaction(connection, tenant_id or "")
+                try:
+                    await connection.execute(
+                        f"{begin}; SET LOCAL app.tenant_id = '{tenant_id or ''}'; {self._settings}"
+                    )
+                    yield transaction
+                    await connection.execute("COMMIT" if transaction.commit else "ROLLBACK")
+                except BaseException:
+                    await _abandon(connection)
+                    raise
+
+
+async def _abandon(connection: Connection) -> None:
+    try:
+        await connection.execute("ROLLBACK", timeout=5)
+    except BaseException:
+        # It must not go back to the pool with a tenant still set.
+        with suppress(asyncpg.InterfaceError):
+            connection.terminate()

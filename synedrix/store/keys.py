@@ -1,0 +1,32 @@
+"""API keys, of which only hashes are stored."""
+
+from synedrix.domain.messages import ApiKey
+from synedrix.domain.principals import Principal
+from synedrix.store import queries
+from synedrix.store.database import Connection
+
+_KEY = "key_id, name, tenant_id, business_instance_id, roles, capabilities, created_at, revoked_at"
+_SQL = {name: sql.replace("{key}", _KEY) for name, sql in queries.load("keys").items()}
+
+
+async def add(connection: Connection, key_id: str, key_hash: bytes, holder: Principal) -> ApiKey:
+    if holder.tenant_id:
+        await connection.execute(_SQL["add_tenant"], holder.tenant_id)
+    scope = (holder.tenant_id, holder.business_instance_id, sorted(holder.roles), holder.capabilities)
+    return ApiKey(**await connection.fetchrow(_SQL["add"], key_id, key_hash, holder.name, *scope))
+
+
+async def holder_of(connection: Connection, key_hash: bytes) -> Principal | None:
+    if not (row := await connection.fetchrow(_SQL["by_hash"], key_hash)):
+        return None
+    capabilities = None if row["capabilities"] is None else tuple(row["capabilities"])
+    return Principal(row["name"], row["tenant_id"], frozenset(row["roles"]), row["business_instance_id"], capabilities)
+
+
+async def of_tenant(connection: Connection, tenant_id: str | None) -> list[ApiKey]:
+    return [ApiKey(**row) for row in await connection.fetch(_SQL["of_tenant"], tenant_id)]
+
+
+async def revoke(connection: Connection, key_id: str) -> ApiKey | None:
+    row = await connection.fetchrow(_SQL["revoke"], key_id)
+    return ApiKey(**row) if row else None

@@ -1,0 +1,131 @@
+-- What clients read. Large documents are built here, in one snapshot, and pass through the API as bytes.
+
+-- name: glance
+SELECT business_instance_id, status, graph_version, event_count, authors
+FROM runtime.goals WHERE tenant_id = $1 AND goal_id = $2;
+
+-- name: by_idempotency_key
+SELECT goal_id, request_digest FROM runtime.goals WHERE tenant_id = $1 AND idempotency_key = $2;
+
+-- name: goals
+SELECT goal_id, tenant_id, business_instance_id, purpose, submitter, created_at, status, graph_version
+FROM runtime.goals
+WHERE tenant_id = $1 AND goal_id < $2 AND ($3::text IS NULL OR business_instance_id = $3)
+    AND ($4::text IS NULL OR status = $4)
+ORDER BY goal_id DESC LIMIT $5;
+
+-- name: view
+SELECT convert_to(row_to_json(whole)::text, 'UTF8') FROM (
+    SELECT g.goal_id, g.tenant_id, g.business_instance_id, g.correlation_id, g.submitter, g.created_at, g.purpose,
+        g.input, CASE WHEN v.graph_version = g.graph_version THEN g.output END AS output, g.paused, g.event_count,
+        (SELECT to_json(graph) FROM (
+            SELECT v.tenant_id, v.business_instance_id, v.task_graph_id, v.goal_id, v.graph_version, v.planning_mode,
+                v.status, v.created_by, v.created_at, v.activated_at, v.completed_at, v.superseded_at, v.correlation_id,
+                v.graph_hash, v.replan_trigger, v.replan_reason
+        ) graph) AS graph,
+        (SELECT json_agg(task) FROM (
+            SELECT tenant_id, business_instance_id, task_id, task_graph_id, graph_version, task_type, purpose,
+                required_capability, executor, input_payload, status, timeout_ms, side_effect_class, policy_required,
+                approval_mode, idempotency_required, idempotent, optional, "when", approval, retry, fallback,
+                remediation, app, inline, created_at, started_at, completed_at, input, outcome_id,
+                (SELECT result FROM runtime.outcomes
+                    WHERE tenant_id = $1 AND task_graph_id = $3 AND outcome_id = t.outcome_id) AS result,
+                CASE WHEN reason_code IS NOT NULL
+                    THEN json_build_object('code', reason_code, 'message', reason_message) END AS reason
+            FROM runtime.tasks t WHERE tenant_id = $1 AND task_graph_id = $3 AND graph_version = v.graph_version
+            ORDER BY position
+        ) task) AS tasks,
+        (SELECT coalesce(json_agg(e ORDER BY length(edge_id), edge_id), '[]') FROM runtime.task_edges e
+            WHERE tenant_id = $1 AND task_graph_id = $3 AND graph_version = v.graph_version) AS edges,
+        (SELECT coalesce(json_agg(execution), '[]') FROM (
+            SELECT tenant_id, business_instance_id, execution_id, task_graph_id, graph_version, task_id, attempt,
+                executor_type, executor_id, executor_version, status, correlation_id, causation_id, outcome_id,
+                invocation_id, worker_id, started_at, completed_at
+            FROM runtime.executions WHERE tenant_id = $1 AND task_graph_id = $3
+            ORDER BY length(execution_id), execution_id
+        ) execution) AS executions,
+        (SELECT coalesce(json_agg(a ORDER BY length(approval_id), approval_id), '[]') FROM runtime.approvals a
+            WHERE tenant_id = $1 AND goal_id = $2) AS approvals
+    FROM runtime.goals g, runtime.task_graphs v
+    WHERE g.tenant_id = $1 AND g.goal_id = $2 AND ($5::text IS NULL OR g.business_instance_id = $5)
+        AND ($6 OR g.status <> 'active')
+        AND v.tenant_id = $1 AND v.task_graph_id = $3 AND v.graph_version = coalesce($4, g.graph_version)
+) whole;
+
+-- name: plan
+SELECT plan FROM runtime.task_graphs WHERE tenant_id = $1 AND task_graph_id = $2 AND graph_version = $3;
+
+-- name: events
+SELECT event_id, tenant_id, event_type, domain, entity_type, entity_id, source_type, source_id, timestamp,
+    correlation_id, causation_id, payload, policy_context, severity, version, goal_id, sequence, hash
+FROM runtime.events WHERE tenant_id = $1 AND goal_id = $2 AND sequence > $3 ORDER BY sequence LIMIT $4;
+
+-- name: outcomes
+SELECT outcome_id, outcome_version, tenant_id, status, source, correlation_id, causation_id, result, errors,
+    execution_context, started_at, completed_at
+FROM runtime.outcomes
+WHERE tenant_id = $1 AND task_graph_id = $2 AND (length(outcome_id), outcome_id) > (length($3::text), $3)
+ORDER BY length(outcome_id), outcome_id LIMIT $4;
+
+-- name: approval
+SELECT * FROM runtime.approvals WHERE tenant_id = $1 AND goal_id = $2 AND approval_id = $3;
+
+-- name: approvals
+-- Oldest goal first. $7 is null, or the roles of a key that may see only the requests that name one of them.
+SELECT * FROM runtime.approvals
+WHERE tenant_id = $1 AND (goal_id, approval_id) > ($2, $3) AND goal_id <= $4 AND {status}
+    AND ($6::text IS NULL OR business_instance_id = $6)
+    AND ($7::text[] IS NULL OR EXISTS (SELECT FROM json_array_elements(rules) r WHERE (r -> 'roles')::jsonb ?| $7))
+ORDER BY goal_id, approval_id LIMIT $8;
+
+-- name: past_calls
+SELECT g.goal_id, g.business_instance_id, g.submitter, t.*
+FROM (
+    SELECT goal_id, business_instance_id, submitter, graph_version FROM runtime.goals
+    WHERE tenant_id = $1 AND ($2::text IS NULL OR business_instance_id = $2) ORDER BY goal_id DESC LIMIT $3
+) g, LATERAL (
+    SELECT task_id, required_capability, executor, side_effect_class, input FROM runtime.tasks
+    WHERE tenant_id = $1 AND task_graph_id = 't' || substr(g.goal_id, 2) AND graph_version = g.graph_version
+        AND input IS NOT NULL
+    ORDER BY position
+) t
+LIMIT $4;
+
+-- name: audit
+SELECT convert_to(row_to_json(whole)::text, 'UTF8') FROM (
+    SELECT 'synedrix-audit/1' AS format,
+        (SELECT to_json(goal) FROM (
+            SELECT g.tenant_id, g.business_instance_id, g.goal_id, g.correlation_id, g.submitter, g.created_at,
+                g.purpose, g.input
+        ) goal) AS goal,
+        json_build_object('event_count', g.event_count, 'event_hash', g.event_hash, 'status', g.status,
+            'output', g.output) AS head,
+        (SELECT coalesce(json_agg(v ORDER BY graph_version), '[]') FROM runtime.task_graphs v
+            WHERE tenant_id = $1 AND task_graph_id = $3) AS graphs,
+        (SELECT coalesce(json_agg(t ORDER BY graph_version, position), '[]') FROM runtime.tasks t
+            WHERE tenant_id = $1 AND task_graph_id = $3) AS tasks,
+        (SELECT coalesce(json_agg(e ORDER BY graph_version, length(edge_id), edge_id), '[]') FROM runtime.task_edges e
+            WHERE tenant_id = $1 AND task_graph_id = $3) AS edges,
+        (SELECT coalesce(json_agg(to_jsonb(x) - 'lease_id' ORDER BY length(execution_id), execution_id), '[]')
+            FROM runtime.executions x WHERE tenant_id = $1 AND task_graph_id = $3) AS executions,
+        (SELECT coalesce(json_agg(outcome), '[]') FROM (
+            SELECT outcome_id, outcome_version, tenant_id, status, source, correlation_id, causation_id, result, errors,
+                execution_context, started_at, completed_at
+            FROM runtime.outcomes WHERE tenant_id = $1 AND task_graph_id = $3 ORDER BY length(outcome_id), outcome_id
+        ) outcome) AS outcomes,
+        (SELECT coalesce(json_agg(a ORDER BY length(approval_id), approval_id), '[]') FROM runtime.approvals a
+            WHERE tenant_id = $1 AND goal_id = $2) AS approvals,
+        (SELECT coalesce(json_agg(intent), '[]') FROM (
+            SELECT execution_id, task_id, capability, idempotency_key, binding, input_digest, decision_event_id
+            FROM runtime.effect_intents WHERE tenant_id = $1 AND task_graph_id = $3 ORDER BY created_at
+        ) intent) AS effect_intents,
+        (SELECT coalesce(json_agg(r ORDER BY created_at), '[]') FROM runtime.effect_results r
+            WHERE tenant_id = $1 AND task_graph_id = $3) AS effect_results,
+        (SELECT coalesce(json_agg(late), '[]') FROM (
+            SELECT execution_id, status, result, errors FROM runtime.late_reports
+            WHERE tenant_id = $1 AND task_graph_id = $3 ORDER BY created_at
+        ) late) AS late_reports,
+        (SELECT coalesce(json_agg(e ORDER BY sequence), '[]') FROM runtime.events e
+            WHERE tenant_id = $1 AND goal_id = $2) AS events
+    FROM runtime.goals g WHERE g.tenant_id = $1 AND g.goal_id = $2
+) whole;

@@ -1,0 +1,62 @@
+-- name: now
+SELECT revision, clock_timestamp() FROM platform.registry;
+
+-- name: touch
+-- Taken first by whoever changes the registry, so it also makes them go one at a time.
+UPDATE platform.registry SET revision = revision + 1;
+
+-- name: executors
+SELECT e.declaration, o.available, o.offered_at
+FROM (
+    SELECT offer_id, declaration FROM platform.executors
+    UNION ALL
+    SELECT offer_id, declaration FROM runtime.executors WHERE tenant_id = $1
+) e JOIN platform.offers o ON o.offer_id = e.offer_id;
+
+-- name: declare_shared
+INSERT INTO platform.executors VALUES ($1, $2) ON CONFLICT (offer_id) DO UPDATE SET declaration = $2;
+
+-- name: declare_own
+INSERT INTO runtime.executors VALUES ($3, $1, $2) ON CONFLICT (tenant_id, offer_id) DO UPDATE SET declaration = $2;
+
+-- name: offer
+INSERT INTO platform.offers SELECT unnest($1::text[]), now(), now(), true
+ON CONFLICT (offer_id) DO UPDATE SET offered_at = now(), seen_at = now(), available = true;
+
+-- name: still_offered
+-- Another worker is renewing the rows that are skipped.
+UPDATE platform.offers SET seen_at = now()
+WHERE offer_id IN (SELECT offer_id FROM platform.offers WHERE offer_id = ANY ($1::text[]) FOR UPDATE SKIP LOCKED);
+
+-- name: availability_is_stale
+SELECT EXISTS (
+    SELECT FROM platform.offers
+    WHERE available <> (greatest(seen_at, CASE WHEN available THEN pg_postmaster_start_time() END)
+        > now() - make_interval(secs => $1))
+);
+
+-- name: update_availability
+UPDATE platform.offers SET available = NOT available
+WHERE available <> (greatest(seen_at, CASE WHEN available THEN pg_postmaster_start_time() END)
+    > now() - make_interval(secs => $1));
+
+-- name: policies
+(SELECT DISTINCT ON (policy_id) document FROM platform.policies ORDER BY policy_id, version DESC)
+UNION ALL
+(SELECT DISTINCT ON (business_instance_id, policy_id) document FROM runtime.policies WHERE tenant_id = $1
+    ORDER BY business_instance_id, policy_id, version DESC);
+
+-- name: platform_policy_versions
+SELECT document FROM platform.policies WHERE policy_id = $1 ORDER BY version;
+
+-- name: policy_versions
+SELECT document FROM runtime.policies
+WHERE tenant_id = $2 AND policy_id = $1 AND ($3::text IS NULL OR business_instance_id IN ('', $3))
+ORDER BY business_instance_id, version;
+
+-- name: add_platform_policy
+INSERT INTO platform.policies (policy_id, version, document, applied_by) VALUES ($1, $2, $3, $4);
+
+-- name: add_policy
+INSERT INTO runtime.policies (policy_id, version, document, applied_by, tenant_id, business_instance_id)
+VALUES ($1, $2, $3, $4, $5, $6);

@@ -1,0 +1,38 @@
+-- name: login
+SELECT current_user AS name,
+    CASE
+        WHEN rolsuper THEN 'is a superuser'
+        WHEN rolbypassrls THEN 'has BYPASSRLS'
+        WHEN EXISTS (SELECT FROM pg_namespace WHERE nspname = 'runtime' AND pg_has_role(nspowner, 'MEMBER'))
+            THEN 'owns the tables'
+    END AS fault,
+    EXISTS (SELECT FROM pg_namespace WHERE nspname = 'runtime' AND has_schema_privilege(oid, 'USAGE')) AS migrated
+FROM pg_roles WHERE rolname = current_user;
+
+-- name: applied
+SELECT name, sha256 FROM platform.migrations;
+
+-- name: bootstrap
+SELECT pg_advisory_xact_lock(hashtext('synedrix.migrate'));
+-- Under forced row-level security a backfill would otherwise change no row, and say nothing.
+SET LOCAL row_security = off;
+CREATE SCHEMA IF NOT EXISTS platform;
+CREATE TABLE IF NOT EXISTS platform.migrations (
+    name text PRIMARY KEY,
+    sha256 text NOT NULL,
+    applied_at timestamptz NOT NULL DEFAULT now()
+);
+DO $$ BEGIN
+    IF to_regrole('synedrix_runtime') IS NULL THEN CREATE ROLE synedrix_runtime NOLOGIN; END IF;
+END $$;
+
+-- name: record
+INSERT INTO platform.migrations (name, sha256) VALUES ($1, $2);
+
+-- name: provision
+-- Role statements take no parameters, so Postgres quotes the values itself.
+SELECT CASE
+    WHEN NOT EXISTS (SELECT FROM pg_roles WHERE rolname = $1::text)
+        THEN format('CREATE ROLE %I LOGIN PASSWORD %L IN ROLE synedrix_runtime', $1::text, $2::text)
+    WHEN NOT pg_has_role($1::text, 'synedrix_runtime', 'USAGE') THEN format('GRANT synedrix_runtime TO %I', $1::text)
+END;

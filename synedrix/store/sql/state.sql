@@ -1,0 +1,89 @@
+-- name: head
+SELECT g.revision, g.graph_version, g.status, g.paused, g.clock, g.serial, g.event_count, g.event_hash, g.check_at,
+    g.due_at, g.authors, g.blocked_calls, clock_timestamp() AS now,
+    (SELECT revision FROM platform.registry) AS registry_revision
+FROM runtime.goals g WHERE g.tenant_id = $1 AND g.goal_id = $2;
+
+-- name: structure
+SELECT
+    (SELECT to_json(g) FROM (
+        SELECT tenant_id, business_instance_id, goal_id, correlation_id, submitter, created_at, purpose, input
+        FROM runtime.goals WHERE tenant_id = $1 AND goal_id = v.goal_id
+    ) g) AS goal,
+    (SELECT json_agg(t) FROM (
+        SELECT task_id, task_type, purpose, required_capability, executor, input_payload, timeout_ms, side_effect_class,
+            policy_required, approval_mode, idempotency_required, idempotent, optional, "when", approval, retry,
+            fallback, remediation, app, inline
+        FROM runtime.tasks WHERE tenant_id = $1 AND task_graph_id = $2 AND graph_version = $3 ORDER BY position
+    ) t) AS tasks,
+    (SELECT json_agg(e) FROM (
+        SELECT source_task_id, target_task_id, edge_type, accepts, condition
+        FROM runtime.task_edges WHERE tenant_id = $1 AND task_graph_id = $2 AND graph_version = $3
+        ORDER BY length(edge_id), edge_id
+    ) e) AS links,
+    v.output, v.plan::text
+FROM runtime.task_graphs v WHERE v.tenant_id = $1 AND v.task_graph_id = $2 AND v.graph_version = $3;
+
+-- name: changed_tasks
+SELECT row_to_json(changed)::text FROM (
+    SELECT t.task_id, t.status, t.reason_code, t.reason_message, t.input, t.outcome_id, t.started_at, t.completed_at,
+        t.attempts, t.failures, t.losses, t.partial, t.stopped, t.uncertain, t.due_at, t.wait_token, t.cause, t.granted,
+        (SELECT result FROM runtime.outcomes
+            WHERE tenant_id = $1 AND task_graph_id = $2 AND outcome_id = t.outcome_id) AS result,
+        (SELECT to_json(x) FROM runtime.executions x
+            WHERE tenant_id = $1 AND task_graph_id = $2 AND execution_id = t.execution_id) AS execution,
+        (SELECT to_json(a) FROM runtime.approvals a
+            WHERE tenant_id = $1 AND goal_id = $5 AND approval_id = t.approval_id) AS approval
+    FROM runtime.tasks t
+    WHERE t.tenant_id = $1 AND t.task_graph_id = $2 AND t.graph_version = $3 AND t.revision > $4 AND t.revision > 0
+) changed;
+
+-- name: revoke_expired
+-- No lease could be renewed while Postgres was down, so each has its full time again after a restart.
+UPDATE runtime.executions SET lease_id = NULL
+WHERE tenant_id = $1 AND task_graph_id = $2 AND execution_id = ANY ($3::text[]) AND status = 'running'
+    AND greatest(lease_expires_at, pg_postmaster_start_time() + make_interval(secs => $4)) < clock_timestamp()
+RETURNING execution_id;
+
+-- name: renew
+-- A row that a step has locked is skipped rather than waited for, as the two lock rows in different orders.
+WITH asked AS (SELECT * FROM unnest($2::text[], $3::text[], $4::text[]) AS a (task_graph_id, execution_id, lease_id)),
+free AS (
+    SELECT x.ctid FROM asked a, LATERAL (
+        SELECT ctid FROM runtime.executions
+        WHERE tenant_id = $1 AND task_graph_id = a.task_graph_id AND execution_id = a.execution_id
+            AND lease_id = a.lease_id AND status = 'running'
+        FOR NO KEY UPDATE SKIP LOCKED
+    ) x
+),
+renewed AS (
+    UPDATE runtime.executions SET lease_expires_at = clock_timestamp() + make_interval(secs => $5)
+    WHERE ctid = ANY (ARRAY(SELECT ctid FROM free)) RETURNING lease_id
+)
+SELECT a.lease_id, a.lease_id IN (SELECT lease_id FROM renewed) AS renewed
+FROM asked a
+WHERE a.lease_id = (
+    SELECT lease_id FROM runtime.executions
+    WHERE tenant_id = $1 AND task_graph_id = a.task_graph_id AND execution_id = a.execution_id AND status = 'running'
+);
+
+-- name: unreported
+-- No row if this lease's report is stored already: its commit went through, and only the answer was lost.
+SELECT x.task_id, x.effect_intended AND NOT EXISTS (
+        SELECT FROM runtime.effect_results WHERE tenant_id = $1 AND task_graph_id = $2 AND execution_id = $3
+    ) AS effect_open
+FROM runtime.executions x
+WHERE x.tenant_id = $1 AND x.task_graph_id = $2 AND x.execution_id = $3 AND x.lease_id IS DISTINCT FROM $4
+    AND x.outcome_id IS NOT NULL
+    AND NOT EXISTS (
+        SELECT FROM runtime.late_reports
+        WHERE tenant_id = $1 AND task_graph_id = $2 AND execution_id = $3 AND lease_id = $4
+    );
+
+-- name: take_due
+-- Putting them off lets several sweepers share the work. The step that follows sets the real time.
+UPDATE platform.wake_ups SET due_at = clock_timestamp() + make_interval(secs => $2)
+WHERE ctid = ANY (ARRAY(
+    SELECT ctid FROM platform.wake_ups WHERE due_at <= now() ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED
+))
+RETURNING tenant_id, goal_id;

@@ -1,0 +1,116 @@
+-- The parts of one statement that writes a step. $1 to $5 are the tenant, goal, graph, Business Instance and
+-- correlation id. A part's own values are $a, $b and so on.
+
+-- name: scope
+SELECT $1::text, $2::text, $3::text, $4::text, $5::text;
+
+-- name: goal
+INSERT INTO runtime.goals (tenant_id, goal_id, business_instance_id, correlation_id, submitter, created_at, purpose,
+    input, idempotency_key, request_digest)
+VALUES ($1, $2, $4, $5, $a, $b, $c, $d, $e, $f);
+
+-- name: graph
+INSERT INTO runtime.task_graphs (tenant_id, goal_id, task_graph_id, business_instance_id, correlation_id, graph_version,
+    planning_mode, status, created_by, created_at, activated_at, graph_hash, replan_trigger, replan_reason, plan, output)
+SELECT $1, $2, $3, $4, $5, graph_version, planning_mode, status, created_by, created_at, activated_at, graph_hash,
+    replan_trigger, replan_reason, $b::text::json, $c
+FROM json_populate_record(NULL::runtime.task_graphs, $a);
+
+-- name: definitions
+INSERT INTO runtime.tasks (tenant_id, task_graph_id, business_instance_id, graph_version, created_at, position, task_id,
+    task_type, purpose, required_capability, executor, input_payload, timeout_ms, side_effect_class, policy_required,
+    approval_mode, idempotency_required, idempotent, optional, "when", approval, retry, fallback, remediation, app,
+    inline)
+SELECT $1, $3, $4, $a, $b, ordinality, task_id, task_type, purpose, required_capability, executor, input_payload,
+    timeout_ms, side_effect_class, policy_required, approval_mode, idempotency_required, idempotent, optional, "when",
+    approval, retry, fallback, remediation, app, inline
+FROM json_populate_recordset(NULL::runtime.tasks, $c) WITH ORDINALITY;
+
+-- name: edges
+INSERT INTO runtime.task_edges (tenant_id, task_graph_id, graph_version, edge_id, source_task_id, target_task_id,
+    edge_type, accepts, condition)
+SELECT $1, $3, $a, 'edge-' || ordinality, source_task_id, target_task_id, edge_type, accepts, condition
+FROM json_populate_recordset(NULL::runtime.task_edges, $b) WITH ORDINALITY;
+
+-- name: head
+UPDATE runtime.goals
+SET (revision, graph_version, status, paused, clock, serial, event_count, event_hash, check_at, due_at, authors,
+    blocked_calls, output) = (
+    SELECT revision, graph_version, status, paused, clock, serial, event_count, event_hash, check_at, due_at, authors,
+        blocked_calls, CASE WHEN $b THEN r.output ELSE goals.output END
+    FROM json_populate_record(NULL::runtime.goals, $a) r
+)
+WHERE tenant_id = $1 AND goal_id = $2;
+
+-- name: graph_status
+UPDATE runtime.task_graphs
+SET status = $b, completed_at = coalesce($c, completed_at), superseded_at = $d
+WHERE tenant_id = $1 AND task_graph_id = $3 AND graph_version = $a;
+
+-- name: tasks
+-- Keyed, not joined: a join could be planned as a scan of the whole graph. An input travels as text, which jsonb
+-- leaves as it is, and only when it is new.
+UPDATE runtime.tasks t
+SET revision = $b, (status, reason_code, reason_message, input, started_at, completed_at, execution_id, approval_id,
+    outcome_id, attempts, failures, losses, partial, stopped, uncertain, due_at, wait_token, cause, granted) = (
+    SELECT r.status, r.reason_code, r.reason_message, coalesce((r.input #>> '{}')::json, t.input), r.started_at,
+        r.completed_at, r.execution_id, r.approval_id, r.outcome_id, r.attempts, r.failures, r.losses, r.partial,
+        r.stopped, r.uncertain, r.due_at, r.wait_token, r.cause, r.granted
+    FROM jsonb_populate_record(NULL::runtime.tasks, $d::jsonb -> t.task_id) r
+)
+WHERE t.tenant_id = $1 AND t.task_graph_id = $3 AND t.graph_version = $a AND t.task_id = ANY ($c::text[]);
+
+-- name: executions
+INSERT INTO runtime.executions AS x (tenant_id, task_graph_id, business_instance_id, correlation_id, execution_id,
+    graph_version, task_id, attempt, executor_type, executor_id, executor_version, status, causation_id, outcome_id,
+    started_at, completed_at, worker_id, lease_id, lease_expires_at, inline, effect_intended)
+SELECT $1, $3, $4, $5, execution_id, graph_version, task_id, attempt, executor_type, executor_id, executor_version,
+    status, causation_id, outcome_id, started_at, completed_at, worker_id, lease_id, lease_expires_at, inline,
+    effect_intended
+FROM json_populate_recordset(NULL::runtime.executions, $a)
+ON CONFLICT (tenant_id, task_graph_id, execution_id) DO UPDATE
+SET status = excluded.status, outcome_id = excluded.outcome_id, started_at = excluded.started_at,
+    completed_at = excluded.completed_at, worker_id = excluded.worker_id, lease_id = excluded.lease_id,
+    inline = excluded.inline, effect_intended = excluded.effect_intended,
+    -- Renewals do not pass through steps, so the stored time may be the later one.
+    lease_expires_at = greatest(x.lease_expires_at, excluded.lease_expires_at);
+
+-- name: outcomes
+INSERT INTO runtime.outcomes (tenant_id, task_graph_id, outcome_id, execution_id, outcome_version, status, source,
+    correlation_id, causation_id, result, errors, execution_context, started_at, completed_at)
+SELECT $1, $3, outcome_id, execution_context ->> 'execution_id', outcome_version, status, source, correlation_id,
+    causation_id, result, errors, execution_context, started_at, completed_at
+FROM json_populate_recordset(NULL::runtime.outcomes, $a);
+
+-- name: approvals
+INSERT INTO runtime.approvals SELECT * FROM json_populate_recordset(NULL::runtime.approvals, $a)
+ON CONFLICT (tenant_id, goal_id, approval_id) DO UPDATE
+SET status = excluded.status, votes = excluded.votes, decided_at = excluded.decided_at;
+
+-- name: events
+INSERT INTO runtime.events SELECT * FROM json_populate_recordset(NULL::runtime.events, $a);
+
+-- name: intents
+INSERT INTO runtime.effect_intents (tenant_id, task_graph_id, execution_id, task_id, capability, idempotency_key, binding,
+    input_digest, decision_event_id)
+SELECT $1, $3, execution_id, task_id, capability, idempotency_key, binding, input_digest, decision_event_id
+FROM json_populate_recordset(NULL::runtime.effect_intents, $a);
+
+-- name: effect_results
+INSERT INTO runtime.effect_results (tenant_id, task_graph_id, execution_id, happened, outcome_id)
+SELECT $1, $3, execution_id, happened, outcome_id FROM json_populate_recordset(NULL::runtime.effect_results, $a);
+
+-- name: late_reports
+INSERT INTO runtime.late_reports (tenant_id, task_graph_id, execution_id, lease_id, status, result, errors)
+SELECT $1, $3, execution_id, lease_id, status, result, errors FROM json_populate_recordset(NULL::runtime.late_reports, $a);
+
+-- name: wake_up
+INSERT INTO platform.wake_ups (tenant_id, goal_id, due_at) VALUES ($1, $2, $a)
+ON CONFLICT (tenant_id, goal_id) DO UPDATE SET due_at = excluded.due_at;
+
+-- name: no_wake_up
+DELETE FROM platform.wake_ups WHERE tenant_id = $1 AND goal_id = $2;
+
+-- name: deliveries
+INSERT INTO platform.deliveries (tenant_id, goal_id, webhook_id, sequence)
+SELECT $1, $2, * FROM unnest($a::text[], $b::integer[]);

@@ -1,0 +1,91 @@
+"""Loading a goal's state, and the leases and wake-ups that live beside it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from synedrix.domain.errors import NotFound
+from synedrix.domain.records import Goal, Link, TaskDefinition
+from synedrix.domain.scheduling.state import GoalState, Head, TaskState, goal_of, graph_id
+from synedrix.domain.structure import Structure
+from synedrix.domain.work import Lease
+from synedrix.store import queries
+from synedrix.store.database import Connection, Transaction
+
+_SQL = queries.load("state")
+_LOCK = _SQL["head"] + " FOR NO KEY UPDATE OF g"
+
+
+def _as_model(model: Any, value: object) -> object:
+    return model.model_validate(value)
+
+
+_read_task = msgspec.json.Decoder(TaskState, dec_hook=_as_model, float_hook=Decimal).decode
+
+
+@dataclass
+class Loaded:
+    state: GoalState
+    now: datetime
+    registry_revision: int
+
+
+def no_such_goal() -> NotFound:
+    return NotFound("there is no such goal")
+
+
+async def load(tx: Transaction, goal_id: str, cached: GoalState | None, *, lock: bool) -> Loaded:
+    """The goal as it is now. Of a cached state, only the tasks that have changed since are read."""
+    if not (row := await tx.connection.fetchrow(_LOCK if lock else _SQL["head"], tx.tenant_id, goal_id)):
+        raise no_such_goal()
+    fields = dict(row)
+    now, registry_revision = fields.pop("now"), fields.pop("registry_revision")
+    head = Head(**fields)
+    if cached and cached.head.graph_version == head.graph_version and cached.head.revision <= head.revision:
+        state, since = cached, cached.head.revision
+        state.head = head
+    else:
+        state, since = await _load_structure(tx, goal_id, head), 0
+    if since < head.revision:
+        key = (tx.tenant_id, state.task_graph_id, head.graph_version)
+        for (text,) in await tx.connection.fetch(_SQL["changed_tasks"], *key, since, goal_id):
+            state.file(_read_task(text))
+    return Loaded(state, now, registry_revision)
+
+
+async def _load_structure(tx: Transaction, goal_id: str, head: Head) -> GoalState:
+    row = await tx.connection.fetchrow(_SQL["structure"], tx.tenant_id, graph_id(goal_id), head.graph_version)
+    tasks = map(TaskDefinition.model_validate, row["tasks"])
+    links = map(Link.model_validate, row["links"] or ())
+    return GoalState(Goal.model_validate(row["goal"]), head, Structure(tasks, links, row["output"], row["plan"]))
+
+
+async def revoke_expired(tx: Transaction, state: GoalState, lease_seconds: float) -> list[str]:
+    """End the leases that have run out. The graph lock must be held."""
+    if not (leased := [task.execution.execution_id for task in state.on("leased") if task.execution]):
+        return []
+    rows = await tx.connection.fetch(_SQL["revoke_expired"], tx.tenant_id, state.task_graph_id, leased, lease_seconds)
+    return [row["execution_id"] for row in rows]
+
+
+async def renew(tx: Transaction, leases: Sequence[Lease], seconds: float) -> dict[str, bool]:
+    """The leases that still hold, and whether each could be extended just now."""
+    executions = [lease.execution_id for lease in leases]
+    graphs = [graph_id(goal_of(name)) for name in executions]
+    ids = [lease.lease_id for lease in leases]
+    return dict(await tx.connection.fetch(_SQL["renew"], tx.tenant_id, graphs, executions, ids, seconds))
+
+
+async def unreported(tx: Transaction, lease: Lease) -> tuple[str, bool] | None:
+    """For a revoked lease: its task, and whether an intent of it has no result yet."""
+    graph = graph_id(goal_of(lease.execution_id))
+    row = await tx.connection.fetchrow(_SQL["unreported"], tx.tenant_id, graph, lease.execution_id, lease.lease_id)
+    return (row["task_id"], row["effect_open"]) if row else None
+
+
+async def take_due(connection: Connection, most: int, put_off_seconds: float) -> list[tuple[str, str]]:
+    return [(row[0], row[1]) for row in await connection.fetch(_SQL["take_due"], most, put_off_seconds)]
