@@ -1,0 +1,1 @@
+"""What the goal workflow asks workers to do."""

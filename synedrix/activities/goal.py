@@ -1,0 +1,115 @@
+"""Advance a graph, run one execution, run a slice of inline tasks."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+
+from synedrix.domain import transport
+from synedrix.domain.errors import NotFound
+from synedrix.domain.scheduling import inline
+from synedrix.domain.scheduling.inline import Lookahead
+from synedrix.domain.scheduling.state import goal_of
+from synedrix.domain.scheduling.step import Step
+from synedrix.domain.transport import Advance, Execute, Next, RunInline
+from synedrix.domain.work import Report, Work
+from synedrix.executors.runner import Runner
+from synedrix.services import work
+from synedrix.services.faults import log_fault
+from synedrix.services.runtime import Runtime
+from synedrix.services.work import StoreControl
+
+_GROUP_SECONDS = 0.1
+_SLICE_SECONDS = 1.0
+
+
+@contextmanager
+def _scrubbed(what: str) -> Iterator[None]:
+    """Temporal stores error text in the clear, so it gets only the type."""
+    try:
+        yield
+    except Exception as error:
+        log_fault(what, error)
+        name = type(error).__name__
+        raise ApplicationError(name, type=name, non_retryable=isinstance(error, NotFound)) from None
+
+
+class GoalActivities:
+    def __init__(self, rt: Runtime, runner: Runner, worker_id: str) -> None:
+        self._rt, self._runner, self._worker_id = rt, runner, worker_id
+
+    def all(self) -> list[Callable[..., Any]]:
+        return [self.advance, self.execute, self.run_inline]
+
+    @activity.defn(name=transport.ADVANCE)
+    async def advance(self, asked: Advance) -> Next:
+        with _scrubbed(f"advancing goal {asked.goal_id}"):
+            return await work.advance(self._rt, asked.tenant_id, asked.goal_id, asked.known, asked.lost_slices)
+
+    @activity.defn(name=transport.EXECUTE)
+    async def execute(self, asked: Execute) -> Next:
+        control = StoreControl(self._rt, self._worker_id, self._runner.offers)
+        body = self._runner.start(control, asked.tenant_id, asked.execution_id)
+        try:
+            while not (await asyncio.wait([body], timeout=self._runner.leases.interval))[0]:
+                activity.heartbeat()
+        except asyncio.CancelledError:
+            # The activity has vanished, but the lease has not. The body goes on, and then tells the goal itself.
+            body.add_done_callback(partial(self._wake, asked, control))
+            raise
+        with _scrubbed(f"execution {asked.execution_id}"):
+            reported = body.result()
+        assert control.next
+        if not reported:
+            control.next.more = True
+            if asked.repeat:
+                # Perhaps only another worker of this app has the executor. Do not spin meanwhile.
+                await asyncio.sleep(0.2)
+        return control.next
+
+    def _wake(self, asked: Execute, control: StoreControl, body: asyncio.Task[bool]) -> None:
+        if not body.cancelled() and (error := body.exception()):
+            log_fault(f"execution {asked.execution_id}", error)
+        if control.next:
+            self._rt.transport.wake(asked.tenant_id, goal_of(asked.execution_id), control.next, "due")
+
+    @activity.defn(name=transport.RUN_INLINE)
+    async def run_inline(self, asked: RunInline) -> Next:
+        """It holds no lease. Nothing inline has an effect, so if it is lost the tasks are simply run again."""
+        done: list[tuple[Work, Report]] = []
+        unfit: list[str] = []
+
+        def commit(step: Step) -> Lookahead:
+            inline.commit(step, self._worker_id, done)
+            inline.demote(step, unfit)
+            return Lookahead(step.state, step.rules, asked.app, self._runner.offers)
+
+        stop_at = time.monotonic() + _SLICE_SECONDS
+        with _scrubbed(f"inline tasks of goal {asked.goal_id}"):
+            while True:
+                changed = await self._rt.ledger.change(asked.tenant_id, asked.goal_id, commit)
+                news = changed.next
+                if (
+                    news.executions
+                    or news.more
+                    or asked.app not in news.slices
+                    or (done and time.monotonic() > stop_at)
+                ):
+                    return news
+                done, unfit = await self._run_group(changed.value)
+
+    async def _run_group(self, ahead: Lookahead) -> tuple[list[tuple[Work, Report]], list[str]]:
+        done: list[tuple[Work, Report]] = []
+        stop_at = time.monotonic() + _GROUP_SECONDS
+        while time.monotonic() < stop_at and (todo := ahead.next()):
+            if not (report := await self._runner.call_inline(todo)):
+                return done, [*ahead.unfit, todo.task_id]
+            done.append((todo, report))
+            if report.status == "success":
+                ahead.succeeded(todo.task_id, report.result)
+        return done, ahead.unfit

@@ -1,0 +1,1 @@
+"""Declaring executors, and running one call of one."""

@@ -1,0 +1,145 @@
+"""`App`: a named set of executors, served by the workers that load it."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar, overload
+
+from synedrix.domain.catalog import Executor
+from synedrix.domain.errors import Refused
+from synedrix.domain.forms import F, Form, Name, Slug, read_form
+from synedrix.domain.plan import TimeoutMs
+from synedrix.domain.principals import covered
+from synedrix.domain.statuses import ExecutorType, SideEffectClass
+from synedrix.executors.signatures import Signature
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _AppOptions(Form):
+    name: Slug
+    version: Name
+    tenant: Slug | None
+    business_instance: Slug | None
+
+
+class _ExecutorOptions(Form):
+    capability: Name
+    side_effect_class: SideEffectClass = "none"
+    approval_mode: Literal["hitl"] | None = None
+    idempotent: bool = True
+    inline: bool = False
+    timeout_ms: TimeoutMs | None = None
+
+
+def _options(form: type[F], **given: object) -> F:
+    try:
+        return read_form(form, given)
+    except Refused as refusal:
+        raise ValueError(str(refusal)) from None
+
+
+@dataclass(frozen=True)
+class Binding:
+    """An executor with the code behind it."""
+
+    executor: Executor
+    function: Callable[..., Any]
+    signature: Signature
+    hooks: list[Callable[..., Any]]
+
+
+class App:
+    """With `tenant`, and perhaps `business_instance`, only their goals can use it. Otherwise every tenant's can."""
+
+    def __init__(
+        self, name: str, *, version: str = "1", tenant: str | None = None, business_instance: str | None = None
+    ) -> None:
+        _options(_AppOptions, name=name, version=version, tenant=tenant, business_instance=business_instance)
+        if business_instance and not tenant:
+            raise ValueError("a Business Instance lies within a tenant, so give tenant too")
+        self.name, self.version, self.tenant, self.business_instance = name, version, tenant, business_instance
+        self._declared: dict[str, tuple[ExecutorType, _ExecutorOptions, Callable[..., Any], Signature]] = {}
+        self._hooks: list[tuple[tuple[str, ...], Callable[..., Any]]] = []
+
+    def function(
+        self, capability: str, *, inline: bool = False, timeout_ms: int | None = None
+    ) -> Callable[[Function], Function]:
+        """Code with no side effect. `inline` is for quick code, which then needs no activity of its own."""
+        options = _options(_ExecutorOptions, capability=capability, inline=inline, timeout_ms=timeout_ms)
+        return lambda function: self._declare("deterministic_function", options, function)
+
+    def tool(
+        self,
+        capability: str,
+        *,
+        side_effect_class: SideEffectClass,
+        idempotent: bool = False,
+        approval_mode: Literal["hitl"] | None = None,
+        timeout_ms: int | None = None,
+    ) -> Callable[[Function], Function]:
+        """Code that acts on the world. `idempotent` promises that a repeat under the same key has no second effect."""
+        options = _options(
+            _ExecutorOptions,
+            capability=capability,
+            side_effect_class=side_effect_class,
+            idempotent=idempotent or side_effect_class == "none",
+            approval_mode=approval_mode,
+            timeout_ms=timeout_ms,
+        )
+        return lambda function: self._declare("tool", options, function)
+
+    @overload
+    def policy_hook(self, hook: Function, /) -> Function: ...
+    @overload
+    def policy_hook(self, *capabilities: str) -> Callable[[Function], Function]: ...
+    def policy_hook(self, *given: Any) -> Any:
+        """A check at the gate, for this app's executors that match a pattern, or with none, for all its tools."""
+        if len(given) == 1 and callable(given[0]):
+            return self.policy_hook()(given[0])
+
+        def add(hook: Function) -> Function:
+            self._hooks.append((given, hook))
+            return hook
+
+        return add
+
+    def _declare(self, type: ExecutorType, options: _ExecutorOptions, function: Function) -> Function:
+        if options.capability in self._declared:
+            raise ValueError(f'the app "{self.name}" already offers "{options.capability}"')
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError(f'"{options.capability}" must return its result, not yield it')
+        self._declared[options.capability] = (type, options, function, Signature(function))
+        return function
+
+    @property
+    def full_name(self) -> str:
+        return "/".join(filter(None, (self.tenant, self.business_instance, self.name)))
+
+    @property
+    def executors(self) -> list[Executor]:
+        return [binding.executor for binding in self.bindings()]
+
+    def bindings(self) -> list[Binding]:
+        bound = []
+        for capability, (type, options, function, signature) in self._declared.items():
+            hooks = [
+                hook
+                for patterns, hook in self._hooks
+                if (covered(capability, patterns) if patterns else type == "tool")
+            ]
+            executor = Executor(
+                # Hooks run at the gate, which inline tasks do not pass.
+                **options.model_dump() | {"inline": options.inline and not hooks},
+                app=self.full_name,
+                id=capability,
+                version=self.version,
+                type=type,
+                description=(inspect.getdoc(function) or "").partition("\n\n")[0],
+                tenant_id=self.tenant,
+                business_instance_id=self.business_instance,
+                input_schema=signature.input_schema,
+                output_schema=signature.output_schema,
+            )
+            bound.append(Binding(executor, function, signature, hooks))
+        return bound

@@ -1,0 +1,49 @@
+"""The `core.*` capabilities, which every worker offers."""
+
+import asyncio
+from typing import Annotated, Any
+
+from pydantic import AwareDatetime, Field
+
+from synedrix.domain.catalog import CORE_APP
+from synedrix.executors.answers import TaskError, Wait
+from synedrix.executors.app import App
+from synedrix.executors.context import Context
+
+core = App(CORE_APP)
+Seconds = Annotated[float, Field(ge=0, le=10 * 365 * 86400)]
+
+
+@core.function("core.echo", inline=True)
+async def echo(**input: Any) -> Any:
+    """Returns its input."""
+    return input
+
+
+@core.function("core.sleep")
+async def sleep(seconds: Seconds) -> Any:
+    """Keeps a worker busy for a while."""
+    await asyncio.sleep(seconds)
+    return {}
+
+
+@core.function("core.fail")
+async def fail(
+    ctx: Context, message: str = "failed on purpose", times: Annotated[int, Field(ge=0)] | None = None
+) -> Any:
+    """Fails, or with `times`, fails that many attempts and then succeeds."""
+    if times is None or ctx.attempt <= times:
+        raise TaskError("executor_error", message, retryable=True)
+    return {}
+
+
+@core.function("core.wait")
+async def wait(ctx: Context, seconds: Seconds | None = None, until: AwareDatetime | None = None) -> Any:
+    """Waits without a worker."""
+    if ctx.wait_token is None:
+        try:
+            pause = Wait(seconds=seconds, until=until)
+        except ValueError as error:
+            raise TaskError("input_invalid", str(error)) from None
+        raise pause
+    return {}

@@ -1,0 +1,174 @@
+"""Making one call of users' code, and turning whatever it does into a report."""
+
+import asyncio
+import contextvars
+import inspect
+import logging
+import traceback
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from pydantic import ValidationError
+
+from synedrix.domain.errors import escape_text, show_path
+from synedrix.domain.limits import Limits
+from synedrix.domain.policy import Match
+from synedrix.domain.values import Json, decode, encode
+from synedrix.domain.work import Report, Work
+from synedrix.executors.answers import Block, Escalate, Partial, RequireApproval, TaskError, Wait
+from synedrix.executors.app import Binding
+from synedrix.executors.context import Context
+from synedrix.executors.results import Unstorable, storable
+
+_log = logging.getLogger(__name__)
+# In effect unbounded. A call that queued here behind hung ones could start after its lease had gone.
+_THREADS = ThreadPoolExecutor(100_000, thread_name_prefix="synedrix-call")
+
+
+def context_for(work: Work) -> Context:
+    return Context(
+        tenant_id=work.call["tenant_id"],
+        business_instance_id=work.call["business_instance_id"],
+        submitter=work.call["submitter"],
+        goal_id=work.goal_id,
+        task_id=work.task_id,
+        correlation_id=work.correlation_id,
+        idempotency_key=work.idempotency_key,
+        attempt=work.attempt,
+        approvers=tuple(work.approvers),
+        escalation_approved=work.escalation_approved,
+        wait_token=work.wait_token,
+    )
+
+
+def error(code: str, message: str, retryable: bool = False) -> dict[str, Json]:
+    return {"code": escape_text(code, 200), "message": escape_text(message), "retryable": retryable}
+
+
+async def _invoke(function: Callable[..., Any], call: Callable[[], Any], outlast: bool) -> Any:
+    if inspect.iscoroutinefunction(function):
+        return await call()
+    running = asyncio.get_running_loop().run_in_executor(_THREADS, contextvars.copy_context().run, _in_thread, call)
+    # A thread cannot be stopped, so its result is still wanted as evidence.
+    while outlast and not running.done():
+        with suppress(asyncio.CancelledError):
+            await asyncio.wait([running])
+    value = await running
+    return await value if inspect.isawaitable(value) else value
+
+
+def _in_thread(call: Callable[[], Any]) -> Any:
+    try:
+        return call()
+    except StopIteration as stop:
+        # A future cannot carry this one, and whoever waited for it would wait for ever.
+        raise RuntimeError("the function raised StopIteration") from stop
+
+
+async def call(binding: Binding, work: Work, context: Context, limits: Limits, *, outlast: bool = False) -> Report:
+    """Raises only when it is cancelled."""
+    try:
+        arguments = binding.signature.arguments(work.input, context)
+    except Exception as invalid:
+        return Report(
+            status="failure", reason="input_invalid", errors=[error("input_invalid", _faults(invalid))], no_effect=True
+        )
+    try:
+        value = await _invoke(binding.function, partial(binding.function, **arguments), outlast)
+    except TaskError as failure:
+        report = Report(
+            status="failure", errors=[error(failure.code, failure.message, failure.retryable)], no_effect=True
+        )
+    except Escalate as escalation:
+        report = Report(status="escalated", errors=[error("escalated", str(escalation))], no_effect=True)
+    except Wait as wait:
+        report = Report(status="waiting", wait_seconds=wait.seconds, wait_until=wait.until, wait_token=wait.token)
+    except BaseException as crash:
+        if isinstance(crash, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
+            raise
+        report = _crashed(work, crash)
+    else:
+        report = _returned(binding, value, limits)
+    report.events = context.events
+    return report
+
+
+def _faults(invalid: Exception) -> str:
+    if not isinstance(invalid, ValidationError):
+        return f"a validator raised {type(invalid).__name__}"
+    return "; ".join(f"{show_path(('input', *fault['loc']))}: {fault['msg']}" for fault in invalid.errors()[:5])
+
+
+def _crashed(work: Work, crash: BaseException) -> Report:
+    name = type(crash).__name__
+    frames = [
+        escape_text(f"{f.filename}:{f.lineno} in {f.name}")
+        for f in traceback.extract_tb(crash.__traceback__)[-20:]
+        if f.filename != __file__
+    ]
+    # The text may hold a secret, so it goes into the outcome and not into the log.
+    _log.warning(
+        "task %s of goal %s raised %s at %s", work.task_id, work.goal_id, name, frames[-1] if frames else "its call"
+    )
+    text = "".join(traceback.format_exception_only(crash)).strip().partition(": ")[2]
+    return Report(status="failure", errors=[error(name, text or "(no message)", True)], context={"traceback": frames})
+
+
+def _returned(binding: Binding, value: object, limits: Limits) -> Report:
+    partly = value if isinstance(value, Partial) else None
+    signature = binding.signature
+    try:
+        result = storable(
+            partly.result if partly else value,
+            "result",
+            limits.max_value_bytes,
+            limits.max_value_depth,
+            signature.result_shape,
+        )
+        if breaches := list(islice(signature.output.breaches(result), 5)) if signature.output else None:
+            raise Unstorable(
+                "; ".join(f"{show_path(('result', *breach.path))}: {breach.message}" for breach in breaches)
+            )
+    except Unstorable as flaw:
+        return Report(status="failure", reason="output_invalid", errors=[error("output_invalid", str(flaw))])
+    if not partly:
+        return Report(status="success", result=result)
+    errors = [
+        error(e.code, e.message, e.retryable) if isinstance(e, TaskError) else error("partial", str(e))
+        for e in partly.errors
+    ]
+    return Report(status="partial", result=result, errors=errors[:1000])
+
+
+async def ask_hooks(hooks: Sequence[Callable[..., Any]], work: Work, seconds: float) -> list[Match]:
+    """A hook that raises, hangs or answers anything unexpected blocks."""
+    asked = [asyncio.create_task(_ask(hook, decode(encode({**work.call, "input": work.input})))) for hook in hooks]
+    if asked:
+        await asyncio.wait(asked, timeout=seconds)
+    matches = []
+    for hook, task in zip(hooks, asked, strict=True):
+        name = getattr(hook, "__name__", "hook")
+        if not task.done() or task.cancelled():
+            task.cancel()
+            matches.append(Match("app", "hooks", 0, name, "block", f"the hook gave no answer in {seconds:g} s"))
+        else:
+            matches.append(Match("app", "hooks", 0, name, *task.result()))
+    return matches
+
+
+async def _ask(hook: Callable[..., Any], described: Json) -> tuple[Any, ...]:
+    try:
+        answer = await _invoke(hook, partial(hook, described), outlast=False)
+        if isinstance(answer, RequireApproval):
+            return "require_approval", escape_text(str(answer.reason)), answer.rule()
+    except (Exception, SystemExit) as crash:
+        return "block", f"the hook raised {type(crash).__name__}"
+    if answer is None:
+        return "allow", ""
+    if isinstance(answer, Block):
+        return "block", escape_text(str(answer.reason))
+    return "block", f"the hook returned a {type(answer).__name__}, not None, Block or RequireApproval"

@@ -1,0 +1,67 @@
+"""Keeping a worker's leases alive, and hearing when one has gone."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from synedrix.domain.work import Lease
+
+_log = logging.getLogger(__name__)
+Renew = Callable[[Sequence[Lease]], Awaitable[dict[str, bool]]]
+
+
+@dataclass
+class Held:
+    lease: Lease
+    # When the last request that extended the lease was sent, which is no later than when it was extended.
+    confirmed_at: float
+    gone: asyncio.Future[None]
+
+
+class LeaseKeeper:
+    def __init__(self, renew: Renew, seconds: float) -> None:
+        self._renew, self._seconds = renew, seconds
+        # Renewal also brings news of a cancellation, so it is more frequent than the lease needs.
+        self.interval = min(1.0, seconds / 4)
+        self._held: dict[str, Held] = {}
+
+    @contextmanager
+    def holding(self, lease: Lease, asked_at: float) -> Iterator[Held]:
+        held = self._held[lease.lease_id] = Held(lease, asked_at, asyncio.get_running_loop().create_future())
+        try:
+            yield held
+        finally:
+            del self._held[lease.lease_id]
+
+    async def still_holds(self, held: Held) -> bool:
+        """Asks the store only if the lease could have run out, as after a freeze or an outage."""
+        while not held.gone.done() and time.monotonic() - held.confirmed_at > self._seconds / 2:
+            if not await self._try_renew([held]):
+                await asyncio.sleep(self.interval)
+        return not held.gone.done()
+
+    def give_up(self) -> None:
+        for held in self._held.values():
+            if not held.gone.done():
+                held.gone.set_result(None)
+
+    async def renew_due(self) -> None:
+        if due := [held for held in self._held.values() if time.monotonic() - held.confirmed_at > self.interval / 2]:
+            await self._try_renew(due)
+
+    async def _try_renew(self, due: list[Held]) -> bool:
+        asked_at = time.monotonic()
+        try:
+            holding = await self._renew([held.lease for held in due])
+        except Exception as error:
+            _log.warning("%d leases could not be renewed: %s", len(due), type(error).__name__)
+            return False
+        for held in due:
+            if holding.get(held.lease.lease_id):
+                held.confirmed_at = asked_at
+            elif held.lease.lease_id not in holding and not held.gone.done():
+                held.gone.set_result(None)
+        return all(holding.values())

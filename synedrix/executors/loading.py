@@ -1,0 +1,53 @@
+"""Finding apps by `MOD:APP`."""
+
+import importlib
+import sys
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+
+from synedrix.domain.errors import Problem, Refused, did_you_mean
+from synedrix.executors.app import App
+from synedrix.executors.builtins import core
+
+_OWN_FOLDER = str(Path(__file__).parents[1])
+
+
+def load_apps(specs: Sequence[str]) -> list[App]:
+    """The built-in app, then those named. Modules are looked for in the current folder first."""
+    if specs and (here := str(Path.cwd())) not in sys.path:
+        sys.path.insert(0, here)
+    return with_builtins([_load(spec) for spec in specs])
+
+
+def with_builtins(apps: Sequence[App]) -> list[App]:
+    by_name = {core.full_name: core}
+    for app in apps:
+        if by_name.setdefault(app.full_name, app) is not app:
+            raise Refused([Problem("invalid_app", f'two apps are named "{app.full_name}"; "core" is the built-in one')])
+    return list(by_name.values())
+
+
+def _load(spec: str) -> App:
+    module_name, _, attribute = spec.partition(":")
+    if not (module_name and attribute) or module_name.endswith(".py") or "/" in module_name:
+        raise _refusal(spec, "write MOD:APP, such as shop:app for `app` in shop.py")
+    try:
+        module = importlib.import_module(module_name)
+    except Exception as error:
+        raise _refusal(spec, f"{type(error).__name__}: {error}{_place(error)}") from None
+    if not isinstance(app := getattr(module, attribute, None), App):
+        apps = [name for name, value in vars(module).items() if isinstance(value, App)]
+        hint = did_you_mean(attribute, apps) or (f" It has: {', '.join(apps)}." if apps else "")
+        raise _refusal(spec, f'{module_name} has no App named "{attribute}".{hint}')
+    return app
+
+
+def _place(error: Exception) -> str:
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(("<", _OWN_FOLDER))]
+    theirs = [frame for frame in frames if frame.filename.startswith(str(Path.cwd()))]
+    return f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""
+
+
+def _refusal(spec: str, message: str) -> Refused:
+    return Refused([Problem("invalid_app", message, f"--app {spec}")])

@@ -1,0 +1,122 @@
+"""Running one execution under its lease."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from typing import Any, Protocol, TypeVar
+
+from synedrix.domain.errors import Unreachable
+from synedrix.domain.policy import Match
+from synedrix.domain.work import Lease, Report, Work
+from synedrix.executors.app import App, Binding
+from synedrix.executors.calls import ask_hooks, call, context_for, error
+from synedrix.executors.leases import Held, LeaseKeeper, Renew
+from synedrix.settings import Settings
+
+T = TypeVar("T")
+_INLINE_SECONDS = 1.0
+
+
+class Control(Protocol):
+    """All that running an execution needs from the control plane. Each call may be repeated."""
+
+    async def claim(self, lease: Lease) -> Work | None: ...
+    async def renew(self, leases: Sequence[Lease]) -> dict[str, bool]: ...
+    async def gate(self, lease: Lease, hooks: Sequence[Match]) -> bool: ...
+    async def report(self, lease: Lease, report: Report) -> bool: ...
+
+
+async def persist(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Outlasts an outage of the control plane."""
+    pause = 0.05
+    while True:
+        try:
+            return await attempt()
+        except Unreachable:
+            await asyncio.sleep(pause := min(2 * pause, 1))
+
+
+class Runner:
+    def __init__(self, apps: Sequence[App], settings: Settings, renew: Renew) -> None:
+        self._settings = settings
+        self._bindings = {binding.executor.key: binding for app in apps for binding in app.bindings()}
+        self.offers = {key: binding.executor for key, binding in self._bindings.items()}
+        self.leases = LeaseKeeper(renew, settings.lease_seconds)
+        self._running: set[asyncio.Task[Any]] = set()
+        self._late: set[asyncio.Task[Any]] = set()
+
+    def start(self, control: Control, tenant_id: str, execution_id: str) -> asyncio.Task[bool]:
+        """A task of its own, which outlives whoever started it. Its result is whether its report was accepted."""
+        return _spawn(self._running, self._run(control, Lease(tenant_id, execution_id, secrets.token_hex(8))))
+
+    async def drain(self, seconds: float) -> None:
+        """Wait for the running executions, then hand back the rest so that nobody waits for their leases."""
+        if self._running:
+            await asyncio.wait(self._running, timeout=max(seconds, 0))
+        self.leases.give_up()
+        if self._running:
+            await asyncio.wait(self._running, timeout=2)
+        for task in self._running | self._late:
+            task.cancel()
+
+    async def _run(self, control: Control, lease: Lease) -> bool:
+        asked_at = time.monotonic()
+        if not (work := await persist(lambda: control.claim(lease))):
+            return False
+        binding = self._bindings[work.executor]
+        with self.leases.holding(lease, asked_at) as held:
+            if work.gated or binding.hooks:
+                hooks = await ask_hooks(binding.hooks, work, self._settings.hook_seconds)
+                if not await persist(lambda: control.gate(lease, hooks)):
+                    return False
+            if await self.leases.still_holds(held):
+                report = await self._supervise(control, binding, work, held)
+            else:
+                report = Report(
+                    status="failure", errors=[error("lease_lost", "the call was not made", True)], no_effect=True
+                )
+            return await persist(lambda: control.report(lease, report))
+
+    async def _supervise(self, control: Control, binding: Binding, work: Work, held: Held) -> Report:
+        context = context_for(work)
+        body = asyncio.create_task(call(binding, work, context, self._settings, outlast=True))
+        ends: list[asyncio.Future[Any]] = [body, held.gone]
+        await asyncio.wait(ends, timeout=work.timeout_ms / 1000, return_when=asyncio.FIRST_COMPLETED)
+        if body.done() and not body.cancelled():
+            return body.result()
+        context.cancelled = True
+        body.cancel()
+        _spawn(self._late, _report_late(control, held.lease, body))
+        if held.gone.done():
+            return Report(status="lost", errors=[error("worker_stopped", "the worker was stopped", True)])
+        return Report(
+            status="timeout",
+            reason="timeout",
+            errors=[error("timeout", f"no result within {work.timeout_ms:,} ms", True)],
+        )
+
+    async def call_inline(self, work: Work) -> Report | None:
+        """`None` if it took too long to be inline."""
+        try:
+            async with asyncio.timeout(min(_INLINE_SECONDS, work.timeout_ms / 1000)) as limit:
+                report = await call(self._bindings[work.executor], work, context_for(work), self._settings)
+        except TimeoutError:
+            return None
+        return None if limit.expired() else report
+
+
+async def _report_late(control: Control, lease: Lease, body: asyncio.Task[Report]) -> None:
+    """A body that ignores cancellation may still end. Under a lease id that never held, that is kept as evidence."""
+    await asyncio.wait([body])
+    if not body.cancelled():
+        await persist(
+            lambda: control.report(Lease(lease.tenant_id, lease.execution_id, f"{lease.lease_id}-late"), body.result())
+        )
+
+
+def _spawn(group: set[asyncio.Task[Any]], work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    task = asyncio.create_task(work)
+    group.add(task)
+    task.add_done_callback(group.discard)
+    return task

@@ -1,0 +1,80 @@
+"""Contracts from type hints."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, create_model
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
+
+from synedrix.domain.contracts import Contract
+from synedrix.domain.values import Json, decode, encode
+from synedrix.executors.context import Context
+from synedrix.executors.results import ANYTHING
+
+
+class _Schema(GenerateJsonSchema):
+    def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
+        # Synedrix writes a decimal as a number with every digit, where pydantic would write text.
+        return {"type": "number"} if self.mode == "serialization" else super().decimal_schema(schema)
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def _closed(schema: Json) -> Json:
+    """Undeclared keys are refused at every depth, unless a model says that it takes them."""
+    for part in (schema, *schema.get("$defs", {}).values()):
+        if "properties" in part:
+            part.setdefault("additionalProperties", False)
+    return schema
+
+
+class Signature:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        name = getattr(function, "__name__", repr(function))
+        try:
+            hints = get_type_hints(function, include_extras=True)
+        except NameError as error:
+            raise TypeError(f"{name}: a type hint cannot be resolved ({error})") from None
+        self.context_parameter: str | None = None
+        self._parameters: dict[str, str] = {}
+        fields: dict[str, Any] = {}
+        takes_any_key = False
+        for parameter in inspect.signature(function).parameters.values():
+            hint = hints.get(parameter.name, Any)
+            if parameter.kind in (parameter.VAR_POSITIONAL, parameter.POSITIONAL_ONLY):
+                raise TypeError(f'{name}: input is passed by name, so "{parameter.name}" cannot be positional')
+            if parameter.kind is parameter.VAR_KEYWORD:
+                takes_any_key = True
+            elif hint in (Context, Context | None) or (parameter.name == "ctx" and hint is Any):
+                self.context_parameter = parameter.name
+            else:
+                # Numbered, as a parameter may have a name that a model cannot, such as `schema` or `_id`.
+                field = f"field_{len(fields)}"
+                self._parameters[field] = parameter.name
+                fields[field] = (hint, ... if parameter.default is parameter.empty else parameter.default)
+        config = ConfigDict(extra="allow" if takes_any_key else "forbid", alias_generator=self._parameters.__getitem__)
+        try:
+            self._model: type[BaseModel] = create_model("Input", __config__=config, **fields)
+            self.input_schema = _closed(self._model.model_json_schema(schema_generator=_Schema))
+            returns = hints.get("return", Any)
+            self.result_shape: TypeAdapter[Any] = ANYTHING if returns is Any else TypeAdapter(returns)
+            self.output_schema = self.result_shape.json_schema(mode="serialization", schema_generator=_Schema) or None
+        except PydanticUserError as error:
+            raise TypeError(f"{name}: its type hints do not describe JSON. {error.message.splitlines()[0]}") from None
+        self.output = Contract(decode(encode(self.output_schema))) if self.output_schema else None
+
+    def arguments(self, input: dict[str, Json], context: Context) -> dict[str, Any]:
+        """Raises `ValidationError`. The contract has refused wrong JSON types already, so being lax coerces nothing."""
+        # A copy, since the function may change its arguments.
+        arguments: dict[str, Any] = decode(encode(input))
+        if self._parameters:
+            model = self._model.model_validate(arguments, strict=False)
+            arguments = (model.model_extra or {}) | {
+                self._parameters[field]: value for field, value in model.__dict__.items()
+            }
+        if self.context_parameter:
+            arguments[self.context_parameter] = context
+        return arguments

@@ -1,0 +1,70 @@
+"""The sweeper and the webhook relay. Every worker runs both, and they share the work by locking rows."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+import httpx
+
+from synedrix.services import webhooks, work
+from synedrix.services.faults import log_fault
+from synedrix.services.runtime import Runtime
+from synedrix.store import state as stored
+
+T = TypeVar("T")
+_SWEEPS_AT_ONCE = 4
+_DELIVERIES_AT_ONCE = 50
+
+
+async def _logged(what: str, job: Callable[[], Awaitable[T]]) -> T | None:
+    try:
+        return await job()
+    except Exception as error:
+        log_fault(what, error)
+        return None
+
+
+async def repeat(what: str, job: Callable[[], Awaitable[object]], seconds: float) -> None:
+    while True:
+        await asyncio.sleep(seconds)
+        await _logged(what, job)
+
+
+async def _work_through(
+    what: str,
+    take: Callable[[int], Awaitable[Sequence[T]]],
+    do: Callable[[T], Awaitable[None]],
+    at_once: int,
+    seconds: float,
+) -> None:
+    """Takes only as much as it has room for, so that one slow item holds up no other."""
+    busy: set[asyncio.Task[None]] = set()
+    async with asyncio.TaskGroup() as group:
+        while True:
+            room = at_once - len(busy)
+            due = await _logged(what, partial(take, room)) or ()
+            for item in due:
+                busy.add(task := group.create_task(_logged(what, partial(do, item))))
+                task.add_done_callback(busy.discard)
+            if len(due) < room:
+                await asyncio.sleep(seconds)
+            while len(busy) >= at_once:
+                await asyncio.wait(busy, return_when=asyncio.FIRST_COMPLETED)
+
+
+async def sweep_forever(rt: Runtime) -> None:
+    async def take(most: int) -> list[tuple[str, str]]:
+        async with rt.db.platform() as connection:
+            return await stored.take_due(connection, most, rt.settings.check_seconds)
+
+    await _work_through("sweeping", take, lambda due: work.sweep(rt, *due), _SWEEPS_AT_ONCE, rt.settings.sweep_seconds)
+
+
+async def relay_forever(rt: Runtime) -> None:
+    if not rt.settings.webhook_allow:
+        return
+    # A redirect could lead off the allow-list.
+    async with httpx.AsyncClient(follow_redirects=False, timeout=webhooks.TIMEOUT_SECONDS) as http:
+        take, deliver = partial(webhooks.take_due, rt), partial(webhooks.deliver, rt, http)
+        await _work_through("delivering webhooks", take, deliver, _DELIVERIES_AT_ONCE, rt.settings.sweep_seconds)

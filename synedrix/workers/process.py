@@ -1,0 +1,107 @@
+"""A worker: it serves its apps' task queues, and the built-in one."""
+
+import asyncio
+import os
+import secrets
+import signal
+import socket
+import sys
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+
+import uvloop
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+
+from synedrix.activities.goal import GoalActivities
+from synedrix.domain.errors import Unreachable
+from synedrix.domain.transport import queue_of
+from synedrix.executors.app import App
+from synedrix.executors.loading import with_builtins
+from synedrix.executors.runner import Runner
+from synedrix.services import registry
+from synedrix.services.runtime import open_runtime, prepare_process, stop
+from synedrix.services.work import StoreControl
+from synedrix.settings import Settings
+from synedrix.workers import jobs
+from synedrix.workers.setup import add_search_attributes
+from synedrix.workflows.goal import GoalWorkflow
+from synedrix.workflows.routing import RepeatsGoThroughTheQueue
+
+
+@asynccontextmanager
+async def running_worker(settings: Settings, apps: Sequence[App]) -> AsyncIterator[list[asyncio.Task[None]]]:
+    """Ready on entry, and drained on exit. Yields its pollers, which end early only if Temporal refuses them."""
+    apps = with_builtins(apps)
+    worker_id = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
+    async with open_runtime(settings) as rt, AsyncExitStack() as background:
+        client = await rt.transport.client()
+        await add_search_attributes(client)
+        runner = Runner(apps, settings, StoreControl(rt, worker_id, {}).renew)
+        offered = list(runner.offers.values())
+        await registry.register(rt, offered)
+        for job in (
+            jobs.repeat("renewing leases", runner.leases.renew_due, runner.leases.interval),
+            jobs.repeat(
+                "offering executors",
+                partial(registry.keep_offering, rt, offered),
+                min(5, settings.executor_grace_seconds / 4),
+            ),
+            jobs.sweep_forever(rt),
+            jobs.relay_forever(rt),
+        ):
+            background.push_async_callback(stop, asyncio.create_task(job))
+        activities = GoalActivities(rt, runner, worker_id).all()
+        workers = [
+            Worker(
+                client,
+                task_queue=queue_of(app.full_name),
+                identity=worker_id,
+                workflows=[GoalWorkflow],
+                activities=activities,
+                interceptors=[RepeatsGoThroughTheQueue()],
+                # The sandbox would import the workflow anew for each goal. The replay tests run it sandboxed.
+                workflow_runner=UnsandboxedWorkflowRunner(),
+                max_concurrent_activities=settings.worker_concurrency,
+                max_heartbeat_throttle_interval=timedelta(seconds=3),
+                # How long a goal waits for a worker that has died with its workflow in memory.
+                sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
+                graceful_shutdown_timeout=timedelta(seconds=settings.drain_seconds),
+            )
+            for app in apps
+        ]
+        pollers = [asyncio.create_task(worker.run()) for worker in workers]
+        try:
+            yield pollers
+        finally:
+            deadline = time.monotonic() + settings.drain_seconds
+            stopping = [asyncio.create_task(worker.shutdown()) for worker in workers]
+            await asyncio.wait(stopping, timeout=settings.drain_seconds)
+            await runner.drain(deadline - time.monotonic())
+            await asyncio.wait([*stopping, *pollers], timeout=1)
+
+
+async def _serve(settings: Settings, apps: Sequence[App], ready_file: Path | None) -> None:
+    stopped: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+    async with running_worker(settings, apps) as pollers:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stopped.cancel)
+        names = ", ".join(app.full_name for app in with_builtins(apps))
+        print(f"Worker ready, serving: {names}", file=sys.stderr, flush=True)
+        if ready_file:
+            ready_file.touch()
+        await asyncio.wait([stopped, *pollers], return_when=asyncio.FIRST_COMPLETED)
+        if error := next((poller.exception() for poller in pollers if poller.done()), None):
+            raise Unreachable(f"Temporal refused this worker: {error.__cause__ or error}")
+    # A plain function that is still running has lost its lease, and its thread would keep the process alive.
+    sys.stdout.flush()
+    os._exit(0)
+
+
+def run_worker(settings: Settings, apps: Sequence[App], ready_file: Path | None = None) -> None:
+    """Until SIGTERM or Ctrl-C."""
+    prepare_process()
+    uvloop.run(_serve(settings, apps, ready_file))

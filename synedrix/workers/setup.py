@@ -1,0 +1,30 @@
+"""Readying Postgres and Temporal."""
+
+import logging
+
+from temporalio.api.enums.v1 import IndexedValueType
+from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSearchAttributesRequest
+from temporalio.client import Client
+from temporalio.service import RPCError
+
+from synedrix.domain.transport import SEARCH_ATTRIBUTES
+from synedrix.store.migrate import apply_migrations as migrate
+
+__all__ = ["add_search_attributes", "migrate"]
+_log = logging.getLogger(__name__)
+
+
+async def add_search_attributes(client: Client) -> None:
+    """No workflow can start without them. A hosted Temporal may not let us add them, so failing is only logged."""
+    operator, namespace = client.operator_service, client.namespace
+    try:
+        known = (
+            await operator.list_search_attributes(ListSearchAttributesRequest(namespace=namespace))
+        ).custom_attributes
+        if missing := [name for name in SEARCH_ATTRIBUTES if name not in known]:
+            keywords = dict.fromkeys(missing, IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD)
+            await operator.add_search_attributes(
+                AddSearchAttributesRequest(namespace=namespace, search_attributes=keywords)
+            )
+    except RPCError as error:
+        _log.warning("make sure that Temporal has the Keyword attributes %s: %s", ", ".join(SEARCH_ATTRIBUTES), error)
