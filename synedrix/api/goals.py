@@ -1,0 +1,180 @@
+"""Routes for goals."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+from fastapi import APIRouter, Header, Query, Response
+from fastapi.responses import StreamingResponse
+
+from synedrix.api.wire import (
+    Call,
+    Caller,
+    Cursor,
+    Id,
+    Limit,
+    Version,
+    Wait,
+    answer,
+    body,
+    known_id,
+    placed,
+    with_fields,
+)
+from synedrix.domain.errors import Problem, Refused, SynedrixError
+from synedrix.domain.messages import Control, Page, Replan, Replanned, Validation, Verification, Why
+from synedrix.domain.plan import Plan, PlanEdge, PlanTask
+from synedrix.domain.records import Event, GoalSummary, GoalView, Outcome
+from synedrix.domain.statuses import GRAPH_ENDINGS, GraphStatus
+from synedrix.domain.values import encode
+from synedrix.services import goals, reading, submit
+
+router = APIRouter(prefix="/v1", tags=["goals"])
+Sequence = Annotated[int, Query(ge=0, lt=2**31, description="The `sequence` of the last event that you have")]
+_KEEP_ALIVE_SECONDS = 10
+
+
+class _WholePlan(Plan):
+    tasks: list[PlanTask]
+    edges: list[PlanEdge] = []
+
+
+def _idempotency_key(header: str | None) -> str | None:
+    key = header and unquote(header, errors="backslashreplace")
+    if key is not None and not (0 < len(key) <= 255 and "\0" not in key):
+        raise Refused([Problem("invalid_request", "must be 1 to 255 characters, with no NUL", "Idempotency-Key")])
+    return key
+
+
+@router.post(
+    "/goals",
+    status_code=201,
+    response_model=GoalView,
+    openapi_extra=body(_WholePlan),
+    responses={200: {"model": GoalView, "description": "Submitted before"}},
+)
+async def submit_goal(
+    call: Caller, wait: Wait = 0, idempotency_key: Annotated[str | None, Header()] = None
+) -> Response:
+    """Validate a plan and start it. With `wait`, answer once the goal is no longer active."""
+    document = await call.document("submitter")
+    with placed(document):
+        accepted = await submit.submit(call.rt, call.who, document.value, _idempotency_key(idempotency_key))
+    view = await reading.view(call.rt, call.who, accepted.goal_id, wait=wait, fresh=accepted.active)
+    warnings = document.locate(accepted.warnings)
+    return answer(with_fields(view, warnings=warnings), 201 if accepted.created else 200)
+
+
+@router.post("/plans/validate", response_model=Validation, openapi_extra=body(_WholePlan))
+async def validate_plan(call: Caller) -> Response:
+    """Check a plan against this tenant's executors and policies, and store nothing."""
+    document = await call.document("submitter")
+    with placed(document):
+        validation = await submit.validate(call.rt, call.who, document.value)
+    validation.warnings = document.locate(validation.warnings)
+    return answer(validation)
+
+
+@router.get("/goals", response_model=Page[GoalSummary])
+async def list_goals(
+    call: Caller, status: GraphStatus | None = None, cursor: Cursor = None, limit: Limit = 50
+) -> Response:
+    """Newest first."""
+    return answer(await reading.list_goals(call.rt, call.who, status, cursor, limit))
+
+
+@router.get("/goals/{goal_id}", response_model=GoalView)
+async def get_goal(call: Caller, goal_id: Id, version: Version = None, wait: Wait = 0) -> Response:
+    """With `wait`, answer once the goal is no longer active."""
+    return answer(await reading.view(call.rt, call.who, known_id(goal_id), version, wait))
+
+
+@router.get("/goals/{goal_id}/plan", response_model=dict[str, Any])
+async def get_plan(call: Caller, goal_id: Id, version: Version = None) -> Response:
+    """The plan of a version, without its input: a starting point for a replan."""
+    return answer(await reading.plan(call.rt, call.who, known_id(goal_id), version))
+
+
+@router.get("/goals/{goal_id}/outcomes", response_model=Page[Outcome])
+async def list_outcomes(call: Caller, goal_id: Id, cursor: Cursor = None, limit: Limit = 200) -> Response:
+    return answer(await reading.outcomes(call.rt, call.who, known_id(goal_id), cursor, limit))
+
+
+@router.get("/goals/{goal_id}/why", response_model=Why)
+async def why(call: Caller, goal_id: Id, task_id: Annotated[str, Query(max_length=200)]) -> Response:
+    return answer(await reading.why(call.rt, call.who, known_id(goal_id), task_id))
+
+
+@router.get(
+    "/goals/{goal_id}/events", response_model=Page[Event], responses={200: {"content": {"text/event-stream": {}}}}
+)
+async def list_events(
+    call: Caller,
+    goal_id: Id,
+    cursor: Sequence = 0,
+    limit: Limit = 200,
+    wait: Wait = 0,
+    last_event_id: Annotated[int | None, Header(ge=0, lt=2**31)] = None,
+) -> Response:
+    """With `Accept: text/event-stream`, server-sent events until the goal ends. `Last-Event-ID` resumes."""
+    if "text/event-stream" not in call.request.headers.get("accept", ""):
+        return answer((await reading.events(call.rt, call.who, known_id(goal_id), cursor, limit, wait))[0])
+    after, seen = last_event_id or cursor, await reading.glance(call.rt, call.who, known_id(goal_id))
+    if seen.status in GRAPH_ENDINGS and after >= seen.event_count:
+        # A browser reconnects after any other answer.
+        return Response(status_code=204)
+    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+    return StreamingResponse(_stream(call, goal_id, after), media_type="text/event-stream", headers=headers)
+
+
+async def _stream(call: Call, goal_id: str, after: int) -> AsyncIterator[bytes]:
+    while not call.rt.updates.closing:
+        try:
+            page, seen = await reading.events(call.rt, call.who, goal_id, after, 1000, _KEEP_ALIVE_SECONDS)
+            # A key that is revoked during a stream gets nothing more from it.
+            await call.authenticate_again()
+        except SynedrixError:
+            return
+        frames = (
+            b"id: %d\nevent: %b\ndata: %b\n\n" % (e.sequence, e.event_type.encode(), encode(e)) for e in page.items
+        )
+        yield b"".join(frames) or b": waiting\n\n"
+        after = page.items[-1].sequence if page.items else after
+        if seen.status in GRAPH_ENDINGS and after >= seen.event_count:
+            return
+
+
+@router.post("/goals/{goal_id}/pause", response_model=GoalView, openapi_extra=body(Control, required=False))
+async def pause(call: Caller, goal_id: Id) -> Response:
+    await goals.set_paused(call.rt, call.who, known_id(goal_id), True, (await call.form(Control, "submitter")).reason)
+    return await get_goal(call, goal_id)
+
+
+@router.post("/goals/{goal_id}/resume", response_model=GoalView, openapi_extra=body(Control, required=False))
+async def resume(call: Caller, goal_id: Id) -> Response:
+    await goals.set_paused(call.rt, call.who, known_id(goal_id), False, (await call.form(Control, "submitter")).reason)
+    return await get_goal(call, goal_id)
+
+
+@router.post("/goals/{goal_id}/cancel", response_model=GoalView, openapi_extra=body(Control, required=False))
+async def cancel(call: Caller, goal_id: Id) -> Response:
+    await goals.cancel(call.rt, call.who, known_id(goal_id), (await call.form(Control, "submitter")).reason)
+    return await get_goal(call, goal_id)
+
+
+@router.post("/goals/{goal_id}/replan", response_model=Replanned, openapi_extra=body(Replan))
+async def replan(call: Caller, goal_id: Id) -> Response:
+    """Make the next version from a whole plan. The paths of its problems are relative to `plan`."""
+    diff, warnings = await goals.replan(call.rt, call.who, known_id(goal_id), await call.form(Replan, "submitter"))
+    return answer(with_fields(await reading.view(call.rt, call.who, goal_id), diff=diff, warnings=warnings))
+
+
+@router.get("/goals/{goal_id}/audit", response_model=dict[str, Any])
+async def export_audit(call: Caller, goal_id: Id) -> Response:
+    """The goal's whole record, which can be verified offline."""
+    return answer(await reading.export_audit(call.rt, call.who, known_id(goal_id)))
+
+
+@router.get("/goals/{goal_id}/audit/verification", response_model=Verification)
+async def verify_audit(call: Caller, goal_id: Id) -> Response:
+    return answer(await reading.verify_audit(call.rt, call.who, known_id(goal_id)))

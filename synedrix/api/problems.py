@@ -1,0 +1,86 @@
+"""Every error as a problem document."""
+
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from synedrix.api.wire import ProblemDocument, TooLarge
+from synedrix.domain import errors
+from synedrix.domain.errors import Problem, escape_text
+from synedrix.domain.values import encode
+from synedrix.services.faults import log_fault
+
+_STATUS: dict[type[Exception], int] = {
+    errors.Unauthenticated: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    TooLarge: 413,
+    errors.Refused: 422,
+}
+
+
+def _problem(
+    status: int, found: Sequence[Problem], warnings: Sequence[Problem] = (), headers: Mapping[str, str] | None = None
+) -> Response:
+    def printable(problems: Sequence[Problem]) -> list[Problem]:
+        return [Problem(p.code, escape_text(p.message), p.path, p.line) for p in problems]
+
+    shown = printable(found)
+    document = ProblemDocument(
+        title=HTTPStatus(status).phrase,
+        status=status,
+        detail=shown[0].message,
+        errors=shown,
+        warnings=printable(warnings),
+    )
+    return Response(encode(document), status, headers, media_type="application/problem+json")
+
+
+async def _answer(_: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        code = "not_found" if error.status_code == 404 else "invalid_request"
+        return _problem(error.status_code, [Problem(code, error.detail)], headers=error.headers)
+    if isinstance(error, RequestValidationError):
+        return _problem(
+            422, [Problem("invalid_request", fault["msg"], str(fault["loc"][1])) for fault in error.errors()]
+        )
+    if not isinstance(error, errors.SynedrixError):
+        return _problem(400, [Problem("invalid_request", "the request was cut off")])
+    if isinstance(error, errors.Unreachable):
+        log_fault("a request", error)
+        # Its own text names the operator's hosts.
+        return _problem(
+            503, [Problem(error.code, "the database cannot be reached. Try again")], headers={"Retry-After": "1"}
+        )
+    status = _STATUS.get(type(error), 422)
+    return _problem(status, error.errors, error.warnings, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
+
+
+class _Faults:
+    """A handler for `Exception` would not do: the server logs the error's text after it, tenants' values included."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self._app(scope, receive, send)
+        except Exception as error:
+            if scope["type"] != "http":
+                raise
+            log_fault(f"{scope['method']} {getattr(scope.get('route'), 'path', '')}", error)
+            await _problem(500, [Problem("internal_error", "this is a fault in Synedrix; its log has the place")])(
+                scope, receive, send
+            )
+
+
+def answer_with_problems(app: FastAPI) -> None:
+    for kind in (errors.SynedrixError, HTTPException, RequestValidationError, ClientDisconnect):
+        app.add_exception_handler(kind, _answer)
+    app.add_middleware(_Faults)

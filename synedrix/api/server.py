@@ -1,0 +1,77 @@
+"""The API process."""
+
+import socket
+import sys
+from importlib.metadata import version
+from typing import Any
+
+import uvicorn
+import uvloop
+from fastapi import FastAPI
+
+from synedrix.api import approvals, goals, tenant
+from synedrix.api.problems import answer_with_problems
+from synedrix.api.wire import ProblemDocument
+from synedrix.domain.errors import Refused
+from synedrix.services.runtime import Runtime, open_runtime, prepare_process
+from synedrix.settings import Settings
+
+_REFUSALS: dict[int | str, dict[str, Any]] = {"4XX": {"model": ProblemDocument, "description": "Refused"}}
+
+
+def create_app(rt: Runtime) -> FastAPI:
+    # The interactive pages would load their scripts from another host.
+    app = FastAPI(title="Synedrix", version=version("synedrix"), docs_url=None, redoc_url=None)
+    app.state.runtime = rt
+    answer_with_problems(app)
+    for module in (goals, approvals, tenant):
+        app.include_router(module.router, responses=_REFUSALS)
+
+    @app.get("/healthz", tags=["probes"])
+    async def healthz() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/readyz", tags=["probes"])
+    async def readyz() -> dict[str, str]:
+        """Only Postgres matters. Without Temporal or Redis, goals are still accepted and decisions stored."""
+        await rt.db.ping()
+        return {"status": "ok"}
+
+    return app
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, rt: Runtime) -> None:
+        config = uvicorn.Config(
+            create_app(rt),
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            timeout_graceful_shutdown=5,
+            timeout_keep_alive=75,
+        )
+        super().__init__(config)
+        self._rt = rt
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # Long polls and streams end by themselves, and their clients come back to another process.
+        self._rt.updates.closing = True
+        await super().shutdown(sockets)
+
+
+async def _serve(settings: Settings, host: str, port: int) -> None:
+    async with open_runtime(settings, listen=True) as rt:
+        try:
+            listener = socket.create_server(
+                (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+            )
+        except (OSError, OverflowError) as error:
+            raise Refused(f"cannot listen on {host}:{port}: {error}") from None
+        print(f"API ready on http://{host}:{port}", file=sys.stderr, flush=True)
+        await _Server(rt).serve([listener])
+
+
+def serve(settings: Settings, host: str, port: int) -> None:
+    """Until SIGTERM or Ctrl-C."""
+    prepare_process()
+    uvloop.run(_serve(settings, host, port))

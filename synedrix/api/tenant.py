@@ -1,0 +1,57 @@
+"""Routes for what a tenant is set up with: executors, policies and webhooks."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from synedrix.api.wire import Caller, Id, answer, body, known_id, placed
+from synedrix.domain.catalog import Executor
+from synedrix.domain.forms import SLUG
+from synedrix.domain.messages import NewWebhook, Page, PolicyTrial, TrialResult, Webhook
+from synedrix.domain.policy import Policy, PolicyDocument, Rule
+from synedrix.services import policies, reading, webhooks
+
+router = APIRouter(prefix="/v1", tags=["tenant"])
+
+
+class _WholePolicy(PolicyDocument):
+    rules: list[Rule]
+
+
+@router.get("/executors", response_model=Page[Executor])
+async def list_executors(call: Caller) -> Response:
+    return answer(Page(items=await reading.executors(call.rt, call.who), next_cursor=None))
+
+
+@router.get("/policies", response_model=Page[Policy])
+async def list_policies(call: Caller, policy_id: Annotated[str | None, Query(pattern=f"^{SLUG}$")] = None) -> Response:
+    """The policies in force or, with `policy_id`, every version of one."""
+    return answer(Page(items=await policies.list_policies(call.rt, call.who, policy_id), next_cursor=None))
+
+
+@router.post("/policies", response_model=Policy, openapi_extra=body(_WholePolicy))
+async def apply_policy(call: Caller) -> Response:
+    document = await call.document("admin")
+    with placed(document):
+        return answer(await policies.apply_policy(call.rt, call.who, document.value))
+
+
+@router.post("/policies/test", response_model=TrialResult, openapi_extra=body(PolicyTrial))
+async def try_policy(call: Caller) -> Response:
+    return answer(await policies.try_policy(call.rt, call.who, await call.form(PolicyTrial, "admin")))
+
+
+@router.get("/webhooks", response_model=Page[Webhook])
+async def list_webhooks(call: Caller) -> Response:
+    return answer(Page(items=await webhooks.list_webhooks(call.rt, call.who), next_cursor=None))
+
+
+@router.post("/webhooks", status_code=201, response_model=Webhook, openapi_extra=body(NewWebhook))
+async def add_webhook(call: Caller) -> Response:
+    """The answer has the signing secret, which is not shown again."""
+    return answer(await webhooks.add_webhook(call.rt, call.who, await call.form(NewWebhook, "admin")), 201)
+
+
+@router.delete("/webhooks/{webhook_id}", status_code=204)
+async def remove_webhook(call: Caller, webhook_id: Id) -> None:
+    await webhooks.remove_webhook(call.rt, call.who, known_id(webhook_id, "webhook"))

@@ -1,0 +1,125 @@
+"""Reading requests and writing answers. FastAPI's own JSON would round numbers, so bodies go round it."""
+
+import asyncio
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from fastapi import Depends, Path, Query, Request, Response
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import BaseModel
+
+from synedrix.domain.documents import Document, Syntax, read_document
+from synedrix.domain.errors import NotFound, Problem, Refused, Unauthenticated
+from synedrix.domain.forms import F, read_form
+from synedrix.domain.principals import Principal
+from synedrix.domain.values import Json, encode
+from synedrix.services.keys import authenticate
+from synedrix.services.runtime import Runtime
+
+_ID = r"[A-Za-z0-9_-]{1,64}"
+_BYTES_WORTH_A_THREAD = 64 * 1024
+_bearer = HTTPBearer(auto_error=False)
+
+
+class TooLarge(Refused):
+    code = "limit_exceeded"
+
+
+class Call:
+    """An authenticated request."""
+
+    def __init__(self, request: Request, rt: Runtime, who: Principal, api_key: str) -> None:
+        self.request, self.rt, self.who, self._api_key = request, rt, who, api_key
+
+    async def authenticate_again(self) -> None:
+        self.who = await authenticate(self.rt.db, self._api_key)
+
+    async def document(self, *roles: str) -> Document:
+        """The body, JSON or YAML. Nothing is read for a key without one of the roles."""
+        if roles:
+            self.who.require(*roles)
+        most, data = self.rt.settings.max_plan_bytes, bytearray()
+        async for chunk in self.request.stream():
+            data += chunk
+            if len(data) > most:
+                raise TooLarge(f"the body is larger than the limit of {most:,} bytes")
+        syntax: Syntax = "yaml" if "yaml" in self.request.headers.get("content-type", "").lower() else "json"
+        if syntax == "json" and len(data) < _BYTES_WORTH_A_THREAD:
+            return read_document(bytes(data) or b"{}", syntax, self.rt.settings)
+        return await asyncio.to_thread(read_document, bytes(data), syntax, self.rt.settings)
+
+    async def form(self, form: type[F], *roles: str) -> F:
+        document = await self.document(*roles)
+        with placed(document):
+            return read_form(form, document.value)
+
+
+async def _call(request: Request, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> Call:
+    if not given:
+        raise Unauthenticated("send an API key as `Authorization: Bearer KEY`")
+    rt: Runtime = request.app.state.runtime
+    return Call(request, rt, await authenticate(rt.db, given.credentials), given.credentials)
+
+
+Caller = Annotated[Call, Depends(_call)]
+Id = Annotated[str, Path()]
+Cursor = Annotated[str | None, Query(pattern=f"^{_ID}$", description="`next_cursor` of the page before")]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Wait = Annotated[float, Query(ge=0, le=60, description="Seconds to wait for news before answering")]
+Version = Annotated[int | None, Query(ge=1, le=1_000_000)]
+
+
+def known_id(text: str, what: str = "goal") -> str:
+    if not re.fullmatch(_ID, text):
+        raise NotFound(f"there is no such {what}")
+    return text
+
+
+@contextmanager
+def placed(document: Document) -> Iterator[None]:
+    """Gives each problem of a refusal its line in the body."""
+    try:
+        yield
+    except Refused as refusal:
+        raise document.place(refusal) from None
+
+
+def answer(value: Json, status: int = 200) -> Response:
+    return Response(value if isinstance(value, bytes) else encode(value), status, media_type="application/json")
+
+
+def with_fields(document: bytes, **more: Json) -> bytes:
+    """A JSON object with more fields, without parsing it."""
+    return b"%b,%b" % (document[:-1], encode(more)[1:])
+
+
+def body(model: type[BaseModel], required: bool = True) -> dict[str, Any]:
+    """The OpenAPI description of a body that the route reads itself."""
+    schema = model.model_json_schema()
+    if "$defs" in schema:
+        schema = _without_references(schema, schema.pop("$defs"))
+    content = {kind: {"schema": schema} for kind in ("application/json", "application/yaml")}
+    return {"requestBody": {"required": required, "content": content}}
+
+
+def _without_references(schema: Json, definitions: dict[str, Json]) -> Json:
+    if isinstance(schema, list):
+        return [_without_references(item, definitions) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if "$ref" in schema:
+        return _without_references(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    return {key: _without_references(item, definitions) for key, item in schema.items()}
+
+
+class ProblemDocument(BaseModel):
+    """RFC 9457, with every problem at once."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    errors: list[Problem]
+    warnings: list[Problem]

@@ -1,0 +1,46 @@
+import socket
+
+import pytest
+
+from synedrix.local import control
+from synedrix.local.services import settings_for
+from synedrix.settings import Settings
+
+# Temporal's test server cannot skip time, so every wait is short and real.
+QUICK = {
+    "lease_seconds": 4,
+    "sweep_seconds": 0.2,
+    "check_seconds": 1,
+    "linger_seconds": 2,
+    "executor_grace_seconds": 6,
+    "hook_seconds": 1,
+    "webhook_retry_seconds": 0.1,
+}
+
+
+@pytest.fixture(scope="session")
+def webhook_socket():
+    """The one address on the stack's allow-list."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield listener
+
+
+@pytest.fixture(scope="session")
+def stack_settings(webhook_socket):
+    return {**QUICK, "webhook_allow": f"http://127.0.0.1:{webhook_socket.getsockname()[1]}/hooks"}
+
+
+@pytest.fixture(scope="session")
+def stack_env(stack_settings):
+    return {f"SYNEDRIX_{name.upper()}": str(value) for name, value in stack_settings.items()}
+
+
+@pytest.fixture(scope="session")
+def stack(tmp_path_factory, stack_env):
+    with control.temporary(home=tmp_path_factory.mktemp("stack"), env=stack_env) as info:
+        yield info
+
+
+@pytest.fixture(scope="session")
+def settings(stack, stack_settings):
+    return settings_for(stack, Settings(**stack_settings, drain_seconds=0.3))
