@@ -68,9 +68,12 @@ def _change(event: Event) -> tuple[str, str] | None:
 
 @contextmanager
 def _lines() -> Iterator[Watcher]:
+    shown: dict[str, tuple[str, str]] = {}
+
     def see(event: Event, _: GoalView) -> None:
         clock = f"{event.timestamp.astimezone():%H:%M:%S}"
-        if change := _change(event):
+        if (change := _change(event)) and shown.get(event.entity_id) != change:
+            shown[event.entity_id] = change
             say(f"{clock}  {safe(event.entity_id)} {safe(change[0])}  {change[1]}".rstrip())
         elif event.event_type in ("goal.replanned", "goal.paused", "goal.resumed"):
             say(f"{clock}  the goal was {event.event_type.removeprefix('goal.')}")

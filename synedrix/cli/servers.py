@@ -31,7 +31,7 @@ def server_settings() -> "Settings":
 
 
 async def migrate(as_json: AsJson = False) -> None:
-    """Bring Postgres and Temporal up to date. It is safe to repeat."""
+    """Bring the database up to date. It is safe to repeat."""
     from synedrix.settings import load_settings
     from synedrix.workers import setup
 
