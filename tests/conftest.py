@@ -1,10 +1,13 @@
 import socket
+from contextlib import AsyncExitStack
 
 import pytest
 
 from synedrix.local import control
 from synedrix.local.services import settings_for
 from synedrix.settings import Settings
+from synedrix.store.database import Database
+from tests.tenants import Tenant
 
 # Temporal's test server cannot skip time, so every wait is short and real.
 QUICK = {
@@ -44,3 +47,20 @@ def stack(tmp_path_factory, stack_env):
 @pytest.fixture(scope="session")
 def settings(stack, stack_settings):
     return settings_for(stack, Settings(**stack_settings, drain_seconds=0.3))
+
+
+@pytest.fixture(scope="session")
+async def db(settings):
+    async with Database.open(settings) as database:
+        yield database
+
+
+@pytest.fixture
+async def new_tenant(stack, settings, db):
+    async with AsyncExitStack() as cleanup:
+        yield lambda: Tenant(stack, settings, db, cleanup).open()
+
+
+@pytest.fixture
+async def acme(new_tenant):
+    return await new_tenant()
