@@ -58,8 +58,6 @@ async def replan(rt: Runtime, who: Principal, goal_id: str, request: Replan) -> 
         if request.plan.get("input") not in (None, step.state.goal.input):
             warnings.append(Problem("input_ignored", "a goal keeps the input that it was submitted with", "input"))
         if not request.dry_run:
-            if who.name not in head.authors:
-                head.authors.append(who.name)
             apply_revision(step, revision, request.trigger, request.reason, person(who.name))
         return revision.diff, warnings
 

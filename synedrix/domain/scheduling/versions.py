@@ -27,7 +27,8 @@ class Revision:
     structure: Structure
     diff: Diff
     warnings: list[Problem]
-    no_effect: Collection[str] = ()
+    no_effect: Collection[str]
+    author: str | None
 
 
 def activate(step: Step, by: str, cause: str, trigger: Trigger | None = None, reason: str | None = None) -> None:
@@ -102,7 +103,7 @@ def revise(
         problems += islice(missing_steps(goal, compiled.structure, rules.policies, frozenset(diff.kept)), 100)
     if problems:
         raise Refused(problems, compiled.warnings)
-    return Revision(compiled.structure, diff, compiled.warnings, no_effect)
+    return Revision(compiled.structure, diff, compiled.warnings, no_effect, author.submitter if author else None)
 
 
 def _stands(task: TaskState) -> bool:
@@ -171,6 +172,8 @@ def apply_revision(
         **diff.model_dump(include={"added", "removed", "changed", "redone"}),
     }
     cause = step.emit_for_goal("goal.replanned", payload, actor, cause)
+    if revision.author and revision.author not in head.authors:
+        head.authors.append(revision.author)
     before, kept = state.tasks, set(diff.kept)
     for name, task in before.items():
         if name not in kept and (task.execution or task.approval):
