@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from synedrix.domain.records import Event, GoalView
 
 _Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the record.")]
+_FOR_AUDIT = ("digest", "hash", "binding", "graph_version")
 _HOLDS = {True: ("yes", "green"), False: ("NO", "red"), None: ("-", "dim")}
 
 
@@ -74,13 +75,16 @@ async def why(
     as_json: AsJson = False,
 ) -> None:
     """Say why a task does or does not run, and what would unblock it."""
+    from synedrix.cli.views import task_status
+
     async with connect() as client:
         answer = await client.why(goal_id, task_id)
     if as_json:
         say_json(answer)
         return
     rows = [(f"{c.number}. {safe(c.name)}", paint(*_HOLDS[c.holds]), safe(c.detail)) for c in answer.conditions]
-    say(paint(safe(answer.summary), "bold"), *indent(table(rows)), *([safe(answer.remedy)] if answer.remedy else []))
+    headline = f"{paint(safe(answer.task_id), 'bold')} ({task_status(answer.status)}): {safe(answer.summary)}"
+    say(headline, *indent(table(rows)), *([safe(answer.remedy)] if answer.remedy else []))
 
 
 async def events(
@@ -104,7 +108,8 @@ def _event_line(event: "Event") -> str:
 
     clock = paint(f"{event.sequence:>4}  {event.timestamp.astimezone():%Y-%m-%d %H:%M:%S}", "dim")
     subject = f"{safe(event.entity_id)}  " if event.entity_type == "task" else ""
-    payload = paint(safe(to_text(event.payload), 160), "dim") if event.payload else ""
+    telling = {key: value for key, value in event.payload.items() if not key.endswith(_FOR_AUDIT)}
+    payload = paint(safe(to_text(telling), 160), "dim") if telling else ""
     return f"{clock}  {safe(event.event_type):<22}  {subject}{payload}".rstrip()
 
 

@@ -1,13 +1,11 @@
 """Following a goal: a live board on a terminal, and a line for each change in a pipe."""
 
+import os
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
-
-from rich.console import Console
-from rich.live import Live
-from rich.text import Text
 
 from synedrix.cli import views
 from synedrix.cli.terminal import paint, safe, say, say_json
@@ -24,11 +22,10 @@ Watcher = Callable[[Event, GoalView], None]
 
 async def follow(client: Client, goal: GoalView, *, after: int) -> GoalView:
     """Show what happens past event `after`, until the goal is no longer active, and then where it stands."""
-    console = Console()
-    live = sys.stdout.isatty() and console.is_interactive
-    with _board(console, goal) if live else _lines() as watcher:
+    live = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    with _board(goal) if live else _lines() as watcher:
         goal = await _watch(client, goal, after, watcher)
-    say(*(views.tasks(goal) if live or after else ()), *views.standing(goal))
+    say(*views.tasks(goal), *views.standing(goal))
     return goal
 
 
@@ -82,8 +79,7 @@ def _lines() -> Iterator[Watcher]:
 
 
 class _Board:
-    def __init__(self, console: Console, goal: GoalView) -> None:
-        self._console = console
+    def __init__(self, goal: GoalView) -> None:
         self._started = time.monotonic()
         self._reset(goal)
 
@@ -98,22 +94,29 @@ class _Board:
         if row and change and event.sequence > goal.event_count:
             self._rows[row.task_id] = row._replace(status=change[0], note=change[1])
 
-    def draw(self) -> Text:
+    def draw(self) -> str:
         # Rich calls this from its own thread, hence the copy.
         rows = list(self._rows.values())
         ended = sum(row.status in TASK_ENDINGS for row in rows)
         filled = _BAR * ended // len(rows)
         bar = paint("━" * filled, "green") + paint("─" * (_BAR - filled), "dim")
         lines = [
-            *views.task_lines(rows, max(2, min(_MOST_ROWS, self._console.height - 4))),
+            *views.task_lines(rows, max(2, min(_MOST_ROWS, shutil.get_terminal_size().lines - 4))),
             f"{bar} {ended:,}/{len(rows):,}  {time.monotonic() - self._started:.0f} s",
             paint(views.tally(row.status for row in rows), "dim"),
         ]
-        return Text.from_ansi("\n".join(lines), no_wrap=True, overflow="ellipsis")
+        return "\n".join(lines)
 
 
 @contextmanager
-def _board(console: Console, goal: GoalView) -> Iterator[Watcher]:
-    board = _Board(console, goal)
-    with Live(console=console, get_renderable=board.draw, refresh_per_second=8, transient=True):
+def _board(goal: GoalView) -> Iterator[Watcher]:
+    from rich.live import Live
+    from rich.text import Text
+
+    board = _Board(goal)
+
+    def draw() -> Text:
+        return Text.from_ansi(board.draw(), no_wrap=True, overflow="ellipsis")
+
+    with Live(get_renderable=draw, refresh_per_second=8, transient=True):
         yield board.see

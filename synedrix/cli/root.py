@@ -120,4 +120,6 @@ def execute(arguments: list[str]) -> int:
 def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # httpx loads its own command line if it can, which would be a fifth of our start-up time.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     sys.exit(execute(sys.argv[1:]))

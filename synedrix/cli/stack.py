@@ -24,7 +24,7 @@ _PUBLIC = ("api_url", "temporal_address", "temporal_ui_url", "postgres_dsn", "re
 
 
 def up(app: Apps = None, detach: _Detach = False, as_json: AsJson = False) -> None:
-    """Start Postgres, Temporal, Redis, the API and a worker on this machine."""
+    """Start the local stack: Postgres, Temporal, Redis, API and worker."""
     from synedrix.local import control
     from synedrix.local.files import Log
     from synedrix.local.state import layout_of

@@ -8,7 +8,7 @@ from pydantic import RootModel
 
 from synedrix.client.connection import Connection, Query, resource
 from synedrix.client.endpoint import Duty, find_endpoint, local_endpoint
-from synedrix.client.sources import Input, Source, configured_limits, load, load_plan, placing, to_json
+from synedrix.client.sources import Input, Source, configured_limits, load, load_plan, located, placing, to_json
 from synedrix.domain.catalog import Executor
 from synedrix.domain.messages import Page, Replanned, TrialResult, Validation, Verification, Webhook, Why
 from synedrix.domain.policy import Policy
@@ -67,7 +67,7 @@ class Client:
         document = load_plan(plan, input, self._limits)
         with placing(document):
             validation = await self._api.post(Validation, "/v1/plans/validate", document.value)
-        validation.warnings = document.locate(validation.warnings)
+        validation.warnings = located(validation.warnings, document)
         return validation
 
     async def goal(self, goal_id: str, *, version: int | None = None) -> GoalView:
@@ -142,7 +142,7 @@ class Client:
         }
         with placing(document):
             goal = await self._api.post(Replanned, f"{resource('goal', goal_id)}/replan", body)
-        goal.warnings = document.locate(goal.warnings)
+        goal.warnings = located(goal.warnings, document)
         return goal
 
     # Approvals
@@ -216,7 +216,7 @@ class Client:
             goal = await self._api.post(
                 GoalView, "/v1/goals", document.value, query={"wait": wait}, idempotency_key=key
             )
-        goal.warnings = document.locate(goal.warnings)
+        goal.warnings = located(goal.warnings, document)
         return goal
 
     async def _review(self, approval_id: str, action: str, **body: object) -> Approval:

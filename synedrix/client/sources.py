@@ -1,8 +1,9 @@
 """Plans, policies and values, from a file or from Python, as documents that can be sent unchanged."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -80,10 +81,15 @@ def _plain(value: object) -> object:
     return dict(value) if isinstance(value, Mapping) else to_jsonable_python(value)
 
 
+def located(problems: Iterable[Problem], document: Document) -> list[Problem]:
+    """The problems with their lines in the document, not those in the JSON that was sent."""
+    return document.locate(replace(problem, line=None) for problem in problems)
+
+
 @contextmanager
 def placing(document: Document) -> Iterator[None]:
     """Give the problems of a refusal their lines in the document."""
     try:
         yield
     except Refused as error:
-        raise document.place(error) from None
+        raise type(error)(located(error.errors, document), located(error.warnings, document)) from None
