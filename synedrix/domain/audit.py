@@ -1,5 +1,6 @@
 """The hash chain over a goal's events, and the check of an exported record against it."""
 
+import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import islice
@@ -7,21 +8,25 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from synedrix.domain.documents import storage_problems
 from synedrix.domain.errors import Problem, Refused, show_path
 from synedrix.domain.messages import Verification
 from synedrix.domain.values import Json, digest
 
 Row = dict[str, Any]
 _TIMES = ("timestamp", "created_at", "started_at", "completed_at")
+# Past the deepest value that any setting allows, and short of Python's recursion limit.
+_DEEPEST = 250
 
 
 def chain_hash(previous: str, event: Row) -> str:
     return digest([previous, event])
 
 
-class _Head(BaseModel):
+class _Head(BaseModel, strict=True):
     event_count: int
     event_hash: str
+    status: str
 
 
 class _Export(BaseModel):
@@ -37,6 +42,9 @@ class _Export(BaseModel):
 
 
 def verify(export: Json) -> Verification:
+    # What could not have been stored cannot be hashed either.
+    if unstorable := storage_problems(export, (), sys.maxsize, _DEEPEST):
+        raise Refused(unstorable)
     try:
         record = _Export.model_validate(export)
     except ValidationError as error:
@@ -66,7 +74,9 @@ def _as_hashed(row: Row) -> Row:
 
 def _instant(text: Json) -> Json:
     try:
-        return datetime.fromisoformat(text).astimezone(UTC)
+        moment = datetime.fromisoformat(text)
+        # One with no zone would be read in the verifier's own.
+        return moment.astimezone(UTC) if moment.tzinfo else text
     except (TypeError, ValueError, OverflowError):
         return text
 
@@ -113,9 +123,12 @@ def _record_problems(record: _Export) -> Iterator[Problem]:
 
 def _attest(attested: dict[tuple[str, str], Json], event_type: str, entity_id: str, payload: Row) -> None:
     if event_type == "goal.submitted":
-        attested["goal", entity_id] = payload.get("goal_digest")
+        attested["goal", entity_id] = {"digest": payload.get("goal_digest")}
     if event_type in ("goal.submitted", "goal.replanned"):
-        attested["plan", str(payload.get("graph_version", 1))] = [payload.get("graph_hash"), payload.get("plan_digest")]
+        facts = [payload.get(name) for name in ("graph_hash", "plan_digest", "trigger", "reason")]
+        attested["plan", str(payload.get("graph_version", 1))] = facts
+    elif event_type.startswith("goal.") and "status" in payload:
+        attested.setdefault(("goal", entity_id), {})["status"] = payload["status"]
     elif event_type.startswith("os.outcome."):
         attested["outcome", entity_id] = payload.get("digest")
     elif event_type == "task.effect_intended" and isinstance(intent := payload.get("intent"), dict):
@@ -123,7 +136,8 @@ def _attest(attested: dict[tuple[str, str], Json], event_type: str, entity_id: s
     elif event_type == "task.late_report_received":
         attested["late_report", str(payload.get("digest"))] = True
     elif event_type == "approval.requested":
-        attested["approval", entity_id] = {"input": payload.get("input_digest"), "status": "pending", "votes": []}
+        asked = _request(payload, payload.get("capability"), payload.get("input_digest"))
+        attested["approval", entity_id] = {"request": asked, "status": "pending", "votes": []}
     elif approval := attested.get(("approval", entity_id)):
         if event_type == "approval.voted":
             approval["votes"].append(payload.get("vote"))
@@ -131,10 +145,18 @@ def _attest(attested: dict[tuple[str, str], Json], event_type: str, entity_id: s
             approval["status"] = status
 
 
+def _request(row: Row, capability: Json, input_digest: Json) -> str:
+    """What was asked, and of whom. An approval and its event have these under the same names."""
+    shared = [row.get(name) for name in ("task_id", "kind", "binding", "reasons", "rules")]
+    return digest([*shared, _instant(row.get("expires_at")), capability, input_digest])
+
+
 def _stored(record: _Export) -> Iterator[tuple[tuple[str, str], Json]]:
-    yield ("goal", str(record.goal.get("goal_id"))), digest(_as_hashed(record.goal))
+    goal = {"digest": digest(_as_hashed(record.goal)), "status": record.head.status}
+    yield ("goal", str(record.goal.get("goal_id"))), goal
     for graph in record.graphs:
-        yield ("plan", str(graph.get("graph_version"))), [graph.get("graph_hash"), digest(graph.get("plan"))]
+        why = [graph.get("replan_trigger"), graph.get("replan_reason")]
+        yield ("plan", str(graph.get("graph_version"))), [graph.get("graph_hash"), digest(graph.get("plan")), *why]
     for outcome in record.outcomes:
         yield ("outcome", str(outcome.get("outcome_id"))), digest(_as_hashed(outcome))
     for intent in record.effect_intents:
@@ -143,7 +165,7 @@ def _stored(record: _Export) -> Iterator[tuple[tuple[str, str], Json]]:
         yield ("late_report", digest(late)), True
     for approval in record.approvals:
         facts = {
-            "input": digest(approval.get("input")),
+            "request": _request(approval, approval.get("required_capability"), digest(approval.get("input"))),
             "status": approval.get("status"),
             "votes": approval.get("votes"),
         }

@@ -6,12 +6,13 @@ from typing import TypeVar
 
 from synedrix.domain import audit
 from synedrix.domain.catalog import Executor
+from synedrix.domain.documents.json_text import read_json
 from synedrix.domain.errors import NotFound, did_you_mean
 from synedrix.domain.messages import Page, Verification, Why
 from synedrix.domain.principals import BUILT_IN_ROLES, Principal
 from synedrix.domain.records import Event, GoalSummary, Outcome
 from synedrix.domain.scheduling.why import explain
-from synedrix.domain.values import Json, decode
+from synedrix.domain.values import Json
 from synedrix.services.runtime import Runtime
 from synedrix.store import records
 from synedrix.store import state as stored
@@ -129,4 +130,5 @@ async def export_audit(rt: Runtime, who: Principal, goal_id: str) -> bytes:
 
 async def verify_audit(rt: Runtime, who: Principal, goal_id: str) -> Verification:
     export = await export_audit(rt, who, goal_id)
-    return await asyncio.to_thread(lambda: audit.verify(decode(export)))
+    # The strict reader: a `json` column can hold a key twice, and show people the value that is not verified.
+    return await asyncio.to_thread(lambda: audit.verify(read_json(export.decode())))
