@@ -32,15 +32,24 @@ def is_allowed(url: str, allowed: Sequence[str]) -> bool:
     try:
         target, entries = httpx.URL(url), [httpx.URL(entry) for entry in allowed]
         segments = unquote(target.path).replace("\\", "/").split("/")
-        origin = (target.scheme, target.host, target.port)
+        origin = _origin(target)
     except (httpx.InvalidURL, UnicodeError):
         return False
-    if target.userinfo or target.scheme not in ("http", "https") or ".." in segments:
+    # Some servers drop a segment's `;parameters` before they resolve it.
+    climbs = any(segment.partition(";")[0] == ".." for segment in segments)
+    if target.userinfo or target.scheme not in ("http", "https") or climbs:
         return False
-    return any(
-        origin == (entry.scheme, entry.host, entry.port) and f"{target.path}/".startswith(entry.path.rstrip("/") + "/")
-        for entry in entries
-    )
+    return any(origin == _origin(entry) and _folder(target).startswith(_folder(entry)) for entry in entries)
+
+
+def _origin(url: httpx.URL) -> tuple[str, str, int]:
+    usual_port = 443 if url.scheme == "https" else 80
+    return url.scheme, url.host, usual_port if url.port is None else url.port
+
+
+def _folder(url: httpx.URL) -> bytes:
+    """The path as it is sent: `/hooks%2Fx` does not lie under `/hooks`."""
+    return url.raw_path.partition(b"?")[0].rstrip(b"/") + b"/"
 
 
 async def add_webhook(rt: Runtime, who: Principal, new: NewWebhook) -> Webhook:
@@ -119,6 +128,8 @@ async def _post(http: httpx.AsyncClient, hook: Webhook, event: Event) -> str | N
         "webhook-timestamp": str(int(now.timestamp())),
         "webhook-signature": standardwebhooks.Webhook(hook.secret).sign(event.event_id, now, body),
     }
+    # The client serves every tenant, and would hand one's cookies to another's address on the same host.
+    http.cookies.clear()
     try:
         # Streamed, so that the answer's body is never read.
         async with (
