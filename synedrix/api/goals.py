@@ -106,7 +106,9 @@ async def why(call: Caller, goal_id: Id, task_id: Annotated[str, Query(max_lengt
 
 
 @router.get(
-    "/goals/{goal_id}/events", response_model=Page[Event], responses={200: {"content": {"text/event-stream": {}}}}
+    "/goals/{goal_id}/events",
+    response_model=Page[Event],
+    responses={200: {"content": {"text/event-stream": {}}}, 204: {"description": "The stream has ended"}},
 )
 async def list_events(
     call: Caller,

@@ -7,7 +7,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from synedrix.api.wire import ProblemDocument, TooLarge
 from synedrix.domain import errors
@@ -69,15 +69,23 @@ class _Faults:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        begun = False
+
+        async def watched(message: Message) -> None:
+            nonlocal begun
+            begun = True
+            await send(message)
+
         try:
-            await self._app(scope, receive, send)
+            await self._app(scope, receive, watched)
         except Exception as error:
             if scope["type"] != "http":
                 raise
             log_fault(f"{scope['method']} {getattr(scope.get('route'), 'path', '')}", error)
-            await _problem(500, [Problem("internal_error", "this is a fault in Synedrix; its log has the place")])(
-                scope, receive, send
-            )
+            # A stream has sent its status already, and can only be cut off.
+            if not begun:
+                fault = Problem("internal_error", "this is a fault in Synedrix; its log has the place")
+                await _problem(500, [fault])(scope, receive, send)
 
 
 def answer_with_problems(app: FastAPI) -> None:

@@ -11,12 +11,16 @@ from fastapi import FastAPI
 
 from synedrix.api import approvals, goals, tenant
 from synedrix.api.problems import answer_with_problems
-from synedrix.api.wire import ProblemDocument
+from synedrix.api.wire import ProblemDocument, schema_of
 from synedrix.domain.errors import Refused
 from synedrix.services.runtime import Runtime, open_runtime, prepare_process
 from synedrix.settings import Settings
 
-_REFUSALS: dict[int | str, dict[str, Any]] = {"4XX": {"model": ProblemDocument, "description": "Refused"}}
+_PROBLEM = {"application/problem+json": {"schema": schema_of(ProblemDocument)}}
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"content": _PROBLEM, "description": "Refused"},
+    503: {"content": _PROBLEM, "description": "The database cannot be reached"},
+}
 
 
 def create_app(rt: Runtime) -> FastAPI:
@@ -25,13 +29,13 @@ def create_app(rt: Runtime) -> FastAPI:
     app.state.runtime = rt
     answer_with_problems(app)
     for module in (goals, approvals, tenant):
-        app.include_router(module.router, responses=_REFUSALS)
+        app.include_router(module.router, responses=_PROBLEMS)
 
     @app.get("/healthz", tags=["probes"])
     async def healthz() -> dict[str, str]:
         return {"status": "ok"}
 
-    @app.get("/readyz", tags=["probes"])
+    @app.get("/readyz", tags=["probes"], responses={503: _PROBLEMS[503]})
     async def readyz() -> dict[str, str]:
         """Only Postgres matters. Without Temporal or Redis, goals are still accepted and decisions stored."""
         await rt.db.ping()

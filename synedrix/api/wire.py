@@ -45,7 +45,8 @@ class Call:
             data += chunk
             if len(data) > most:
                 raise TooLarge(f"the body is larger than the limit of {most:,} bytes")
-        syntax: Syntax = "yaml" if "yaml" in self.request.headers.get("content-type", "").lower() else "json"
+        is_yaml = data and "yaml" in self.request.headers.get("content-type", "").lower()
+        syntax: Syntax = "yaml" if is_yaml else "json"
         if syntax == "json" and len(data) < _BYTES_WORTH_A_THREAD:
             return read_document(bytes(data) or b"{}", syntax, self.rt.settings)
         return await asyncio.to_thread(read_document, bytes(data), syntax, self.rt.settings)
@@ -97,11 +98,13 @@ def with_fields(document: bytes, **more: Json) -> bytes:
 
 def body(model: type[BaseModel], required: bool = True) -> dict[str, Any]:
     """The OpenAPI description of a body that the route reads itself."""
-    schema = model.model_json_schema()
-    if "$defs" in schema:
-        schema = _without_references(schema, schema.pop("$defs"))
-    content = {kind: {"schema": schema} for kind in ("application/json", "application/yaml")}
+    content = {kind: {"schema": schema_of(model)} for kind in ("application/json", "application/yaml")}
     return {"requestBody": {"required": required, "content": content}}
+
+
+def schema_of(model: type[BaseModel]) -> Json:
+    schema = model.model_json_schema()
+    return _without_references(schema, schema.pop("$defs", {}))
 
 
 def _without_references(schema: Json, definitions: dict[str, Json]) -> Json:

@@ -43,7 +43,7 @@ async def create_key(
     """Creates the tenant too if it is new. With no tenant it is a platform key."""
     limited = None if capabilities is None else tuple(capabilities)
     asked = {"tenant": tenant_id, "name": name, "roles": list(roles), "business_instance": business_instance_id}
-    read_form(_NewKey, {**asked, "capabilities": limited and list(limited)})
+    read_form(_NewKey, {**asked, "capabilities": None if limited is None else list(limited)})
     if business_instance_id and not tenant_id:
         raise Refused("a Business Instance lies within a tenant, so a platform key cannot have one")
     api_key = "sdx_" + secrets.token_urlsafe(32)

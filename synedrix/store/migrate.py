@@ -37,12 +37,22 @@ async def _apply(connection: Connection) -> list[str]:
     for name, text in queries.migrations().items():
         checksum = hashlib.sha256(text.encode()).hexdigest()
         if name not in before:
-            await connection.execute(text)
+            await _run(connection, name, text)
             await connection.execute(_SQL["record"], name, checksum)
             applied.append(name)
         elif before[name] != checksum:
             raise Refused([Problem("migration_changed", f"{name} is not the file that was applied to this database")])
     return applied
+
+
+async def _run(connection: Connection, name: str, text: str) -> None:
+    try:
+        with outages():
+            await connection.execute(text)
+    except asyncpg.InsufficientPrivilegeError:
+        raise
+    except asyncpg.PostgresError as error:
+        raise Refused([Problem("migration_failed", f"{name} failed, and nothing was changed: {error}")]) from None
 
 
 async def _provision(connection: Connection, dsn: str) -> None:
