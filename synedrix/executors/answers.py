@@ -52,6 +52,10 @@ class Partial:
     result: Any
     errors: Sequence[TaskError] = ()
 
+    def __post_init__(self) -> None:
+        if isinstance(self.errors, str) or not isinstance(self.errors, Sequence):
+            raise TypeError("a Partial's errors must be a list of TaskError")
+
 
 @dataclass(frozen=True)
 class Block:

@@ -52,10 +52,14 @@ class Signature:
                 self.context_parameter = parameter.name
             else:
                 # Numbered, as a parameter may have a name that a model cannot, such as `schema` or `_id`.
-                field = f"field_{len(fields)}"
+                field = f"input_parameter_{len(fields)}"
                 self._parameters[field] = parameter.name
                 fields[field] = (hint, ... if parameter.default is parameter.empty else parameter.default)
-        config = ConfigDict(extra="allow" if takes_any_key else "forbid", alias_generator=self._parameters.__getitem__)
+        config = ConfigDict(
+            extra="allow" if takes_any_key else "forbid",
+            # Dataclasses and typed dicts among the hints inherit this, and their fields keep their names.
+            alias_generator=lambda field: self._parameters.get(field, field),
+        )
         try:
             self._model: type[BaseModel] = create_model("Input", __config__=config, **fields)
             self.input_schema = _closed(self._model.model_json_schema(schema_generator=_Schema))
