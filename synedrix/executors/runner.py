@@ -70,12 +70,9 @@ class Runner:
                 hooks = await ask_hooks(binding.hooks, work, self._settings.hook_seconds)
                 if not await persist(lambda: control.gate(lease, hooks)):
                     return False
-            if await self.leases.still_holds(held):
-                report = await self._supervise(control, binding, work, held)
-            else:
-                report = Report(
-                    status="failure", errors=[error("lease_lost", "the call was not made", True)], no_effect=True
-                )
+            if not await self.leases.still_holds(held):
+                return await _report_unmade(control, lease)
+            report = await self._supervise(control, binding, work, held)
             return await persist(lambda: control.report(lease, report))
 
     async def _supervise(self, control: Control, binding: Binding, work: Work, held: Held) -> Report:
@@ -104,6 +101,14 @@ class Runner:
         except TimeoutError:
             return None
         return None if limit.expired() else report
+
+
+async def _report_unmade(control: Control, lease: Lease) -> bool:
+    """As lost, which spares the task's `retry`. If the lease has gone already, as evidence that nothing happened."""
+    errors = [error("lease_lost", "the call was not made", True)]
+    lost = Report(status="lost", errors=errors, no_effect=True)
+    evidence = Report(status="failure", errors=errors, no_effect=True)
+    return await persist(lambda: control.report(lease, lost)) or await persist(lambda: control.report(lease, evidence))
 
 
 async def _report_late(control: Control, lease: Lease, body: asyncio.Task[Report]) -> None:

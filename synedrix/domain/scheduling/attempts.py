@@ -173,7 +173,7 @@ def conclude(step: Step, task: TaskState, report: Report) -> None:
     )
     if execution.effect_intended:
         task.uncertain |= not report.no_effect
-        if not lost:
+        if not lost or report.no_effect:
             _record_effect(step, execution.execution_id, report, task.outcome_id)
     if not lost:
         task.wait_token = None
