@@ -121,7 +121,9 @@ class Step:
     def emit_for_task(self, task: TaskState, event_type: str, severity: str | None = None, **more: Json) -> None:
         payload: Row = {"status": task.status, "graph_version": self.state.head.graph_version, **more}
         if task.reason_code:
-            # An executor's error text can hold anything, a credential included. It stays in the outcome.
-            message = None if task.reason_code == "executor_error" else task.reason_message
+            # The error text of an executor, or of a validator in its contract, can hold anything, a credential
+            # included. It stays in the outcome.
+            from_user_code = task.outcome_id and task.reason_code in ("executor_error", "input_invalid")
+            message = None if from_user_code else task.reason_message
             payload["reason"] = {"code": task.reason_code, "message": message}
         task.cause = self.emit(event_type, ("task", task.task_id), payload, task.cause, severity=severity)
