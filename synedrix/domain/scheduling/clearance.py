@@ -69,9 +69,8 @@ def clear(state: GoalState, rules: Rules, task: TaskState, hooks: Sequence[Match
     needed, reasons = _approvals_needed(state, node, ruling)
     grant = task.granted
     votes = grant.roles_by_principal if grant and grant.binding == binding(state.goal, node.task, task.input) else {}
-    if all(is_met(rule, votes, state.head.authors) for rule in needed):
-        return Clearance(ruling)
-    return Clearance(ruling, unmet=needed, reasons=reasons)
+    unmet = [rule for rule in needed if not is_met(rule, votes, state.head.authors)]
+    return Clearance(ruling, unmet=unmet, reasons=reasons if unmet else [])
 
 
 def _approvals_needed(state: GoalState, node: Node, ruling: Ruling) -> tuple[list[ApprovalRule], list[str]]:

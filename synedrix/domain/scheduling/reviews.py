@@ -57,9 +57,13 @@ def vote(
             if task.granted and task.granted.binding == approval.binding
             else Grant(binding=approval.binding)
         )
+        agreed = dict(grant.roles_by_principal)
+        for name, roles in roles_by_principal.items() if approval.kind == "task" else ():
+            # One person may have answered an earlier request for this call with another key, and so other roles.
+            agreed[name] = sorted({*agreed.get(name, ()), *roles})
         task.granted = Grant(
             binding=approval.binding,
-            roles_by_principal=grant.roles_by_principal | (roles_by_principal if approval.kind == "task" else {}),
+            roles_by_principal=agreed,
             approval_ids=[*grant.approval_ids, approval.approval_id],
             escalation_approved=grant.escalation_approved or approval.kind == "escalation",
         )
@@ -92,9 +96,13 @@ def edit(
         why = "; ".join(m.explanation for m in ruling.matches if m.decision == "block") or "it was blocked earlier"
         note_approval(step, task, "approval.edit_refused", person(who.name), input_digest=digest(input), message=why)
         return Refused([Problem("policy_blocked", f"policy blocks this input: {why}", "input")])
-    revision = repairs.revise_task(
-        step, task, lambda _, written: repairs.replace_input(state, written, {"$literal": input})
-    )
+
+    def change(plan: repairs.Written, written: repairs.Written) -> None:
+        repairs.replace_input(state, written, {"$literal": input})
+        if definition.approval_mode == "conditional":
+            repairs.always_ask(state, written)
+
+    revision = repairs.revise_task(step, task, change)
     if task.task_id not in revision.diff.changed:
         return approval
     note_approval(step, task, "approval.edited", person(who.name), input_digest=digest(input), comment=comment)
