@@ -6,6 +6,7 @@ from itertools import islice
 
 from msgspec import structs
 
+from synedrix.domain.catalog import bound_key
 from synedrix.domain.compiler import Submission, compile_plan
 from synedrix.domain.demands import missing_steps
 from synedrix.domain.errors import Conflict, Problem, Refused, show_path
@@ -82,7 +83,8 @@ def revise(
     )
     bound = {name: nodes[name].task for name in standing | fixed.keys()}
     compiled = compile_plan({**plan, "input": goal.input}, submission, rules.catalog, rules.limits, bound)
-    after = compiled.structure.nodes
+    structure = _keep_declarations(state.structure, compiled.structure, fixed)
+    after = structure.nodes
 
     diff = Diff(from_version=head.graph_version, to_version=head.graph_version + 1)
     diff.added = [name for name in after if name not in nodes]
@@ -92,18 +94,37 @@ def revise(
             diff.removed.append(name)
         elif after[name].shape != node.shape:
             diff.changed[name] = _differences(node, after[name])
-        elif name in standing or (task.status == "pending" and task.input is not None and task.attempts):
+        elif name in standing or (
+            task.status == "pending" and task.input is not None and (task.attempts or task.granted)
+        ):
             diff.kept.append(name)
         elif task.status != "pending" or task.input is not None:
             diff.redone.append(name)
 
-    problems = list(islice(_forbidden_changes(diff, fixed, compiled.structure), 100))
+    problems = list(islice(_forbidden_changes(diff, fixed, structure), 100))
     if author:
-        problems += islice(_beyond_authority(diff, compiled.structure, author), 100)
-        problems += islice(missing_steps(goal, compiled.structure, rules.policies, frozenset(diff.kept)), 100)
+        problems += islice(_beyond_authority(diff, structure, author), 100)
+        problems += islice(missing_steps(goal, structure, rules.policies, frozenset(diff.kept)), 100)
     if problems:
         raise Refused(problems, compiled.warnings)
-    return Revision(compiled.structure, diff, compiled.warnings, no_effect, author.submitter if author else None)
+    return Revision(structure, diff, compiled.warnings, no_effect, author.submitter if author else None)
+
+
+def _keep_declarations(before: Structure, after: Structure, fixed: Collection[str]) -> Structure:
+    """What an executor declares today does not change a task that has run, or no replan could ever keep that task."""
+    differing = [
+        name
+        for name in fixed
+        if name in after.nodes
+        and after.nodes[name].shape != before.nodes[name].shape
+        and bound_key(after.nodes[name].task) == bound_key(before.nodes[name].task)
+    ]
+    if not differing:
+        return after
+    old, new = ({task["task_id"]: task for task in version.plan()["tasks"]} for version in (before, after))
+    as_written = {name for name in differing if fingerprint(old[name]) == fingerprint(new[name])}
+    tasks = [(before.nodes[name] if name in as_written else node).task for name, node in after.nodes.items()]
+    return Structure(tasks, after.links, after.output, after.plan_text)
 
 
 def _stands(task: TaskState) -> bool:
