@@ -1,0 +1,156 @@
+"""Migrating, and the logins that processes refuse. Each test has an empty database in the stack's cluster."""
+
+import asyncio
+import secrets
+from urllib.parse import quote, urlsplit
+
+import asyncpg
+import pytest
+
+from synedrix.domain.errors import Refused
+from synedrix.services.keys import authenticate, create_key
+from synedrix.store import migrate, queries
+from synedrix.store.database import Database
+from synedrix.store.migrate import apply_migrations
+from tests.tenants import eventually
+
+PASSWORD = "it's 100% @ " + secrets.token_hex(8)
+SHIPPED = queries.migrations()
+
+
+class Scratch:
+    def __init__(self, stack, settings, superuser):
+        self.name, self.superuser = f"scratch_{secrets.token_hex(4)}", superuser
+        self._admin = urlsplit(stack.postgres_admin_dsn)._replace(path=f"/{self.name}")
+        dsns = {"postgres_admin_dsn": self._admin.geturl(), "postgres_dsn": self.dsn("app")}
+        self.settings = settings.model_copy(update=dsns)
+
+    def dsn(self, role):
+        address = self._admin.netloc.rpartition("@")[2]
+        return self._admin._replace(netloc=f"{self.name}_{role}:{quote(PASSWORD, safe='')}@{address}").geturl()
+
+    async def login(self, role, rights):
+        await self.superuser.execute(f"CREATE ROLE {self.name}_{role} LOGIN PASSWORD $p${PASSWORD}$p$ {rights}")
+        return self.dsn(role)
+
+    async def owner(self, rights):
+        dsn = await self.login("owner", rights)
+        await self.superuser.execute(f"GRANT CREATE ON DATABASE {self.name} TO {self.name}_owner")
+        return dsn
+
+    def using(self, **changes):
+        return self.settings.model_copy(update=changes)
+
+
+@pytest.fixture
+async def scratch(stack, settings, superuser):
+    scratch = Scratch(stack, settings, superuser)
+    await superuser.execute(f"CREATE DATABASE {scratch.name}")
+    yield scratch
+    await superuser.execute(f"DROP DATABASE {scratch.name} (FORCE)")
+    for role in ("app", "other", "owner"):
+        await superuser.execute(f"DROP ROLE IF EXISTS {scratch.name}_{role}")
+
+
+async def refusal_to_open(settings):
+    with pytest.raises(Refused) as refusal:
+        async with Database.open(settings):
+            pass
+    [problem] = refusal.value.errors
+    return problem
+
+
+async def works(settings):
+    async with Database.open(settings) as db:
+        key = await create_key(db, tenant_id="acme", name="alice", roles=["viewer"])
+        async with db.tenant("acme") as tx:
+            await tx.connection.execute("INSERT INTO runtime.executors VALUES ('acme', 'x', '{}')")
+        async with db.tenant("zeta") as tx:
+            hidden = not await tx.connection.fetch("SELECT FROM runtime.executors")
+        return hidden and (await authenticate(db, key.api_key)).tenant_id == "acme"
+
+
+async def test_migrating_makes_the_login_and_migrating_again_changes_nothing(scratch):
+    assert await apply_migrations(scratch.settings) == list(SHIPPED)
+    assert await apply_migrations(scratch.settings) == []
+    assert await works(scratch.settings)
+
+
+async def test_several_migrations_at_once_queue_for_the_lock_and_one_does_the_work(scratch, superuser):
+    waiting = "SELECT count(*) = 4 FROM pg_stat_activity WHERE datname = $1 AND wait_event = 'advisory'"
+    holder = await asyncpg.connect(scratch.settings.postgres_admin_dsn)
+    await holder.execute("SELECT pg_advisory_lock(hashtext('synedrix.migrate'))")
+    racing = asyncio.gather(*(apply_migrations(scratch.settings) for _ in range(4)))
+    await eventually(lambda: superuser.fetchval(waiting, scratch.name))
+    await holder.close()
+
+    assert sorted(await racing) == [[], [], [], list(SHIPPED)]
+    assert await works(scratch.settings)
+
+
+async def test_a_migration_that_was_edited_after_it_was_applied_is_refused(scratch, monkeypatch):
+    await apply_migrations(scratch.settings)
+    first = next(iter(SHIPPED))
+    monkeypatch.setattr(queries, "migrations", lambda: SHIPPED | {first: SHIPPED[first] + "\n-- edited"})
+    with pytest.raises(Refused, match=first) as refusal:
+        await apply_migrations(scratch.settings)
+    assert refusal.value.errors[0].code == "migration_changed"
+
+
+async def test_a_migration_that_fails_leaves_nothing_behind(scratch, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(queries, "migrations", lambda: SHIPPED | {"9999_broken.sql": "SELECT 1 / 0"})
+        with pytest.raises(Refused, match=r"9999_broken\.sql.*division by zero"):
+            await apply_migrations(scratch.settings)
+    assert await apply_migrations(scratch.settings) == list(SHIPPED)
+
+
+async def test_a_database_that_is_empty_or_behind_is_refused_with_the_cure(scratch, monkeypatch):
+    await scratch.login("app", "")
+    empty = await refusal_to_open(scratch.settings)
+    await apply_migrations(scratch.settings)
+    monkeypatch.setattr(queries, "migrations", lambda: SHIPPED | {"9999_next.sql": "SELECT"})
+    behind = await refusal_to_open(scratch.settings)
+
+    for problem, lacking in ((empty, next(iter(SHIPPED))), (behind, "9999_next.sql")):
+        assert problem.code == "not_migrated"
+        assert lacking in problem.message and "synedrix migrate" in problem.message
+    assert await apply_migrations(scratch.settings) == ["9999_next.sql"]
+    assert await works(scratch.settings)
+
+
+async def test_an_owner_that_is_no_superuser_can_migrate_as_on_supabase(scratch, monkeypatch):
+    def renamed(texts):
+        return {name: text.replace("synedrix_runtime", f"{scratch.name}_other") for name, text in texts.items()}
+
+    # Roles span the cluster. Under a new name the owner has to create this one too, as it would on its own cluster.
+    monkeypatch.setattr(queries, "migrations", lambda: renamed(SHIPPED))
+    monkeypatch.setattr(migrate, "_SQL", renamed(queries.load("setup")))
+    owner = await scratch.owner("CREATEROLE BYPASSRLS")
+    settings = scratch.using(postgres_admin_dsn=owner)
+
+    assert await apply_migrations(settings) == list(SHIPPED)
+    assert await apply_migrations(settings) == []
+    assert await works(settings)
+    assert (await refusal_to_open(scratch.using(postgres_dsn=owner))).code == "unsafe_login"
+
+
+async def test_an_owner_that_cannot_create_roles_is_told_so(scratch):
+    with pytest.raises(Refused, match="must be able to create schemas and roles"):
+        await apply_migrations(scratch.using(postgres_admin_dsn=await scratch.owner("")))
+
+
+async def test_t3_a_login_that_row_level_security_would_not_bind_is_refused_with_the_cure(scratch):
+    owner = await scratch.owner("")
+    await scratch.login("app", "IN ROLE synedrix_runtime")
+    await apply_migrations(scratch.using(postgres_admin_dsn=owner))
+    unsafe = {
+        "is a superuser": scratch.settings.postgres_admin_dsn,
+        "has BYPASSRLS": await scratch.login("other", "BYPASSRLS IN ROLE synedrix_runtime"),
+        "owns the tables": owner,
+    }
+    for fault, dsn in unsafe.items():
+        problem = await refusal_to_open(scratch.using(postgres_dsn=dsn))
+        assert (problem.code, problem.path) == ("unsafe_login", "SYNEDRIX_POSTGRES_DSN")
+        assert fault in problem.message and "synedrix migrate" in problem.message
+        assert urlsplit(dsn).password not in problem.message
