@@ -82,8 +82,10 @@ class _Faults:
             if scope["type"] != "http":
                 raise
             log_fault(f"{scope['method']} {getattr(scope.get('route'), 'path', '')}", error)
-            # A stream has sent its status already, and can only be cut off.
-            if not begun:
+            if begun:
+                # A stream has sent its status already. Its reader reconnects, as after any other end.
+                await send({"type": "http.response.body"})
+            else:
                 fault = Problem("internal_error", "this is a fault in Synedrix; its log has the place")
                 await _problem(500, [fault])(scope, receive, send)
 

@@ -1,0 +1,155 @@
+"""Every route of the OpenAPI document, with keys that must not get in. A new route fails here until it is listed."""
+
+import pytest
+
+from synedrix.services.keys import create_key, revoke_key
+from tests.api.support import GATED, POLICY, QUICK, STREAM, problems, routes
+
+OPEN = {"GET /healthz", "GET /readyz"}
+ROLES = ("submitter", "approver", "viewer", "admin", "legal")
+LOOK, SUBMIT, DECIDE, ADMIN = set(ROLES) - {"legal"}, {"submitter", "admin"}, {"approver", "admin"}, {"admin"}
+REPLAN = {"plan": QUICK, "trigger": "reviewer_request", "reason": "simpler"}
+# Who may call each route, and a body that it would accept.
+ROUTES = {
+    "POST /v1/goals": (SUBMIT, QUICK),
+    "POST /v1/plans/validate": (SUBMIT, QUICK),
+    "GET /v1/goals": (LOOK, None),
+    "GET /v1/goals/{goal_id}": (LOOK, None),
+    "GET /v1/goals/{goal_id}/plan": (LOOK, None),
+    "GET /v1/goals/{goal_id}/outcomes": (LOOK, None),
+    "GET /v1/goals/{goal_id}/why": (LOOK, None),
+    "GET /v1/goals/{goal_id}/events": (LOOK, None),
+    "GET /v1/goals/{goal_id}/audit": (LOOK, None),
+    "GET /v1/goals/{goal_id}/audit/verification": (LOOK, None),
+    "POST /v1/goals/{goal_id}/pause": (SUBMIT, {}),
+    "POST /v1/goals/{goal_id}/resume": (SUBMIT, {}),
+    "POST /v1/goals/{goal_id}/cancel": (SUBMIT, {}),
+    "POST /v1/goals/{goal_id}/replan": (SUBMIT, REPLAN),
+    "GET /v1/approvals": (set(ROLES), None),
+    "GET /v1/approvals/{approval_id}": (LOOK, None),
+    "POST /v1/approvals/{approval_id}/approve": (DECIDE, {}),
+    "POST /v1/approvals/{approval_id}/reject": (DECIDE, {}),
+    "POST /v1/approvals/{approval_id}/edit": (DECIDE, {"input": {"n": 1}}),
+    "POST /v1/approvals/{approval_id}/resolve": (DECIDE, {"happened": False}),
+    "GET /v1/executors": (LOOK, None),
+    "GET /v1/policies": (LOOK, None),
+    "POST /v1/policies": (ADMIN, POLICY),
+    "POST /v1/policies/test": (ADMIN, {"policy": POLICY}),
+    "GET /v1/webhooks": (ADMIN, None),
+    "POST /v1/webhooks": (ADMIN, {"event_types": ["never.sent"]}),
+    "DELETE /v1/webhooks/{webhook_id}": (ADMIN, None),
+}
+UNKNOWN = {"goal_id": "g" + "0" * 21, "approval_id": "g" + "0" * 21 + "-a1", "webhook_id": "wh_000000000000"}
+
+
+class Target:
+    """A waiting goal and a webhook, in the Business Instance `eu`."""
+
+    def __init__(self, owner, hooks_url):
+        self.owner, self.hooks_url = owner, hooks_url
+
+    async def renew(self):
+        goal = await self.owner.run(GATED)
+        hook = await self.owner.add_webhook(self.hooks_url, event_types=["never.sent"])
+        self.ids = {"goal_id": goal.goal_id, "approval_id": goal.approvals[0].approval_id}
+        self.ids["webhook_id"] = hook.webhook_id
+
+    async def state(self):
+        record = await self.owner.export_audit(self.ids["goal_id"])
+        return record, await self.owner.goals(), await self.owner.webhooks(), await self.owner.policies()
+
+    async def call(self, http, route, ids=None, headers=None):
+        method, path = route.split()
+        body = ROUTES[route][1]
+        body = body | {"url": self.hooks_url} if route == "POST /v1/webhooks" else body
+        url = path.format(**ids or self.ids)
+        return await http.request(method, url, json=body, params={"task_id": "a"}, headers=headers)
+
+
+@pytest.fixture
+async def target(acme, hooks_url):
+    target = Target(await acme.client("owner", "admin", business_instance_id="eu"), hooks_url)
+    await target.renew()
+    return target
+
+
+@pytest.fixture
+async def untouched(target):
+    before = await target.state()
+    yield target
+    assert await target.state() == before
+
+
+def test_every_route_is_listed_here_and_declares_its_key(openapi):
+    assert set(routes(openapi)) == set(ROUTES) | OPEN
+    for route in routes(openapi):
+        method, path = route.split()
+        assert ("security" in openapi["paths"][path][method.lower()]) == (route not in OPEN)
+
+
+async def test_the_probes_need_no_key(http_with):
+    for route in OPEN:
+        assert (await http_with().request(*route.split())).json() == {"status": "ok"}
+
+
+async def test_no_route_lets_in_a_missing_unknown_or_revoked_key(untouched, acme, http_with):
+    revoked, good = await acme.key("gone", "admin"), await acme.key("here", "admin")
+    await revoke_key(acme.db, revoked.key_id)
+    credentials = [f"Bearer {revoked.api_key}", f"Bearer {good.api_key[:-1]}", f"Basic {good.api_key}", b"Bearer \xff"]
+    for route in ROUTES:
+        for headers in [STREAM, *({"Authorization": credential} for credential in credentials)]:
+            answer = await untouched.call(http_with(), route, headers=headers)
+            assert (answer.status_code, answer.headers.get("www-authenticate")) == (401, "Bearer"), route
+            assert problems(answer, "code") == [("unauthenticated",)]
+
+
+@pytest.mark.parametrize("role", [role for role in ROLES if role != "admin"])
+async def test_no_route_lets_in_too_weak_a_role(untouched, acme, http_as, role):
+    http = await http_as(acme, "weak", role)
+    for route in (route for route, (roles, _) in ROUTES.items() if role not in roles):
+        for headers in ({}, STREAM):
+            answer = await untouched.call(http, route, headers=headers)
+            assert (answer.status_code, problems(answer, "code")) == (403, [("forbidden",)]), route
+
+
+@pytest.mark.parametrize("role", ROLES)
+async def test_the_same_requests_get_in_with_a_role_that_is_enough(target, acme, http_as, role):
+    http = await http_as(acme, "strong", role)
+    for route in (route for route, (roles, _) in ROUTES.items() if role in roles):
+        answer = await target.call(http, route)
+        # The request is about a task, not about an unknown outcome.
+        assert answer.status_code == 409 if route.endswith("resolve") else answer.is_success, (route, answer.text)
+        if "{" in route and not route.startswith("GET"):
+            await target.renew()
+
+
+@pytest.mark.parametrize("outsider", ["tenant", "business_instance"])
+async def test_an_id_out_of_reach_answers_exactly_like_one_that_does_not_exist(
+    untouched, acme, new_tenant, http_as, outsider
+):
+    if outsider == "tenant":
+        http = await http_as(await new_tenant(), "owner", "admin")
+    else:
+        http = await http_as(acme, "other", "admin", business_instance_id="us")
+    for route in (route for route in ROUTES if "{" in route):
+        for headers in ({}, STREAM):
+            real, *unreal = [
+                await untouched.call(http, route, ids, headers)
+                for ids in (None, UNKNOWN, dict.fromkeys(UNKNOWN, "%00"))
+            ]
+            assert real.status_code == 404, route
+            for answer in unreal:
+                assert (answer.status_code, answer.content) == (404, real.content), route
+                assert answer.headers.keys() == real.headers.keys()
+    for route in (route for route in ROUTES if "{" not in route and route.startswith("GET")):
+        listing = await http.get(route.split()[1], params={"goal_id": untouched.ids["goal_id"]})
+        assert listing.status_code == 200
+        assert not any(name in listing.text for name in untouched.ids.values()), route
+
+
+async def test_a_platform_key_cannot_submit_and_reaches_only_platform_policies(untouched, db, http_with):
+    http = http_with((await create_key(db, tenant_id=None, name="operator", roles=["admin", "submitter"])).api_key)
+    for route in ROUTES:
+        answer = await untouched.call(http, route)
+        assert answer.status_code == (200 if route in ("GET /v1/policies", "POST /v1/policies/test") else 403), route
+        assert untouched.ids["goal_id"] not in answer.text
