@@ -11,7 +11,7 @@ from synedrix.cli.options import Apps, AsJson, GoalId, connect, read, read_input
 from synedrix.cli.problems import about, warn
 from synedrix.cli.stack import borrowed_stack
 from synedrix.cli.terminal import command, count, fields, indent, safe, say, say_json
-from synedrix.domain.errors import Refused
+from synedrix.domain.errors import Refused, Unreachable
 from synedrix.domain.statuses import Trigger
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ async def _submit_and_follow(
             warn(goal.warnings, file)
         try:
             return await await_and_show(client, goal, after=0, as_json=as_json)
-        except asyncio.CancelledError:
+        except (asyncio.CancelledError, Unreachable):
             hints = {"Follow": command("status", goal.goal_id, "--wait"), "Cancel": command("cancel", goal.goal_id)}
             say("", "The goal is not cancelled, and goes on whenever its server and workers run.", err=True)
             say(*fields(hints), err=True)

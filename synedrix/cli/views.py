@@ -94,8 +94,9 @@ def standing(goal: GoalView) -> list[str]:
     """Where the goal stands, and its output."""
     graph = goal.graph
     took = f" after {(graph.completed_at - graph.created_at).total_seconds():.1f} s" if graph.completed_at else ""
-    state = "was replanned when it was" if graph.superseded_at else "is"
-    lines = [f"The goal {state} {goal_status(goal.status)}{took}: {tally(task.status for task in goal.tasks)}."]
+    subject = "This earlier version" if graph.superseded_at else "The goal"
+    verb = "" if goal.status == "failed" else " was" if graph.superseded_at else " is"
+    lines = [f"{subject}{verb} {goal_status(goal.status)}{took}: {tally(task.status for task in goal.tasks)}."]
     return lines + fields({"Output": [] if goal.output is None else json_lines(goal.output)})
 
 
