@@ -19,8 +19,8 @@ from synedrix.domain.scheduling.step import Step
 from synedrix.domain.transport import Advance, Execute, Next, RunInline
 from synedrix.domain.work import Report, Work
 from synedrix.executors.runner import Runner
+from synedrix.processes import log_fault
 from synedrix.services import work
-from synedrix.services.faults import log_fault
 from synedrix.services.runtime import Runtime
 from synedrix.services.work import StoreControl
 

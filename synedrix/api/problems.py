@@ -13,7 +13,7 @@ from synedrix.api.wire import ProblemDocument, TooLarge
 from synedrix.domain import errors
 from synedrix.domain.errors import Problem, escape_text
 from synedrix.domain.values import encode
-from synedrix.services.faults import log_fault
+from synedrix.processes import log_fault
 
 _STATUS: dict[type[Exception], int] = {
     errors.Unauthenticated: 401,

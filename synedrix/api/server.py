@@ -9,11 +9,12 @@ import uvicorn
 import uvloop
 from fastapi import FastAPI
 
-from synedrix.api import approvals, goals, tenant
+from synedrix.api import approvals, goals, tenant, workers
 from synedrix.api.problems import answer_with_problems
 from synedrix.api.wire import ProblemDocument, schema_of
 from synedrix.domain.errors import Refused
-from synedrix.services.runtime import Runtime, open_runtime, prepare_process
+from synedrix.processes import prepare_process
+from synedrix.services.runtime import Runtime, open_runtime
 from synedrix.settings import Settings
 
 _PROBLEM = {"application/problem+json": {"schema": schema_of(ProblemDocument)}}
@@ -28,7 +29,7 @@ def create_app(rt: Runtime) -> FastAPI:
     app = FastAPI(title="Synedrix", version=version("synedrix"), docs_url=None, redoc_url=None)
     app.state.runtime = rt
     answer_with_problems(app)
-    for module in (goals, approvals, tenant):
+    for module in (goals, approvals, tenant, workers):
         app.include_router(module.router, responses=_PROBLEMS)
 
     @app.get("/healthz", tags=["probes"])

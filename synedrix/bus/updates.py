@@ -11,6 +11,8 @@ from redis.asyncio import Redis
 
 T = TypeVar("T")
 _CHANNEL = ":os:queue:goal-updates"
+# Watched in place of a goal's id by a tenant's own workers.
+WORK_ON_OFFER = "work"
 _COALESCE_SECONDS = 0.05
 _POLL_SECONDS, _BLIND_POLL_SECONDS = 1.0, 0.2
 

@@ -52,13 +52,25 @@ def serve(
     server.serve(server_settings(), host, port)
 
 
-def worker(app: Apps = None, ready_file: Annotated[Path | None, typer.Option(hidden=True)] = None) -> None:
+def worker(
+    app: Apps = None,
+    tenant: Annotated[
+        str | None,
+        typer.Option(metavar="TENANT", help="Be this tenant's own worker: only an API key and outbound HTTP."),
+    ] = None,
+    ready_file: Annotated[Path | None, typer.Option(hidden=True)] = None,
+) -> None:
     """Run goals, and the tasks of some apps."""
     from synedrix.executors.loading import load_apps
+    from synedrix.processes import run_worker
+    from synedrix.settings import load_settings
 
     apps = load_apps(app or ())
-    settings = server_settings()
+    if tenant is None:
+        from synedrix.workers.process import running_worker
 
-    from synedrix.workers.process import run_worker
+        run_worker(running_worker(server_settings(), apps), ", ".join(each.full_name for each in apps), ready_file)
+    else:
+        from synedrix.client.data_plane import tenant_worker
 
-    run_worker(settings, apps, ready_file)
+        run_worker(tenant_worker(load_settings(), tenant, apps), ", ".join(each.name for each in apps[1:]), ready_file)

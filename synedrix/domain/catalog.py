@@ -11,8 +11,11 @@ from pydantic import BaseModel
 from synedrix.domain.contracts import Contract
 from synedrix.domain.records import ExecutorRef, TaskDefinition
 from synedrix.domain.statuses import ExecutorType, SideEffectClass
+from synedrix.domain.values import digest
 
 CORE_APP = "core"
+# Ends the name of an app that its tenant serves over HTTP. Temporal carries none of its executions.
+REMOTE = "@tenant"
 ExecutorKey = tuple[str, str, str]
 
 
@@ -32,6 +35,8 @@ class Executor(BaseModel):
     idempotent: bool = True
     inline: bool = False
     timeout_ms: int | None = None
+    concurrency: int | None = None
+    rate: str | None = None
     input_schema: dict[str, Any]
     output_schema: dict[str, Any] | None = None
     available: bool = True
@@ -46,6 +51,15 @@ class Executor(BaseModel):
         return ExecutorRef(type=self.type, id=self.id, version=self.version)
 
 
+def is_remote(app: str) -> bool:
+    return app.endswith(REMOTE)
+
+
+def offer_id(key: ExecutorKey) -> str:
+    """Names an executor outside its tenant's tables, without saying what it is."""
+    return digest(key)
+
+
 def bound_key(task: TaskDefinition) -> ExecutorKey:
     return task.app, task.executor.id, task.executor.version
 
@@ -53,6 +67,7 @@ def bound_key(task: TaskDefinition) -> ExecutorKey:
 class Catalog:
     def __init__(self, executors: Iterable[Executor]) -> None:
         self.executors = {executor.key: executor for executor in executors}
+        self.by_offer_id = {offer_id(key): executor for key, executor in self.executors.items()}
         self.by_capability: dict[str, list[Executor]] = defaultdict(list)
         for executor in sorted(self.executors.values(), key=_preference, reverse=True):
             self.by_capability[executor.capability].append(executor)

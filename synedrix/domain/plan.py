@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from synedrix.domain.forms import Form, Name, Note, Slug
+from synedrix.domain.shares import DEFAULT_PRIORITY, Priority
 from synedrix.domain.statuses import ApprovalMode, EdgeType, ExecutorType, SideEffectClass
 
 DAY_MS = 86_400_000
@@ -111,5 +112,6 @@ class Plan(Form):
     tasks: list[Any]
     edges: list[Any] = []
     output: Any = None
+    priority: Priority = DEFAULT_PRIORITY
     tenant_id: str | None = None
     business_instance_id: Slug | None = None

@@ -36,6 +36,7 @@ class Goal(BaseModel):
     created_at: datetime
     purpose: str
     input: dict[str, Any]
+    priority: int
 
 
 class TaskGraph(BaseModel):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from synedrix.domain.catalog import CORE_APP
+from synedrix.domain.catalog import CORE_APP, ExecutorKey, bound_key, is_remote
 from synedrix.domain.conditions import Condition, parse_condition, reads
 from synedrix.domain.errors import Path
 from synedrix.domain.records import Link, TaskDefinition
@@ -90,7 +90,11 @@ class Structure:
         return "sha256:" + fingerprint([sorted(node.shape for node in self.nodes.values()), self.output])
 
     @cached_property
+    def slot_takers(self) -> list[ExecutorKey]:
+        return sorted({bound_key(node.task) for node in self.nodes.values() if not node.task.inline})
+
+    @cached_property
     def home_app(self) -> str:
         """The one app that serves the whole graph, or the built-in app, which every worker offers."""
-        apps = {node.task.app for node in self.nodes.values()} - {CORE_APP}
+        apps = {node.task.app for node in self.nodes.values() if not is_remote(node.task.app)} - {CORE_APP}
         return apps.pop() if len(apps) == 1 else CORE_APP

@@ -43,6 +43,7 @@ class Next:
     more: bool = False
     slices: list[str] = field(default_factory=list)
     delay: float | None = None
+    priority: int = 3
 
 
 @dataclass

@@ -8,6 +8,8 @@ from msgspec import Struct
 from synedrix.domain.catalog import ExecutorKey
 from synedrix.domain.statuses import OutcomeStatus
 
+MOST_EVENTS = 100
+
 
 class Lease(Struct, frozen=True):
     tenant_id: str

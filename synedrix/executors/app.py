@@ -10,6 +10,7 @@ from synedrix.domain.errors import Refused
 from synedrix.domain.forms import F, Form, Name, Slug, read_form
 from synedrix.domain.plan import TimeoutMs
 from synedrix.domain.principals import covered
+from synedrix.domain.shares import Concurrency, Rate
 from synedrix.domain.statuses import ExecutorType, SideEffectClass
 from synedrix.executors.signatures import Signature
 
@@ -30,6 +31,8 @@ class _ExecutorOptions(Form):
     idempotent: bool = True
     inline: bool = False
     timeout_ms: TimeoutMs | None = None
+    concurrency: Concurrency | None = None
+    rate: Rate | None = None
 
 
 def _options(form: type[F], **given: object) -> F:
@@ -63,10 +66,25 @@ class App:
         self._hooks: list[tuple[tuple[str, ...], Callable[..., Any]]] = []
 
     def function(
-        self, capability: str, *, inline: bool = False, timeout_ms: int | None = None
+        self,
+        capability: str,
+        *,
+        inline: bool = False,
+        timeout_ms: int | None = None,
+        concurrency: int | None = None,
+        rate: str | None = None,
     ) -> Callable[[Function], Function]:
         """Code with no side effect. `inline` is for quick code, which then needs no activity of its own."""
-        options = _options(_ExecutorOptions, capability=capability, inline=inline, timeout_ms=timeout_ms)
+        options = _options(
+            _ExecutorOptions,
+            capability=capability,
+            inline=inline,
+            timeout_ms=timeout_ms,
+            concurrency=concurrency,
+            rate=rate,
+        )
+        if inline and (concurrency or rate):
+            raise ValueError("an inline function takes no slot, so it cannot have a concurrency or a rate")
         return lambda function: self._declare("deterministic_function", options, function)
 
     def tool(
@@ -77,6 +95,8 @@ class App:
         idempotent: bool = False,
         approval_mode: Literal["hitl"] | None = None,
         timeout_ms: int | None = None,
+        concurrency: int | None = None,
+        rate: str | None = None,
     ) -> Callable[[Function], Function]:
         """Code that acts on the world. `idempotent` promises that a repeat under the same key has no second effect."""
         options = _options(
@@ -86,6 +106,8 @@ class App:
             idempotent=idempotent or side_effect_class == "none",
             approval_mode=approval_mode,
             timeout_ms=timeout_ms,
+            concurrency=concurrency,
+            rate=rate,
         )
         return lambda function: self._declare("tool", options, function)
 

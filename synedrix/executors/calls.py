@@ -21,7 +21,7 @@ from synedrix.domain.values import Json, decode, encode
 from synedrix.domain.work import Report, Work
 from synedrix.executors.answers import Block, Escalate, Partial, RequireApproval, TaskError, Wait
 from synedrix.executors.app import Binding
-from synedrix.executors.context import Context
+from synedrix.executors.context import Context, Revoked
 from synedrix.executors.results import Unstorable, storable
 
 _log = logging.getLogger(__name__)
@@ -85,6 +85,8 @@ async def call(binding: Binding, work: Work, context: Context, limits: Limits, *
         )
     except Escalate as escalation:
         report = Report(status="escalated", errors=[error("escalated", str(escalation))], no_effect=True)
+    except Revoked:
+        report = Report(status="lost", errors=[error("worker_stopped", "the task was taken from this worker", True)])
     except Wait as wait:
         report = Report(status="waiting", wait_seconds=wait.seconds, wait_until=wait.until, wait_token=wait.token)
     except BaseException as crash:

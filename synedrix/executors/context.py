@@ -1,14 +1,19 @@
 """What an executor is told about its call."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from synedrix.domain.events import naming_fault
+from synedrix.domain.work import MOST_EVENTS
 from synedrix.executors.results import storable
 
-_MOST_EVENTS = 100
 _MOST_EVENT_BYTES = 64 * 1024
+
+
+class Revoked(BaseException):
+    """Not an `Exception`, so that a broad handler cannot carry on to the effect."""
 
 
 @dataclass(kw_only=True)
@@ -28,12 +33,30 @@ class Context:
     cancelled: bool = False
     events: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
 
+    _confirm: Callable[[], Coroutine[Any, Any, bool]] | None = field(default=None, init=False, repr=False)
+    _loop: asyncio.AbstractEventLoop | None = field(default=None, init=False, repr=False)
+
+    async def confirm(self) -> None:
+        """Call this before each effect of a long task.
+
+        It waits while the control plane cannot be reached, and ends the call if the task is no longer this worker's.
+        """
+        if self.cancelled or (self._confirm and not await self._confirm()):
+            raise Revoked
+
+    def confirm_blocking(self) -> None:
+        """`confirm`, for a plain function."""
+        if self._loop:
+            asyncio.run_coroutine_threadsafe(self.confirm(), self._loop).result()
+        elif self.cancelled:
+            raise Revoked
+
     def emit(self, event_type: str, payload: dict[str, Any] | None = None) -> None:
         """Add an event to the goal's record. It is stored with this attempt's outcome."""
         if fault := naming_fault(event_type):
             raise ValueError(f"cannot emit {event_type!r}: {fault}")
-        if len(self.events) >= _MOST_EVENTS:
-            raise ValueError(f"one call may emit at most {_MOST_EVENTS} events")
+        if len(self.events) >= MOST_EVENTS:
+            raise ValueError(f"one call may emit at most {MOST_EVENTS} events")
         stored = storable(dict(payload or {}), "payload", _MOST_EVENT_BYTES, 32)
         if stored.get("tenant_id", self.tenant_id) != self.tenant_id:
             raise ValueError("an event's tenant is its goal's, and cannot be set")

@@ -39,8 +39,13 @@ class LeaseKeeper:
     async def still_holds(self, held: Held) -> bool:
         """Asks the store only if the lease could have run out, as after a freeze or an outage."""
         while not held.gone.done() and time.monotonic() - held.confirmed_at > self._seconds / 2:
-            if not await self._try_renew([held]):
-                await asyncio.sleep(self.interval)
+            await self.confirm(held)
+        return not held.gone.done()
+
+    async def confirm(self, held: Held) -> bool:
+        """Always asks the store, and waits for as long as that cannot be reached."""
+        while not (held.gone.done() or await self._try_renew([held])):
+            await asyncio.sleep(self.interval)
         return not held.gone.done()
 
     def give_up(self) -> None:

@@ -1,9 +1,12 @@
 """Running one execution under its lease."""
 
 import asyncio
+import os
 import secrets
+import socket
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from synedrix.domain.errors import Unreachable
@@ -12,6 +15,7 @@ from synedrix.domain.work import Lease, Report, Work
 from synedrix.executors.app import App, Binding
 from synedrix.executors.calls import ask_hooks, call, context_for, error
 from synedrix.executors.leases import Held, LeaseKeeper, Renew
+from synedrix.processes import Errands
 from synedrix.settings import Settings
 
 T = TypeVar("T")
@@ -25,6 +29,10 @@ class Control(Protocol):
     async def renew(self, leases: Sequence[Lease]) -> dict[str, bool]: ...
     async def gate(self, lease: Lease, hooks: Sequence[Match]) -> bool: ...
     async def report(self, lease: Lease, report: Report) -> bool: ...
+
+
+def new_worker_id() -> str:
+    return f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
 
 
 async def persist(attempt: Callable[[], Awaitable[T]]) -> T:
@@ -43,21 +51,18 @@ class Runner:
         self._bindings = {binding.executor.key: binding for app in apps for binding in app.bindings()}
         self.offers = {key: binding.executor for key, binding in self._bindings.items()}
         self.leases = LeaseKeeper(renew, settings.lease_seconds)
-        self._running: set[asyncio.Task[Any]] = set()
-        self._late: set[asyncio.Task[Any]] = set()
+        self._running, self._late = Errands(), Errands()
 
     def start(self, control: Control, tenant_id: str, execution_id: str) -> asyncio.Task[bool]:
         """A task of its own, which outlives whoever started it. Its result is whether its report was accepted."""
-        return _spawn(self._running, self._run(control, Lease(tenant_id, execution_id, secrets.token_hex(8))))
+        return self._running.start(self._run(control, Lease(tenant_id, execution_id, secrets.token_hex(8))))
 
     async def drain(self, seconds: float) -> None:
         """Wait for the running executions, then hand back the rest so that nobody waits for their leases."""
-        if self._running:
-            await asyncio.wait(self._running, timeout=max(seconds, 0))
+        await self._running.wait(seconds)
         self.leases.give_up()
-        if self._running:
-            await asyncio.wait(self._running, timeout=2)
-        for task in self._running | self._late:
+        await self._running.wait(2)
+        for task in self._running.running | self._late.running:
             task.cancel()
 
     async def _run(self, control: Control, lease: Lease) -> bool:
@@ -77,6 +82,8 @@ class Runner:
 
     async def _supervise(self, control: Control, binding: Binding, work: Work, held: Held) -> Report:
         context = context_for(work)
+        context._confirm = partial(self.leases.confirm, held)
+        context._loop = asyncio.get_running_loop()
         body = asyncio.create_task(call(binding, work, context, self._settings, outlast=True))
         ends: list[asyncio.Future[Any]] = [body, held.gone]
         await asyncio.wait(ends, timeout=work.timeout_ms / 1000, return_when=asyncio.FIRST_COMPLETED)
@@ -84,7 +91,7 @@ class Runner:
             return body.result()
         context.cancelled = True
         body.cancel()
-        _spawn(self._late, _report_late(control, held.lease, body))
+        self._late.start(_report_late(control, held.lease, body))
         if held.gone.done():
             return Report(status="lost", errors=[error("worker_stopped", "the worker was stopped", True)])
         return Report(
@@ -118,10 +125,3 @@ async def _report_late(control: Control, lease: Lease, body: asyncio.Task[Report
         await persist(
             lambda: control.report(Lease(lease.tenant_id, lease.execution_id, f"{lease.lease_id}-late"), body.result())
         )
-
-
-def _spawn(group: set[asyncio.Task[Any]], work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-    task = asyncio.create_task(work)
-    group.add(task)
-    task.add_done_callback(group.discard)
-    return task

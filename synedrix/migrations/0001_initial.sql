@@ -14,6 +14,9 @@ END $$;
 
 CREATE TABLE platform.tenants (
     tenant_id text COLLATE "C" PRIMARY KEY,
+    concurrency integer,
+    rate text,
+    top_priority integer NOT NULL DEFAULT 1,
     created_at timestamptz NOT NULL DEFAULT now()
 );
 
@@ -67,6 +70,27 @@ CREATE TABLE platform.wake_ups (
 );
 CREATE INDEX wake_ups_by_due_time ON platform.wake_ups (due_at);
 
+-- A concurrency or rate limit, of a tenant or of an executor.
+CREATE TABLE platform.quotas (
+    quota_id text COLLATE "C" PRIMARY KEY,
+    last_tenant_id text COLLATE "C",
+    last_start_at timestamptz
+);
+
+-- What each goal has of a limit, and its place in line for more.
+CREATE TABLE platform.slots (
+    tenant_id text COLLATE "C",
+    goal_id text COLLATE "C",
+    quota_id text COLLATE "C",
+    priority integer NOT NULL,
+    queued integer NOT NULL,
+    running integer NOT NULL,
+    waiting_since timestamptz,
+    PRIMARY KEY (tenant_id, goal_id, quota_id)
+);
+CREATE INDEX slots_held ON platform.slots (quota_id) WHERE queued + running > 0;
+CREATE INDEX the_line ON platform.slots (quota_id, tenant_id, priority, waiting_since) WHERE waiting_since IS NOT NULL;
+
 CREATE TABLE platform.deliveries (
     tenant_id text COLLATE "C",
     webhook_id text COLLATE "C",
@@ -117,6 +141,7 @@ CREATE TABLE runtime.goals (
     created_at timestamptz NOT NULL,
     purpose text NOT NULL,
     input json NOT NULL,
+    priority integer NOT NULL,
     idempotency_key text COLLATE "C",
     request_digest text,
     revision integer NOT NULL DEFAULT 0,
@@ -132,6 +157,7 @@ CREATE TABLE runtime.goals (
     due_at timestamptz,
     authors text[] NOT NULL DEFAULT '{}',
     blocked_calls text[] NOT NULL DEFAULT '{}',
+    slots json NOT NULL DEFAULT '{}',  -- Its rows of `platform.slots`, so that a step writes only what differs.
     PRIMARY KEY (tenant_id, goal_id),
     CONSTRAINT an_active_goal_has_a_due_time CHECK (status <> 'active' OR due_at IS NOT NULL)
 ) WITH (fillfactor = 80);
@@ -257,11 +283,13 @@ CREATE TABLE runtime.executions (
     lease_expires_at timestamptz,
     inline boolean NOT NULL,
     effect_intended boolean NOT NULL,
+    offer_id text COLLATE "C",  -- Set while a tenant's own worker may take it.
     PRIMARY KEY (tenant_id, task_graph_id, execution_id),
     FOREIGN KEY (tenant_id, task_graph_id, graph_version, task_id) REFERENCES runtime.tasks,
     CONSTRAINT an_ended_execution_has_an_outcome
         CHECK ((status IN ('started', 'running', 'waiting')) = (outcome_id IS NULL))
 ) WITH (fillfactor = 80);
+CREATE INDEX executions_on_offer ON runtime.executions (tenant_id, offer_id, execution_id) WHERE offer_id IS NOT NULL;
 
 CREATE TABLE runtime.outcomes (
     tenant_id text COLLATE "C" CHECK (tenant_id <> ''),
@@ -419,7 +447,7 @@ CALL platform.protect('runtime.executors', '{declaration}');
 CALL platform.protect('runtime.policies');
 CALL platform.protect('runtime.webhooks', erasable => true);
 CALL platform.protect('runtime.goals', '{revision, graph_version, status, paused, output, clock, serial, event_count,
-    event_hash, check_at, due_at, authors, blocked_calls}');
+    event_hash, check_at, due_at, authors, blocked_calls, slots}');
 CALL platform.protect('runtime.task_graphs', '{status, activated_at, completed_at, superseded_at}',
     'OLD.superseded_at IS NOT NULL');
 CALL platform.protect('runtime.tasks', '{revision, status, reason_code, reason_message, input, started_at, completed_at,
@@ -427,7 +455,7 @@ CALL platform.protect('runtime.tasks', '{revision, status, reason_code, reason_m
     cause, granted}', 'OLD.completed_at IS NOT NULL');
 CALL platform.protect('runtime.task_edges');
 CALL platform.protect('runtime.executions', '{status, outcome_id, invocation_id, started_at, completed_at, worker_id,
-    lease_id, lease_expires_at, inline, effect_intended}', 'OLD.outcome_id IS NOT NULL');
+    lease_id, lease_expires_at, inline, effect_intended, offer_id}', 'OLD.outcome_id IS NOT NULL');
 CALL platform.protect('runtime.outcomes');
 CALL platform.protect('runtime.approvals', '{status, votes, decided_at}', 'OLD.decided_at IS NOT NULL');
 CALL platform.protect('runtime.events');
@@ -437,8 +465,9 @@ CALL platform.protect('runtime.late_reports');
 
 GRANT USAGE ON SCHEMA platform, runtime TO synedrix_runtime;
 GRANT SELECT ON platform.migrations, runtime.policy_decisions TO synedrix_runtime;
-GRANT SELECT, INSERT ON platform.tenants, platform.policies TO synedrix_runtime;
+GRANT SELECT, INSERT ON platform.policies TO synedrix_runtime;
+GRANT SELECT, INSERT, UPDATE (concurrency, rate, top_priority) ON platform.tenants TO synedrix_runtime;
 GRANT SELECT, INSERT, UPDATE (revoked_at) ON platform.api_keys TO synedrix_runtime;
 GRANT SELECT, UPDATE ON platform.registry TO synedrix_runtime;
-GRANT SELECT, INSERT, UPDATE ON platform.offers, platform.executors TO synedrix_runtime;
-GRANT SELECT, INSERT, UPDATE, DELETE ON platform.wake_ups, platform.deliveries TO synedrix_runtime;
+GRANT SELECT, INSERT, UPDATE ON platform.offers, platform.executors, platform.quotas TO synedrix_runtime;
+GRANT SELECT, INSERT, UPDATE, DELETE ON platform.wake_ups, platform.deliveries, platform.slots TO synedrix_runtime;

@@ -8,8 +8,9 @@ from synedrix.domain.catalog import Catalog
 from synedrix.domain.messages import Webhook
 from synedrix.domain.policy import PolicySet
 from synedrix.domain.scheduling.state import Rules
+from synedrix.domain.shares import Share
 from synedrix.settings import Settings
-from synedrix.store import registry, webhooks
+from synedrix.store import quotas, registry, webhooks
 from synedrix.store.database import Transaction
 
 
@@ -33,7 +34,14 @@ class Configs:
         if not (config := self.cached(tx.tenant_id, revision)):
             settings = self._settings
             catalog, policies = Catalog(await registry.executors(tx)), PolicySet(await registry.policies(tx))
-            rules = Rules(catalog, policies, settings, settings.lease_seconds, settings.check_seconds)
+            rules = Rules(
+                catalog,
+                policies,
+                settings,
+                settings.lease_seconds,
+                settings.check_seconds,
+                await quotas.share(tx) or Share(),
+            )
             config = self._cache[tx.tenant_id] = Config(revision, rules, await webhooks.of_tenant(tx))
         return config
 

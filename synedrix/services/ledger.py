@@ -7,22 +7,28 @@ the same lock, and this way they share its round trips and its wait for the disk
 import asyncio
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from cachetools import TTLCache
 
-from synedrix.bus.updates import Updates
+from synedrix.bus.board import Board
+from synedrix.bus.updates import WORK_ON_OFFER, Updates
 from synedrix.domain.errors import Unreachable
 from synedrix.domain.principals import covered
-from synedrix.domain.scheduling import attempts, dispatch
-from synedrix.domain.scheduling.scheduler import settle
+from synedrix.domain.scheduling import attempts, control, dispatch
+from synedrix.domain.scheduling.scheduler import settle, tick
 from synedrix.domain.scheduling.state import GoalState
 from synedrix.domain.scheduling.step import Step
 from synedrix.domain.transport import Next
+from synedrix.processes import Errands, logged
 from synedrix.services.config import Config, Configs
+from synedrix.services.quotas import Sharing
+from synedrix.services.transport import Transport
 from synedrix.store import state as stored
 from synedrix.store import steps
 from synedrix.store.database import Database, Transaction
+from synedrix.store.steps import NewGoal
 
 T = TypeVar("T")
 Key = tuple[str, str]
@@ -45,11 +51,37 @@ class _Request:
 
 
 class Ledger:
-    def __init__(self, db: Database, configs: Configs, updates: Updates) -> None:
-        self._db, self._configs, self._updates = db, configs, updates
+    def __init__(self, db: Database, configs: Configs, updates: Updates, board: Board, transport: Transport) -> None:
+        self._db, self._configs, self._updates, self._board, self._transport = db, configs, updates, board, transport
         self._states: TTLCache[Key, GoalState] = TTLCache(_CACHED_TASKS, ttl=60, getsizeof=_weight)
         self._waiting: dict[Key, list[_Request]] = {}
-        self._writers: set[asyncio.Task[None]] = set()
+        self._errands = Errands()
+
+    async def create(self, state: GoalState, config: Config, new: NewGoal) -> Next:
+        """Store a goal with its first decisions, and start its workflow."""
+        goal = state.goal
+        async with self._db.tenant(goal.tenant_id) as tx:
+            sharing = Sharing(tx, self._board)
+            step = await sharing.open_step(state, config.rules, goal.created_at)
+            control.start(step)
+            settle(step)
+            turns = await _write(tx, step, config, sharing, new)
+        first = dispatch.after(step, step.dispatched)
+        self._transport.start(goal.tenant_id, goal.goal_id, first)
+        self._announce(step, turns)
+        return first
+
+    async def look(self, tenant_id: str, goal_id: str, *, routine: bool = False) -> None:
+        """Advance a goal from outside its workflow, and wake that if there is anything for it to do."""
+
+        def operation(step: Step) -> bool:
+            step.routine_check |= routine
+            tick(step)
+            return bool(step.events)
+
+        changed = await self.change(tenant_id, goal_id, operation, known=())
+        if changed.value or changed.event_id or changed.next.executions or changed.next.slices:
+            self._transport.wake(tenant_id, goal_id, changed.next, "due", changed.event_id)
 
     async def change(
         self, tenant_id: str, goal_id: str, operation: Callable[[Step], T], *, known: Collection[str] | None = None
@@ -62,9 +94,7 @@ class Ledger:
         request = _Request(operation, known, asyncio.get_running_loop().create_future())
         if key not in self._waiting:
             self._waiting[key] = []
-            writer = asyncio.create_task(self._drain(key))
-            self._writers.add(writer)
-            writer.add_done_callback(self._writers.discard)
+            self._errands.start(self._drain(key))
         self._waiting[key].append(request)
         return await request.answer
 
@@ -100,12 +130,11 @@ class Ledger:
         cached = self._states.pop(key, None)
         async with self._db.tenant(key[0]) as tx:
             loaded = await stored.load(tx, key[1], cached, lock=True)
-            config = await self._configs.at(tx, loaded.registry_revision)
-            step = Step(loaded.state, config.rules, loaded.now)
+            config, sharing = await self._configs.at(tx, loaded.registry_revision), Sharing(tx, self._board)
+            step = await sharing.open_step(loaded.state, config.rules, loaded.now)
             if any(request.known is not None for request in batch):
                 for execution_id in await stored.revoke_expired(tx, step.state, config.rules.lease_seconds):
                     attempts.lose(step, execution_id)
-                settle(step)
             results = []
             for request in batch:
                 step.dispatched, events_before = [], len(step.events)
@@ -113,22 +142,24 @@ class Ledger:
                 settle(step)
                 last_event = step.events[-1]["event_id"] if len(step.events) > events_before else None
                 results.append((value, step.dispatched, request.known, last_event))
-            answers = [
-                Changed(value, dispatch.after(step, made, known), event) for value, made, known, event in results
-            ]
-            if tx_changed := step.changed:
-                await write(tx, step, config)
-            tx.commit = tx_changed
-        status = step.state.head.status
-        if status == "active":
+            turns = await _write(tx, step, config, sharing)
+        if step.state.head.status == "active":
             self._states[key] = step.state
+        self._announce(step, turns)
+        return [Changed(value, dispatch.after(step, made, known), event) for value, made, known, event in results]
+
+    def _announce(self, step: Step, turns: Collection[Key]) -> None:
+        goal = step.state.goal
         if step.events:
-            self._updates.publish(*key, settled=status != "active")
-        return answers
+            self._updates.publish(goal.tenant_id, goal.goal_id, settled=step.state.head.status != "active")
+        if step.offered:
+            self._updates.publish(goal.tenant_id, WORK_ON_OFFER, settled=True)
+        for key in turns:
+            self._errands.start(logged(f"giving goal {key[1]} its turn", partial(self.look, *key)))
 
 
-async def write(tx: Transaction, step: Step, config: Config, new: steps.NewGoal | None = None) -> None:
-    instance = step.state.goal.business_instance_id
+async def _write(tx: Transaction, step: Step, config: Config, sharing: Sharing, new: NewGoal | None = None) -> set[Key]:
+    turns, instance = await sharing.close_step(step), step.state.goal.business_instance_id
     deliveries = [
         (hook.webhook_id, event["sequence"])
         for hook in config.webhooks
@@ -136,7 +167,10 @@ async def write(tx: Transaction, step: Step, config: Config, new: steps.NewGoal 
         for event in step.events
         if covered(event["event_type"], hook.event_types)
     ]
-    await steps.write(tx, step, deliveries, new)
+    tx.commit = step.changed
+    if step.changed:
+        await steps.write(tx, step, deliveries, new)
+    return turns
 
 
 def _weight(state: GoalState) -> int:

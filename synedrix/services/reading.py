@@ -112,7 +112,8 @@ async def why(rt: Runtime, who: Principal, goal_id: str, task_id: str) -> Why:
         config = await rt.configs.at(tx, loaded.registry_revision)
     if not (task := loaded.state.tasks.get(task_id)):
         raise NotFound(f"the goal has no such task.{did_you_mean(task_id, loaded.state.tasks)}")
-    return explain(loaded.state, config.rules, task)
+    silence = task.execution and await rt.board.seconds_since_beat(who.tenant, task.execution.execution_id)
+    return explain(loaded.state, config.rules, task, silence or None)
 
 
 async def executors(rt: Runtime, who: Principal) -> list[Executor]:

@@ -1,8 +1,5 @@
 """What every use case needs, wired once."""
 
-import asyncio
-import gc
-import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -12,8 +9,10 @@ from redis.asyncio import Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
+from synedrix.bus.board import Board
 from synedrix.bus.updates import Updates
 from synedrix.domain.errors import Problem, Refused
+from synedrix.processes import background
 from synedrix.services.config import Configs
 from synedrix.services.ledger import Ledger
 from synedrix.services.transport import Transport
@@ -25,19 +24,11 @@ from synedrix.store.database import Database
 class Runtime:
     settings: Settings
     db: Database
-    redis: Redis | None
+    board: Board
     updates: Updates
     configs: Configs
     ledger: Ledger
     transport: Transport
-
-
-def prepare_process() -> None:
-    """For a process that is ours alone."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", level=logging.WARNING)
-    # A large graph is many small objects with no cycles, which the default thresholds would scan again and again.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
 
 
 @asynccontextmanager
@@ -49,14 +40,10 @@ async def open_runtime(settings: Settings, *, listen: bool = False) -> AsyncIter
             stack.push_async_callback(redis.aclose)
         updates, configs, transport = Updates(redis), Configs(settings), Transport(settings)
         stack.push_async_callback(transport.flush)
-        for job in (updates.send_forever, updates.listen_forever)[: 1 + listen]:
-            stack.push_async_callback(stop, asyncio.create_task(job()))
-        yield Runtime(settings, db, redis, updates, configs, Ledger(db, configs, updates), transport)
-
-
-async def stop(task: asyncio.Task[None]) -> None:
-    task.cancel()
-    await asyncio.wait([task], timeout=2)
+        jobs = (updates.send_forever, updates.listen_forever) if listen else (updates.send_forever,)
+        await stack.enter_async_context(background(*(job() for job in jobs)))
+        board = Board(redis)
+        yield Runtime(settings, db, board, updates, configs, Ledger(db, configs, updates, board, transport), transport)
 
 
 def _redis(url: str) -> Redis | None:

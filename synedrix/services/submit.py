@@ -16,12 +16,8 @@ from synedrix.domain.errors import Conflict, Problem, Refused
 from synedrix.domain.messages import Validation
 from synedrix.domain.principals import Principal
 from synedrix.domain.records import Goal
-from synedrix.domain.scheduling import control, dispatch
-from synedrix.domain.scheduling.scheduler import settle
 from synedrix.domain.scheduling.state import GoalState, Head, Rules
-from synedrix.domain.scheduling.step import Step
 from synedrix.domain.values import Json, fingerprint
-from synedrix.services import ledger
 from synedrix.services.config import Config
 from synedrix.services.runtime import Runtime
 from synedrix.store import records, registry
@@ -52,18 +48,14 @@ async def submit(rt: Runtime, who: Principal, plan: Json, idempotency_key: str |
     if earlier := await _earlier(rt, who.tenant, new):
         return earlier
     config, now = await _config_now(rt, who.tenant)
-    step, warnings = await _compute(plan, lambda: _first_step(plan, submission, config.rules, now))
-    first = dispatch.after(step, step.dispatched)
+    state, warnings = await _compute(plan, lambda: _compile(plan, submission, config.rules, now))
     try:
-        async with rt.db.tenant(who.tenant) as tx:
-            await ledger.write(tx, step, config, new)
+        first = await rt.ledger.create(state, config, new)
     except asyncpg.UniqueViolationError:
         if earlier := await _earlier(rt, who.tenant, new):
             return earlier
         raise
-    goal_id = step.state.goal.goal_id
-    rt.transport.start(who.tenant, goal_id, first)
-    return Accepted(goal_id, warnings, created=True, active=first.status == "active")
+    return Accepted(state.goal.goal_id, warnings, created=True, active=first.status == "active")
 
 
 async def validate(rt: Runtime, who: Principal, plan: Json) -> Validation:
@@ -114,15 +106,8 @@ def _compile(plan: Json, submission: Submission, rules: Rules, now: datetime) ->
         created_at=now,
         purpose=compiled.purpose,
         input=compiled.input,
+        priority=max(compiled.priority, rules.share.top_priority),
     )
     if problems := list(islice(missing_steps(goal, compiled.structure, rules.policies, frozenset()), 100)):
         raise Refused(problems, compiled.warnings)
     return GoalState(goal, Head(clock=now), compiled.structure), compiled.warnings
-
-
-def _first_step(plan: Json, submission: Submission, rules: Rules, now: datetime) -> tuple[Step, list[Problem]]:
-    state, warnings = _compile(plan, submission, rules, now)
-    step = Step(state, rules, now)
-    control.start(step)
-    settle(step)
-    return step, warnings

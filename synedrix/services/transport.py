@@ -17,6 +17,7 @@ from temporalio.service import RPCError
 from synedrix.domain import transport
 from synedrix.domain.errors import Unreachable
 from synedrix.domain.transport import Next, Signal, Start, Wake
+from synedrix.processes import Errands
 from synedrix.settings import Settings
 
 _log = logging.getLogger(__name__)
@@ -28,7 +29,7 @@ class Transport:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._client: Client | None = None
-        self._calls: set[asyncio.Task[None]] = set()
+        self._calls = Errands()
 
     async def client(self) -> Client:
         if not self._client:
@@ -47,19 +48,13 @@ class Transport:
 
     def start(self, tenant_id: str, goal_id: str, first: Next) -> None:
         """The first executions go with the start, which saves the workflow a look at Postgres."""
-        self._spawn(tenant_id, goal_id, first, None, "")
+        self._calls.start(self._call(tenant_id, goal_id, first, None, ""))
 
     def wake(self, tenant_id: str, goal_id: str, latest: Next, signal: Signal, event_id: str | None = None) -> None:
-        self._spawn(tenant_id, goal_id, latest, signal, event_id or "")
+        self._calls.start(self._call(tenant_id, goal_id, latest, signal, event_id or ""))
 
     async def flush(self) -> None:
-        if self._calls:
-            await asyncio.wait(self._calls, timeout=2)
-
-    def _spawn(self, tenant_id: str, goal_id: str, latest: Next, signal: Signal | None, event_id: str) -> None:
-        call = asyncio.create_task(self._call(tenant_id, goal_id, latest, signal, event_id))
-        self._calls.add(call)
-        call.add_done_callback(self._calls.discard)
+        await self._calls.wait(2)
 
     async def _call(self, tenant_id: str, goal_id: str, latest: Next, signal: Signal | None, event_id: str) -> None:
         settings = self._settings
@@ -75,7 +70,7 @@ class Transport:
                     task_queue=latest.queue,
                     id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                     search_attributes=TypedSearchAttributes([SearchAttributePair(*label) for label in labels]),
-                    priority=Priority(fairness_key=tenant_id),
+                    priority=Priority(priority_key=latest.priority, fairness_key=tenant_id),
                     start_signal=signal,
                     start_signal_args=[Wake(tenant_id, event_id)] if signal else [],
                     rpc_timeout=timedelta(seconds=_SECONDS),

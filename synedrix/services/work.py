@@ -1,4 +1,4 @@
-"""The calls that move a goal along: the workflow's and the sweeper's look, and a worker's four."""
+"""The calls that move a goal along: the workflow's look, and a worker's four."""
 
 from collections.abc import Callable, Collection, Sequence
 from itertools import groupby
@@ -31,19 +31,6 @@ async def advance(
     return (await rt.ledger.change(tenant_id, goal_id, operation, known=frozenset(known))).next
 
 
-async def sweep(rt: Runtime, tenant_id: str, goal_id: str) -> None:
-    """Look at a goal that is due, and wake its workflow if there is anything for that to do."""
-
-    def operation(step: Step) -> bool:
-        step.routine_check = True
-        tick(step)
-        return bool(step.events)
-
-    changed = await rt.ledger.change(tenant_id, goal_id, operation, known=())
-    if changed.value or changed.event_id or changed.next.executions or changed.next.slices:
-        rt.transport.wake(tenant_id, goal_id, changed.next, "due", changed.event_id)
-
-
 class StoreControl:
     """A worker's calls, made straight on Postgres. `next` is from the latest."""
 
@@ -56,6 +43,10 @@ class StoreControl:
         self.next = changed.next
         return changed.value
 
+    def _vet(self, step: Step, lease: Lease, report: Report) -> Report:
+        """The operator's workers have checked their own results."""
+        return report
+
     async def claim(self, lease: Lease) -> Work | None:
         return await self._change(lease, lambda step: attempts.claim(step, lease, self._worker_id, self._offers))
 
@@ -65,13 +56,16 @@ class StoreControl:
         for tenant_id, theirs in groupby(sorted(leases, key=by_tenant), by_tenant):
             async with self._rt.db.tenant(tenant_id) as tx:
                 held |= await stored.renew(tx, list(theirs), self._rt.settings.lease_seconds)
+        await self._rt.board.beat(
+            [lease for lease in leases if lease.lease_id in held], self._rt.settings.lease_seconds
+        )
         return held
 
     async def gate(self, lease: Lease, hooks: Sequence[Match]) -> bool:
         return await self._change(lease, lambda step: attempts.gate(step, lease, hooks))
 
     async def report(self, lease: Lease, report: Report) -> bool:
-        if await self._change(lease, lambda step: attempts.finish(step, lease, report)):
+        if await self._change(lease, lambda step: attempts.finish(step, lease, self._vet(step, lease, report))):
             return True
         if report.status not in ("lost", "waiting"):
             async with self._rt.db.tenant(lease.tenant_id) as tx:

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from synedrix.domain.catalog import Executor
+from synedrix.domain.catalog import Executor, offer_id
 from synedrix.domain.policy import Policy
-from synedrix.domain.values import digest
 from synedrix.store import queries
 from synedrix.store.database import Connection, Transaction
 
@@ -30,13 +29,13 @@ async def declare(tx: Transaction, offered: Sequence[Executor]) -> None:
     """The executors are the transaction's tenant's own, or shared if it has none."""
     await touch(tx)
     owner = [tx.tenant_id] if tx.tenant_id else []
-    rows = [(digest(e.key), e.model_dump(exclude={"available", "offered_at"}), *owner) for e in offered]
+    rows = [(offer_id(e.key), e.model_dump(exclude={"available", "offered_at"}), *owner) for e in offered]
     await tx.connection.executemany(_SQL["declare_own" if owner else "declare_shared"], rows)
     await tx.connection.execute(_SQL["offer"], [row[0] for row in rows])
 
 
 async def still_offered(connection: Connection, offered: Sequence[Executor]) -> None:
-    await connection.execute(_SQL["still_offered"], [digest(executor.key) for executor in offered])
+    await connection.execute(_SQL["still_offered"], [offer_id(executor.key) for executor in offered])
 
 
 async def update_availability(tx: Transaction, grace_seconds: float) -> None:

@@ -45,6 +45,7 @@ async def load(tx: Transaction, goal_id: str, cached: GoalState | None, *, lock:
     fields = dict(row)
     now, registry_revision = fields.pop("now"), fields.pop("registry_revision")
     head = Head(**fields)
+    head.slots = {name: (use[0], use[1], use[2]) for name, use in head.slots.items()}
     if cached and cached.head.graph_version == head.graph_version and cached.head.revision <= head.revision:
         state, since = cached, cached.head.revision
         state.head = head
@@ -89,3 +90,15 @@ async def unreported(tx: Transaction, lease: Lease) -> tuple[str, bool] | None:
 
 async def take_due(connection: Connection, most: int, put_off_seconds: float) -> list[tuple[str, str]]:
     return [(row[0], row[1]) for row in await connection.fetch(_SQL["take_due"], most, put_off_seconds)]
+
+
+async def on_offer(tx: Transaction, offer_ids: Sequence[str], known: Sequence[str], most: int) -> list[str]:
+    """Executions that a tenant's own worker may take, those of the oldest goals first."""
+    return [row[0] for row in await tx.connection.fetch(_SQL["on_offer"], tx.tenant_id, offer_ids, known, most)]
+
+
+async def worker_of(tx: Transaction, execution_id: str) -> str | None:
+    found: str | None = await tx.connection.fetchval(
+        _SQL["worker_of"], tx.tenant_id, graph_id(goal_of(execution_id)), execution_id
+    )
+    return found

@@ -37,7 +37,15 @@ def _structure_parts(step: Step, new: NewGoal | None) -> Iterator[Part]:
     if new:
         yield (
             "goal",
-            (goal.submitter, goal.created_at, goal.purpose, goal.input, new.idempotency_key, new.request_digest),
+            (
+                goal.submitter,
+                goal.created_at,
+                goal.purpose,
+                goal.input,
+                new.idempotency_key,
+                new.request_digest,
+                goal.priority,
+            ),
         )
     for graph, structure in step.versions:
         yield "graph", (graph, structure.plan_text, structure.output)

@@ -7,28 +7,14 @@ from typing import TypeVar
 
 import httpx
 
-from synedrix.services import webhooks, work
-from synedrix.services.faults import log_fault
+from synedrix.processes import logged
+from synedrix.services import webhooks
 from synedrix.services.runtime import Runtime
 from synedrix.store import state as stored
 
 T = TypeVar("T")
 _SWEEPS_AT_ONCE = 4
 _DELIVERIES_AT_ONCE = 50
-
-
-async def _logged(what: str, job: Callable[[], Awaitable[T]]) -> T | None:
-    try:
-        return await job()
-    except Exception as error:
-        log_fault(what, error)
-        return None
-
-
-async def repeat(what: str, job: Callable[[], Awaitable[object]], seconds: float) -> None:
-    while True:
-        await asyncio.sleep(seconds)
-        await _logged(what, job)
 
 
 async def _work_through(
@@ -43,9 +29,9 @@ async def _work_through(
     async with asyncio.TaskGroup() as group:
         while True:
             room = at_once - len(busy)
-            due = await _logged(what, partial(take, room)) or ()
+            due = await logged(what, partial(take, room)) or ()
             for item in due:
-                busy.add(task := group.create_task(_logged(what, partial(do, item))))
+                busy.add(task := group.create_task(logged(what, partial(do, item))))
                 task.add_done_callback(busy.discard)
             if len(due) < room:
                 await asyncio.sleep(seconds)
@@ -58,7 +44,9 @@ async def sweep_forever(rt: Runtime) -> None:
         async with rt.db.platform() as connection:
             return await stored.take_due(connection, most, rt.settings.check_seconds)
 
-    await _work_through("sweeping", take, lambda due: work.sweep(rt, *due), _SWEEPS_AT_ONCE, rt.settings.sweep_seconds)
+    await _work_through(
+        "sweeping", take, lambda due: rt.ledger.look(*due, routine=True), _SWEEPS_AT_ONCE, rt.settings.sweep_seconds
+    )
 
 
 async def relay_forever(rt: Runtime) -> None:

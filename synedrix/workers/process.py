@@ -1,29 +1,22 @@
 """A worker: it serves its apps' task queues, and the built-in one."""
 
 import asyncio
-import os
-import secrets
-import signal
-import socket
-import sys
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 from functools import partial
-from pathlib import Path
 
-import uvloop
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from synedrix.activities.goal import GoalActivities
-from synedrix.domain.errors import Unreachable
 from synedrix.domain.transport import queue_of
 from synedrix.executors.app import App
 from synedrix.executors.loading import with_builtins
-from synedrix.executors.runner import Runner
+from synedrix.executors.runner import Runner, new_worker_id
+from synedrix.processes import background, repeat
 from synedrix.services import registry
-from synedrix.services.runtime import open_runtime, prepare_process, stop
+from synedrix.services.runtime import open_runtime
 from synedrix.services.work import StoreControl
 from synedrix.settings import Settings
 from synedrix.workers import jobs
@@ -36,24 +29,21 @@ from synedrix.workflows.routing import RepeatsGoThroughTheQueue
 async def running_worker(settings: Settings, apps: Sequence[App]) -> AsyncIterator[list[asyncio.Task[None]]]:
     """Ready on entry, and drained on exit. Yields its pollers, which end early only if Temporal refuses them."""
     apps = with_builtins(apps)
-    worker_id = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
-    async with open_runtime(settings) as rt, AsyncExitStack() as background:
+    worker_id = new_worker_id()
+    async with open_runtime(settings) as rt, AsyncExitStack() as stack:
         client = await rt.transport.client()
         await add_search_attributes(client)
         runner = Runner(apps, settings, StoreControl(rt, worker_id, {}).renew)
         offered = list(runner.offers.values())
         await registry.register(rt, offered)
-        for job in (
-            jobs.repeat("renewing leases", runner.leases.renew_due, runner.leases.interval),
-            jobs.repeat(
-                "offering executors",
-                partial(registry.keep_offering, rt, offered),
-                min(5, settings.executor_grace_seconds / 4),
-            ),
+        offering_seconds = min(5, settings.executor_grace_seconds / 4)
+        chores = background(
+            repeat("renewing leases", runner.leases.renew_due, runner.leases.interval),
+            repeat("offering executors", partial(registry.keep_offering, rt, offered), offering_seconds),
             jobs.sweep_forever(rt),
             jobs.relay_forever(rt),
-        ):
-            background.push_async_callback(stop, asyncio.create_task(job))
+        )
+        await stack.enter_async_context(chores)
         activities = GoalActivities(rt, runner, worker_id).all()
         workers = [
             Worker(
@@ -82,26 +72,3 @@ async def running_worker(settings: Settings, apps: Sequence[App]) -> AsyncIterat
             await asyncio.wait(stopping, timeout=settings.drain_seconds)
             await runner.drain(deadline - time.monotonic())
             await asyncio.wait([*stopping, *pollers], timeout=1)
-
-
-async def _serve(settings: Settings, apps: Sequence[App], ready_file: Path | None) -> None:
-    stopped: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-    async with running_worker(settings, apps) as pollers:
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stopped.cancel)
-        names = ", ".join(app.full_name for app in with_builtins(apps))
-        print(f"Worker ready, serving: {names}", file=sys.stderr, flush=True)
-        if ready_file:
-            ready_file.touch()
-        await asyncio.wait([stopped, *pollers], return_when=asyncio.FIRST_COMPLETED)
-        if error := next((poller.exception() for poller in pollers if poller.done()), None):
-            raise Unreachable(f"Temporal refused this worker: {error.__cause__ or error}")
-    # A plain function that is still running has lost its lease, and its thread would keep the process alive.
-    sys.stdout.flush()
-    os._exit(0)
-
-
-def run_worker(settings: Settings, apps: Sequence[App], ready_file: Path | None = None) -> None:
-    """Until SIGTERM or Ctrl-C."""
-    prepare_process()
-    uvloop.run(_serve(settings, apps, ready_file))

@@ -39,7 +39,7 @@ class World:
         self.enact(policies)
         compiled = compile_plan(plan, ALICE, CATALOG, Limits())
         names = {"tenant_id": "acme", "goal_id": "g1", "correlation_id": "c1", "submitter": "alice", "purpose": ""}
-        goal = Goal(**names, business_instance_id=None, created_at=self.now, input=compiled.input)
+        goal = Goal(**names, priority=3, business_instance_id=None, created_at=self.now, input=compiled.input)
         self.state = GoalState(goal, Head(clock=self.now), compiled.structure)
         self.events, self.outcomes, self.executions, self.approvals = [], [], {}, {}
         self.leases = []

@@ -28,6 +28,7 @@ class Compiled:
     business_instance_id: str | None
     structure: Structure
     warnings: list[Problem]
+    priority: int
 
 
 def compile_plan(
@@ -67,7 +68,9 @@ def compile_plan(
 
     tasks = [draft.definition for draft in drafts.values() if draft.definition]
     structure = Structure(tasks, links, plan.output, to_text({k: v for k, v in document.items() if k != "input"}))
-    return Compiled(plan.purpose, plan.input, submission.business_instance_id, structure, findings.warnings)
+    return Compiled(
+        plan.purpose, plan.input, submission.business_instance_id, structure, findings.warnings, plan.priority
+    )
 
 
 def _check_size(plan: Plan, limits: Limits) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
+from synedrix.domain.catalog import bound_key, is_remote, offer_id
 from synedrix.domain.plan import ApprovalRule
 from synedrix.domain.policy import Match
 from synedrix.domain.records import Approval
@@ -32,6 +33,8 @@ def admit(step: Step, task: TaskState) -> None:
         ask(step, task, "outcome_unknown", [ANY_APPROVER], [f"the effect may have happened: {task.reason_message}"])
         return
     hold = what_holds(state, step.rules, task)
+    if not (hold or definition.inline) and (quota := step.quotas.blocker(bound_key(definition))):
+        hold = "limit_reached", str(quota)
     if hold and hold[0] == task.reason_code:
         return
     # A call that has begun and is only waiting has passed the gate already.
@@ -57,8 +60,14 @@ def admit(step: Step, task: TaskState) -> None:
             started_at=step.now,
             inline=definition.inline and not definition.policy_required and not task.losses,
         )
+    if is_remote(definition.app):
+        task.execution.offer_id = offer_id(bound_key(definition))
     step.touch(task)
-    if not task.execution.inline:
+    for quota in () if definition.inline else step.quotas.over(bound_key(definition)):
+        quota.took += 1
+    if task.execution.offer_id:
+        step.offered = True
+    elif not task.execution.inline:
         step.dispatched.append(task.execution.execution_id)
 
 
@@ -96,7 +105,7 @@ def enforce(step: Step, task: TaskState, stage: str, hooks: Sequence[Match] = ()
         block(step, task, clearance.block)
     elif clearance.missing_step and not repairs.add_demanded_step(step, task, clearance.missing_step):
         message = f"{clearance.missing_step.explanation} (the demanded step could not be added)"
-        end_task(step, task, Ending("blocked", "policy_blocked", message, stopped=True))
+        end_task(step, task, Ending("blocked", "governance_denied", message, stopped=True))
     return False
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
-from synedrix.domain.catalog import Executor, ExecutorKey, bound_key
+from synedrix.domain.catalog import REMOTE, Executor, ExecutorKey, bound_key
 from synedrix.domain.policy import Match, describe_call
 from synedrix.domain.records import Goal, TaskDefinition
 from synedrix.domain.scheduling import repairs
@@ -46,8 +46,10 @@ def claim(step: Step, lease: Lease, worker_id: str, offers: Offers) -> Work | No
         return None
     assert task.execution
     definition = state.definition(task)
+    if not (offer := offers.get(bound_key(definition))):
+        return None
     if task.execution.lease_id != lease.lease_id:
-        if task.status != "runnable" or not (offer := offers.get(bound_key(definition))):
+        if task.status != "runnable":
             return None
         begin(step, task, worker_id)
         task.execution.lease_id = lease.lease_id
@@ -76,6 +78,9 @@ def begin(step: Step, task: TaskState, worker_id: str) -> None:
     move_task(task, "running")
     move_execution(task, "running")
     execution.worker_id = worker_id
+    if not (definition := step.state.definition(task)).inline:
+        for quota in step.quotas.over(bound_key(definition)):
+            quota.started += 1
     if first:
         execution.started_at = step.now
         task.started_at = task.started_at or step.now
@@ -161,7 +166,12 @@ def conclude(step: Step, task: TaskState, report: Report) -> None:
     for event_type, payload in report.events:
         actor = (execution.executor_type, execution.executor_id)
         step.emit(
-            event_type, ("task", task.task_id), payload, task.cause, actor, domain=definition.app.rpartition("/")[2]
+            event_type,
+            ("task", task.task_id),
+            payload,
+            task.cause,
+            actor,
+            domain=definition.app.rpartition("/")[2].removesuffix(REMOTE),
         )
     if report.status == "waiting":
         _wait(step, task, report)

@@ -20,12 +20,14 @@ def after(step: Step, made: Iterable[str], known: Collection[str] | None = None)
     room = max(0, MOST_OUTSTANDING - len(known or ()))
     executions = list(islice(untaken, room + 1))
     timer = state.next_timer()
+    due_at = min(filter(None, (timer.due_at if timer else None, step.quotas.opens_at(step.now))), default=None)
     return Next(
-        revision=state.head.revision + step.changed,
+        revision=state.head.revision,
         status=state.head.status,
         queue=queue_of(state.structure.home_app),
         executions=executions[:room],
         more=len(executions) > room,
         slices=[shelf.removeprefix("inline:") for shelf in state.shelves() if shelf.startswith("inline:")],
-        delay=max(0.0, (timer.due_at - step.now).total_seconds()) if timer and timer.due_at else None,
+        delay=max(0.0, (due_at - step.now).total_seconds()) if due_at else None,
+        priority=state.goal.priority,
     )

@@ -44,12 +44,14 @@ def move_task(task: TaskState, status: TaskStatus, code: str | None = None, mess
     if status != "pending" or task.status != "pending":
         check_transition("task", task.task_id, task.status, status)
     task.status, task.reason_code, task.reason_message, task.due_at = status, code, message, None
+    if task.execution:
+        task.execution.offer_id = None
 
 
 def move_execution(task: TaskState, status: ExecutionStatus) -> None:
     assert task.execution
     check_transition("execution", task.execution.execution_id, task.execution.status, status)
-    task.execution.status = status
+    task.execution.status, task.execution.offer_id = status, None
 
 
 def end_task(step: Step, task: TaskState, ending: Ending) -> None:

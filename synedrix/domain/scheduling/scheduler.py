@@ -17,9 +17,19 @@ def settle(step: Step) -> None:
     """Every operation is followed by this."""
     decide_freed(step)
     state = step.state
+    while name := _next_with_room(step):
+        step.undecided.append(name)
+        decide_freed(step)
     if state.head.status not in GRAPH_ENDINGS:
         _conclude(step)
     _plan_wake_up(step)
+
+
+def _next_with_room(step: Step) -> str | None:
+    for (what, key), names in step.state.by_executor.items():
+        if what == "limited" and names and not step.quotas.blocker(key):
+            return next(iter(names))
+    return None
 
 
 def decide_freed(step: Step) -> None:
@@ -71,7 +81,7 @@ def tick(step: Step) -> None:
 
 def reconsider_holds(step: Step) -> None:
     state = step.state
-    step.undecided += [task.task_id for task in state.on("held")]
+    step.undecided += [task.task_id for shelf in ("held", "limited") for task in state.on(shelf)]
     for name in [task.task_id for task in state.unstarted()]:
         # Looked up anew, because a fallback for an earlier one makes a new version.
         task = state.tasks[name]
@@ -120,10 +130,17 @@ def _plan_wake_up(step: Step) -> None:
     state, head = step.state, step.state.head
     # Whatever rests on a worker or on Temporal is looked at again, in case either has lost it.
     idle = {"waiting", "retrying", "waiting_approval", *(["held"] if head.paused else [])}
-    if idle.issuperset(state.shelves()):
+    if busy := set(state.shelves()) - idle:
+        # A goal far down a line is told when its turn comes, and thousands of them must not all keep asking.
+        in_line = busy == {"limited"} and not any(quota.my_turn for quota in step.quotas.awaited())
+        times = [step.now + timedelta(seconds=step.rules.check_seconds * (12 if in_line else 1))]
+        if head.check_at and not (step.routine_check and head.check_at <= step.now):
+            times.append(head.check_at)
+        if "limited" in busy and (opens_at := step.quotas.opens_at(step.now)):
+            times.append(opens_at)
+        head.check_at = min(times)
+    else:
         head.check_at = None
-    elif head.check_at is None or (step.routine_check and head.check_at <= step.now):
-        head.check_at = step.now + timedelta(seconds=step.rules.check_seconds)
     timer = state.next_timer()
     due_at = min(filter(None, (head.check_at, timer.due_at if timer else None)), default=None)
     if due_at != head.due_at:

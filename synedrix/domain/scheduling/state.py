@@ -1,21 +1,26 @@
 """A goal's changing state, indexed so that a step costs what changed and not the size of the graph."""
 
 import heapq
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from msgspec import Struct
 
-from synedrix.domain.catalog import CORE_APP, Catalog
+from synedrix.domain.catalog import CORE_APP, Catalog, ExecutorKey, bound_key
 from synedrix.domain.limits import Limits
 from synedrix.domain.policy import PolicySet
 from synedrix.domain.records import Approval, Goal, TaskDefinition
+from synedrix.domain.shares import Share
 from synedrix.domain.statuses import TASK_ENDINGS, ExecutionStatus, GraphStatus, TaskStatus
 from synedrix.domain.structure import Structure
 from synedrix.domain.values import Json
+
+# A goal's use of one limit: executions queued, executions running, and whether it waits for more.
+Use = tuple[int, int, bool]
+_SLOT_USE = {"untaken": "queued", "offered": "queued", "leased": "running", "limited": "limited"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class Rules:
     limits: Limits
     lease_seconds: float = 15
     check_seconds: float = 5
+    share: Share = field(default_factory=Share)
 
 
 class Head(Struct, kw_only=True):
@@ -46,6 +52,7 @@ class Head(Struct, kw_only=True):
     # Whoever wrote a plan for this goal counts as its submitter when approvals are counted.
     authors: list[str] = []
     blocked_calls: list[str] = []
+    slots: dict[str, Use] = {}
 
 
 class Attempt(Struct, kw_only=True):
@@ -68,6 +75,8 @@ class Attempt(Struct, kw_only=True):
     lease_expires_at: datetime | None = None
     inline: bool = False
     effect_intended: bool = False
+    # Set while a tenant's own worker may take it.
+    offer_id: str | None = None
 
 
 class Grant(Struct, kw_only=True):
@@ -121,6 +130,7 @@ class GoalState:
         self.ended: set[str] = set()
         self.task_of: dict[str, str] = {}
         self._shelves: dict[str, dict[str, None]] = defaultdict(dict)
+        self.by_executor: dict[tuple[str, ExecutorKey], OrderedDict[str, None]] = defaultdict(OrderedDict)
         self._shelf_of: dict[str, str] = {}
         self._timers: list[tuple[datetime, str]] = []
 
@@ -134,6 +144,11 @@ class GoalState:
                 del self._shelves[before][name], self._shelf_of[name]
             if after:
                 self._shelves[after][name], self._shelf_of[name] = None, after
+            if not (definition := self.definition(task)).inline:
+                if before in _SLOT_USE:
+                    del self.by_executor[_SLOT_USE[before], bound_key(definition)][name]
+                if after in _SLOT_USE:
+                    self.by_executor[_SLOT_USE[after], bound_key(definition)][name] = None
         if task.execution:
             self.task_of[task.execution.execution_id] = name
         if task.approval:
@@ -152,17 +167,19 @@ class GoalState:
 
     def _shelf(self, task: TaskState) -> str | None:
         if task.status == "pending":
-            return "held" if task.reason_code else None
+            return "limited" if task.reason_code == "limit_reached" else "held" if task.reason_code else None
         if task.status in TASK_ENDINGS:
             return None
         if not task.execution:
             return task.status
         if task.execution.status != "started":
             return "leased" if task.execution.status == "running" else "waiting"
+        if task.execution.offer_id:
+            return "offered"
         return f"inline:{self.app_for(self.definition(task))}" if task.execution.inline else "untaken"
 
     def on(self, shelf: str) -> Iterable[TaskState]:
-        """Tasks that are `held`, `untaken`, `inline:APP`, `leased`, `waiting`, `retrying` or `waiting_approval`."""
+        """The tasks on one of the shelves that `_shelf` names."""
         return (self.tasks[name] for name in self._shelves.get(shelf, ()))
 
     def shelves(self) -> list[str]:
@@ -170,7 +187,12 @@ class GoalState:
 
     def unstarted(self) -> list[TaskState]:
         """Tasks whose execution no worker has taken yet."""
-        return [task for s in self.shelves() if s == "untaken" or s.startswith("inline:") for task in self.on(s)]
+        return [
+            task
+            for s in self.shelves()
+            if s in ("untaken", "offered") or s.startswith("inline:")
+            for task in self.on(s)
+        ]
 
     def next_timer(self) -> TaskState | None:
         # Entries are never removed in place, so one that no longer matches its task is dropped here.

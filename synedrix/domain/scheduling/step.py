@@ -6,6 +6,7 @@ from datetime import datetime
 
 from synedrix.domain.audit import chain_hash
 from synedrix.domain.records import Approval, TaskGraph
+from synedrix.domain.scheduling.quotas import Quotas
 from synedrix.domain.scheduling.state import Attempt, GoalState, Rules, TaskState
 from synedrix.domain.statuses import GraphStatus
 from synedrix.domain.structure import Structure
@@ -37,6 +38,8 @@ class Step:
         self.now = state.head.clock = max(now, state.head.clock)
         self.undecided: deque[str] = deque()
         self.dispatched: list[str] = []
+        self.offered = False
+        self.quotas = Quotas(state, rules, [])
 
         self.versions: list[tuple[TaskGraph, Structure]] = []
         self.graphs: dict[int, GraphChange] = {}
@@ -49,13 +52,13 @@ class Step:
         self.effect_results: list[Row] = []
         self.late_reports: list[Row] = []
         self.events: list[Row] = []
-        self.due_changed = False
+        self.due_changed = self.slots_changed = False
         # Only the sweeper puts the routine check off: it alone goes on to wake the workflow.
         self.routine_check = False
 
     @property
     def changed(self) -> bool:
-        return bool(self.events or self.tasks or self.due_changed)
+        return bool(self.events or self.tasks or self.due_changed or self.slots_changed)
 
     def new_id(self, letter: str) -> str:
         head = self.state.head

@@ -41,8 +41,11 @@ _BY_REASON: dict[str, tuple[int, str]] = {
 }
 
 
-def explain(state: GoalState, rules: Rules, task: TaskState) -> Why:
+def explain(state: GoalState, rules: Rules, task: TaskState, silent_seconds: float | None = None) -> Why:
     failing = _failing(state, rules, task)
+    if task.execution and task.execution.status == "running":
+        heard = "" if silent_seconds is None else f", last heard from {silent_seconds:.0f} s ago"
+        failing[1] = (f"it is running on {task.execution.worker_id}{heard}", "")
     ran_into = next(
         (index for index, number in enumerate(_JUDGED_IN_ORDER) if number in failing), len(_JUDGED_IN_ORDER)
     )

@@ -17,7 +17,8 @@ ORDER BY goal_id DESC LIMIT $5;
 -- name: view
 SELECT convert_to(row_to_json(whole)::text, 'UTF8') FROM (
     SELECT g.goal_id, g.tenant_id, g.business_instance_id, g.correlation_id, g.submitter, g.created_at, g.purpose,
-        g.input, CASE WHEN v.graph_version = g.graph_version THEN g.output END AS output, g.paused, g.event_count,
+        g.input, g.priority,
+        CASE WHEN v.graph_version = g.graph_version THEN g.output END AS output, g.paused, g.event_count,
         (SELECT to_json(graph) FROM (
             SELECT v.tenant_id, v.business_instance_id, v.task_graph_id, v.goal_id, v.graph_version, v.planning_mode,
                 v.status, v.created_by, v.created_at, v.activated_at, v.completed_at, v.superseded_at, v.correlation_id,
@@ -96,7 +97,7 @@ SELECT convert_to(row_to_json(whole)::text, 'UTF8') FROM (
     SELECT 'synedrix-audit/1' AS format,
         (SELECT to_json(goal) FROM (
             SELECT g.tenant_id, g.business_instance_id, g.goal_id, g.correlation_id, g.submitter, g.created_at,
-                g.purpose, g.input
+                g.purpose, g.input, g.priority
         ) goal) AS goal,
         json_build_object('event_count', g.event_count, 'event_hash', g.event_hash, 'status', g.status,
             'output', g.output) AS head,

@@ -1,13 +1,13 @@
 -- name: head
 SELECT g.revision, g.graph_version, g.status, g.paused, g.clock, g.serial, g.event_count, g.event_hash, g.check_at,
-    g.due_at, g.authors, g.blocked_calls, clock_timestamp() AS now,
+    g.due_at, g.authors, g.blocked_calls, g.slots, clock_timestamp() AS now,
     (SELECT revision FROM platform.registry) AS registry_revision
 FROM runtime.goals g WHERE g.tenant_id = $1 AND g.goal_id = $2;
 
 -- name: structure
 SELECT
     (SELECT to_json(g) FROM (
-        SELECT tenant_id, business_instance_id, goal_id, correlation_id, submitter, created_at, purpose, input
+        SELECT tenant_id, business_instance_id, goal_id, correlation_id, submitter, created_at, purpose, input, priority
         FROM runtime.goals WHERE tenant_id = $1 AND goal_id = v.goal_id
     ) g) AS goal,
     (SELECT json_agg(t) FROM (
@@ -87,3 +87,13 @@ WHERE ctid = ANY (ARRAY(
     SELECT ctid FROM platform.wake_ups WHERE due_at <= now() ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED
 ))
 RETURNING tenant_id, goal_id;
+
+-- name: on_offer
+SELECT x.execution_id FROM unnest($2::text[]) AS wanted (offer_id), LATERAL (
+    SELECT execution_id FROM runtime.executions
+    WHERE tenant_id = $1 AND offer_id = wanted.offer_id COLLATE "C" AND execution_id <> ALL ($3::text[])
+    ORDER BY execution_id LIMIT $4
+) x ORDER BY x.execution_id LIMIT $4;
+
+-- name: worker_of
+SELECT worker_id FROM runtime.executions WHERE tenant_id = $1 AND task_graph_id = $2 AND execution_id = $3;

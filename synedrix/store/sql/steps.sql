@@ -6,8 +6,8 @@ SELECT $1::text, $2::text, $3::text, $4::text, $5::text;
 
 -- name: goal
 INSERT INTO runtime.goals (tenant_id, goal_id, business_instance_id, correlation_id, submitter, created_at, purpose,
-    input, idempotency_key, request_digest)
-VALUES ($1, $2, $4, $5, $a, $b, $c, $d, $e, $f);
+    input, idempotency_key, request_digest, priority)
+VALUES ($1, $2, $4, $5, $a, $b, $c, $d, $e, $f, $g);
 
 -- name: graph
 INSERT INTO runtime.task_graphs (tenant_id, goal_id, task_graph_id, business_instance_id, correlation_id, graph_version,
@@ -35,9 +35,9 @@ FROM json_populate_recordset(NULL::runtime.task_edges, $b) WITH ORDINALITY;
 -- name: head
 UPDATE runtime.goals
 SET (revision, graph_version, status, paused, clock, serial, event_count, event_hash, check_at, due_at, authors,
-    blocked_calls, output) = (
+    blocked_calls, slots, output) = (
     SELECT revision, graph_version, status, paused, clock, serial, event_count, event_hash, check_at, due_at, authors,
-        blocked_calls, CASE WHEN $b THEN r.output ELSE goals.output END
+        blocked_calls, slots, CASE WHEN $b THEN r.output ELSE goals.output END
     FROM json_populate_record(NULL::runtime.goals, $a) r
 )
 WHERE tenant_id = $1 AND goal_id = $2;
@@ -63,15 +63,15 @@ WHERE t.tenant_id = $1 AND t.task_graph_id = $3 AND t.graph_version = $a AND t.t
 -- name: executions
 INSERT INTO runtime.executions AS x (tenant_id, task_graph_id, business_instance_id, correlation_id, execution_id,
     graph_version, task_id, attempt, executor_type, executor_id, executor_version, status, causation_id, outcome_id,
-    started_at, completed_at, worker_id, lease_id, lease_expires_at, inline, effect_intended)
+    started_at, completed_at, worker_id, lease_id, lease_expires_at, inline, effect_intended, offer_id)
 SELECT $1, $3, $4, $5, execution_id, graph_version, task_id, attempt, executor_type, executor_id, executor_version,
     status, causation_id, outcome_id, started_at, completed_at, worker_id, lease_id, lease_expires_at, inline,
-    effect_intended
+    effect_intended, offer_id
 FROM json_populate_recordset(NULL::runtime.executions, $a)
 ON CONFLICT (tenant_id, task_graph_id, execution_id) DO UPDATE
 SET status = excluded.status, outcome_id = excluded.outcome_id, started_at = excluded.started_at,
     completed_at = excluded.completed_at, worker_id = excluded.worker_id, lease_id = excluded.lease_id,
-    inline = excluded.inline, effect_intended = excluded.effect_intended,
+    inline = excluded.inline, effect_intended = excluded.effect_intended, offer_id = excluded.offer_id,
     -- Renewals do not pass through steps, so the stored time may be the later one.
     lease_expires_at = greatest(x.lease_expires_at, excluded.lease_expires_at);
 

@@ -1,0 +1,79 @@
+"""Short-lived notes in Redis: rate counters, heartbeats and the duplicate filter. Any of them may be gone."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+
+from redis import RedisError
+from redis.asyncio import Redis
+
+from synedrix.domain.work import Lease
+
+# What a shared executor's counter is filed under. No tenant's id can begin with an underscore.
+_PLATFORM = "_platform"
+_DEDUP_SECONDS = 3600
+
+
+def _rate_key(tenant_id: str | None, name: str, window: datetime) -> str:
+    return f"{tenant_id or _PLATFORM}:os:ratelimit:{name}:{window.timestamp():.0f}"
+
+
+def _heartbeat_key(tenant_id: str, execution_id: str) -> str:
+    return f"{tenant_id}:os:heartbeat:execution:{execution_id}"
+
+
+def _dedup_key(tenant_id: str, event_id: str) -> str:
+    return f"{tenant_id}:os:dedup:event:{event_id}"
+
+
+class Board:
+    def __init__(self, redis: Redis | None) -> None:
+        self._redis = redis
+
+    async def _get(self, key: str) -> str | None:
+        with suppress(RedisError, OSError):
+            return str(found) if self._redis and (found := await self._redis.get(key)) else None
+        return None
+
+    async def _set(self, values: dict[str, str], seconds: float) -> None:
+        if self._redis:
+            with suppress(RedisError, OSError):
+                async with self._redis.pipeline(transaction=False) as pipeline:
+                    for key, value in values.items():
+                        pipeline.set(key, value, px=round(1000 * seconds))
+                    await pipeline.execute()
+
+    async def starts(self, tenant_id: str | None, name: str, window: datetime, last_start_at: datetime) -> int | None:
+        """The window's count, if Redis has the one that was written at the last start and not an older one."""
+        count, _, stamp = (await self._get(_rate_key(tenant_id, name, window)) or "").partition("@")
+        return int(count) if stamp == str(last_start_at.timestamp()) else None
+
+    async def set_starts(
+        self, tenant_id: str | None, name: str, window: tuple[datetime, datetime], count: int, at: datetime
+    ) -> None:
+        seconds = (window[1] - window[0]).total_seconds() + 5
+        await self._set({_rate_key(tenant_id, name, window[0]): f"{count}@{at.timestamp()}"}, seconds)
+
+    async def beat(self, leases: Sequence[Lease], seconds: float) -> None:
+        await self._set(
+            {_heartbeat_key(lease.tenant_id, lease.execution_id): str(time.time()) for lease in leases}, seconds
+        )
+
+    async def seconds_since_beat(self, tenant_id: str, execution_id: str) -> float | None:
+        found = await self._get(_heartbeat_key(tenant_id, execution_id))
+        return max(0.0, time.time() - float(found)) if found else None
+
+    async def was_handled(self, tenant_id: str, event_id: str, consumer: str) -> bool:
+        return consumer in (await self._get(_dedup_key(tenant_id, event_id)) or "").split()
+
+    async def mark_handled(self, tenant_id: str, event_id: str, consumer: str) -> None:
+        key = _dedup_key(tenant_id, event_id)
+        if self._redis:
+            with suppress(RedisError, OSError):
+                await (
+                    self._redis.pipeline(transaction=False)
+                    .append(key, f" {consumer}")
+                    .expire(key, _DEDUP_SECONDS)
+                    .execute()
+                )

@@ -1,0 +1,37 @@
+"""A tenant's limits. Like keys, they are the operator's to set, so this goes straight to Postgres."""
+
+from typing import Annotated
+
+import typer
+
+from synedrix.cli.options import AsJson
+from synedrix.cli.servers import server_settings
+from synedrix.cli.terminal import fields, say, say_json
+
+
+async def limits(
+    tenant: Annotated[str, typer.Option("--tenant", metavar="TENANT", help="The tenant's id.")],
+    concurrency: Annotated[int | None, typer.Option(metavar="N", help="How many of its tasks may run at once.")] = None,
+    rate: Annotated[str | None, typer.Option(metavar="N/UNIT", help="How many may start, as in 600/minute.")] = None,
+    top_priority: Annotated[int | None, typer.Option(metavar="N", help="The best priority that its goals get.")] = None,
+    clear: Annotated[bool, typer.Option("--clear", help="Lift every limit that is not given.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show or set a tenant's limits."""
+    from synedrix.domain.shares import Share
+    from synedrix.services.quotas import tenant_share
+    from synedrix.store.database import Database
+
+    given = {"concurrency": concurrency, "rate": rate, "top_priority": top_priority}
+    changes = (Share().model_dump() if clear else {}) | {
+        name: value for name, value in given.items() if value is not None
+    }
+    async with Database.open(server_settings()) as db:
+        share = await tenant_share(db, tenant, **changes)
+    if as_json:
+        say_json(share)
+    else:
+        say(
+            f"Limits of {tenant}:",
+            *fields({name: str(value or "no limit") for name, value in share.model_dump().items()}),
+        )

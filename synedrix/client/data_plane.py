@@ -1,0 +1,123 @@
+"""A tenant's own worker. It holds one API key and makes outbound HTTP calls, and has nothing else of Synedrix."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from decimal import Decimal
+from functools import partial
+
+import msgspec
+
+from synedrix.client.connection import Connection
+from synedrix.client.endpoint import find_endpoint
+from synedrix.domain.catalog import CORE_APP, ExecutorKey
+from synedrix.domain.errors import Refused, Unreachable
+from synedrix.domain.policy import Match
+from synedrix.domain.remote import Enrolled, HookAnswer, Offer
+from synedrix.domain.values import Json, decode
+from synedrix.domain.work import Lease, Report, Work
+from synedrix.executors.app import App
+from synedrix.executors.runner import Runner, new_worker_id, persist
+from synedrix.processes import background, log_fault, repeat
+from synedrix.settings import Settings
+
+_log = logging.getLogger(__name__)
+_read_work = msgspec.json.Decoder(Work | None, float_hook=Decimal).decode
+_POLL_SECONDS = 15
+# A link that drops packets gives no error, so a request is given up and made again.
+_ANSWER_SECONDS = 15
+
+
+class HttpControl:
+    def __init__(self, api: Connection) -> None:
+        self._api, self._worker = api, new_worker_id()
+        self._offer_ids: list[str] = []
+        self._local_keys: dict[ExecutorKey, ExecutorKey] = {}
+
+    async def _send(self, name: str, body: Json, wait: float = 0) -> bytes:
+        try:
+            async with asyncio.timeout(wait + _ANSWER_SECONDS):
+                return await self._api.send("POST", f"/v1/worker/{name}", body, query={"wait": wait or None})
+        except TimeoutError:
+            raise Unreachable("the control plane did not answer") from None
+
+    async def enrol(self, tenant_id: str, apps: Sequence[App]) -> float:
+        """Returns the length of a lease."""
+        offers = []
+        for app in apps:
+            if app.tenant not in (None, tenant_id):
+                raise Refused(f'the app "{app.name}" belongs to the tenant "{app.tenant}", not "{tenant_id}"')
+            for executor in app.executors:
+                offers.append(
+                    Offer.model_construct(**executor.model_dump(include=set(Offer.model_fields)) | {"app": app.name})
+                )
+                self._local_keys[offers[-1].executor(tenant_id).key] = executor.key
+        enrolled = Enrolled(**decode(await self._send("enrol", {"tenant_id": tenant_id, "offers": offers})))
+        self._offer_ids = enrolled.offer_ids
+        return enrolled.lease_seconds
+
+    async def poll(self, most: int, known: Sequence[str]) -> list[str]:
+        asked = {"offer_ids": self._offer_ids, "most": most, "known": known}
+        return list(decode(await self._send("poll", asked, _POLL_SECONDS if most else 0)))
+
+    async def claim(self, lease: Lease) -> Work | None:
+        asked = _holding(lease) | {"worker": self._worker, "offer_ids": self._offer_ids}
+        work: Work | None = _read_work(await self._send("claim", asked))
+        if work:
+            work.executor = self._local_keys[work.executor]
+        return work
+
+    async def renew(self, leases: Sequence[Lease]) -> dict[str, bool]:
+        return dict(decode(await self._send("renew", {"leases": [_holding(lease) for lease in leases]})))
+
+    async def gate(self, lease: Lease, hooks: Sequence[Match]) -> bool:
+        answers = [{name: getattr(match, name) for name in HookAnswer.model_fields} for match in hooks]
+        return decode(await self._send("gate", _holding(lease) | {"hooks": answers})) is True
+
+    async def report(self, lease: Lease, report: Report) -> bool:
+        return decode(await self._send("report", _holding(lease) | {"report": report})) is True
+
+
+def _holding(lease: Lease) -> dict[str, Json]:
+    return {"execution_id": lease.execution_id, "lease_id": lease.lease_id}
+
+
+async def _take_work(control: HttpControl, runner: Runner, tenant_id: str, at_once: int) -> None:
+    running: dict[asyncio.Task[bool], str] = {}
+
+    def ended(task: asyncio.Task[bool]) -> None:
+        execution_id = running.pop(task)
+        if not task.cancelled() and (error := task.exception()):
+            log_fault(f"execution {execution_id}", error)
+
+    while True:
+        if len(running) >= at_once:
+            await asyncio.wait(running, timeout=1, return_when=asyncio.FIRST_COMPLETED)
+        for execution_id in await persist(
+            lambda: control.poll(min(at_once - len(running), 1000), list(running.values()))
+        ):
+            running[task := runner.start(control, tenant_id, execution_id)] = execution_id
+            task.add_done_callback(ended)
+
+
+@asynccontextmanager
+async def tenant_worker(
+    settings: Settings, tenant_id: str, apps: Sequence[App], url: str | None = None, api_key: str | None = None
+) -> AsyncIterator[list[asyncio.Task[None]]]:
+    """Ready on entry, and drained on exit. Yields its poller, which ends early only if its key is refused."""
+    if not (apps := [app for app in apps if app.full_name != CORE_APP]):
+        raise Refused("a tenant's worker needs an app to serve: give --app MOD:APP")
+    async with AsyncExitStack() as stack:
+        api = Connection(find_endpoint(url, api_key))
+        stack.push_async_callback(api.close)
+        control = HttpControl(api)
+        settings = settings.model_copy(update={"lease_seconds": await control.enrol(tenant_id, apps)})
+        runner = Runner(apps, settings, control.renew)
+        await stack.enter_async_context(
+            background(repeat("renewing leases", runner.leases.renew_due, runner.leases.interval))
+        )
+        stack.push_async_callback(partial(runner.drain, settings.drain_seconds))
+        yield await stack.enter_async_context(
+            background(_take_work(control, runner, tenant_id, settings.worker_concurrency))
+        )

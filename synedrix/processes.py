@@ -1,0 +1,107 @@
+"""What every long-running process needs: background jobs, a log that leaks nothing, and an orderly end."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import sys
+import traceback
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import uvloop
+
+from synedrix.domain.errors import SynedrixError, Unreachable
+
+T = TypeVar("T")
+_log = logging.getLogger("synedrix")
+
+
+def prepare_process() -> None:
+    """For a process that is ours alone."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", level=logging.WARNING)
+    # A large graph is many small objects with no cycles, which the default thresholds would scan again and again.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+
+
+def log_fault(what: str, error: BaseException) -> None:
+    """The place and the type. The text of an unexpected error may quote a tenant's values."""
+    if isinstance(error, SynedrixError):
+        _log.warning("%s: %s", what, error)
+    else:
+        _log.error("%s: %s\n%s", what, type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+
+
+async def logged(what: str, job: Callable[[], Awaitable[T]]) -> T | None:
+    try:
+        return await job()
+    except Exception as error:
+        log_fault(what, error)
+        return None
+
+
+async def repeat(what: str, job: Callable[[], Awaitable[object]], seconds: float) -> None:
+    while True:
+        await asyncio.sleep(seconds)
+        await logged(what, job)
+
+
+@asynccontextmanager
+async def background(*jobs: Coroutine[Any, Any, None]) -> AsyncIterator[list[asyncio.Task[None]]]:
+    tasks = [asyncio.create_task(job) for job in jobs]
+    try:
+        yield tasks
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks, timeout=2)
+
+
+class Errands:
+    """Tasks that outlive whoever started them. The event loop alone would not keep them alive."""
+
+    def __init__(self) -> None:
+        self.running: set[asyncio.Task[Any]] = set()
+
+    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self.running.add(task)
+        task.add_done_callback(self.running.discard)
+        return task
+
+    async def wait(self, seconds: float) -> None:
+        if self.running:
+            await asyncio.wait(self.running, timeout=max(seconds, 0))
+
+
+def run_worker(
+    worker: AbstractAsyncContextManager[list[asyncio.Task[None]]], serving: str, ready_file: Path | None
+) -> None:
+    """Until SIGTERM or Ctrl-C, or until one of its pollers fails."""
+
+    async def serve() -> None:
+        loop = asyncio.get_running_loop()
+        stopped: asyncio.Future[None] = loop.create_future()
+        async with worker as pollers:
+            for number in (signal.SIGTERM, signal.SIGINT):
+                loop.add_signal_handler(number, stopped.cancel)
+            print(f"Worker ready, serving: {serving}", file=sys.stderr, flush=True)
+            if ready_file:
+                ready_file.touch()
+            await asyncio.wait([stopped, *pollers], return_when=asyncio.FIRST_COMPLETED)
+            if error := next((poller.exception() for poller in pollers if poller.done()), None):
+                raise (
+                    error
+                    if isinstance(error, SynedrixError)
+                    else Unreachable(f"the worker has failed: {error.__cause__ or error}")
+                )
+        # A plain function that is still running has lost its lease, and its thread would keep the process alive.
+        sys.stdout.flush()
+        os._exit(0)
+
+    prepare_process()
+    uvloop.run(serve())
