@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test lint pins
+.PHONY: demo test lint bench chaos pins
 
 demo: .venv/.runtime
 	$(BIN)/synedrix demo $(ARGS)
@@ -15,6 +15,12 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: .venv/.runtime
+	$(BIN)/python -m chaos $(ARGS)
 
 # Keeps each pin that still fits pyproject.toml. `make pins ARGS=--upgrade` takes the newest versions.
 pins: | .venv/bin/pip
@@ -36,3 +42,8 @@ pins: | .venv/bin/pip
 	@echo 'Installing Synedrix and its development tools into .venv'
 	@$(INSTALL) '.[dev]'
 	@touch $@ .venv/.runtime
+
+.venv/.bench: pyproject.toml constraints.txt | .venv/bin/pip
+	@echo 'Installing Synedrix and the engines that it is compared with into .venv'
+	@$(INSTALL) '.[bench]'
+	@touch $@

@@ -69,11 +69,4 @@ class Board:
 
     async def mark_handled(self, tenant_id: str, event_id: str, consumer: str) -> None:
         key = _dedup_key(tenant_id, event_id)
-        if self._redis:
-            with suppress(RedisError, OSError):
-                await (
-                    self._redis.pipeline(transaction=False)
-                    .append(key, f" {consumer}")
-                    .expire(key, _DEDUP_SECONDS)
-                    .execute()
-                )
+        await self._set({key: f"{await self._get(key) or ''} {consumer}"}, _DEDUP_SECONDS)

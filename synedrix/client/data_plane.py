@@ -49,9 +49,9 @@ class HttpControl:
             if app.tenant not in (None, tenant_id):
                 raise Refused(f'the app "{app.name}" belongs to the tenant "{app.tenant}", not "{tenant_id}"')
             for executor in app.executors:
-                offers.append(
-                    Offer.model_construct(**executor.model_dump(include=set(Offer.model_fields)) | {"app": app.name})
-                )
+                declared: dict[str, Json] = executor.model_dump(include=set(Offer.model_fields))
+                declared["app"] = app.name
+                offers.append(Offer.model_construct(**declared))
                 self._local_keys[offers[-1].executor(tenant_id).key] = executor.key
         enrolled = Enrolled(**decode(await self._send("enrol", {"tenant_id": tenant_id, "offers": offers})))
         self._offer_ids = enrolled.offer_ids

@@ -68,9 +68,7 @@ async def enrol(rt: Runtime, who: Principal, request: Enrol) -> Enrolled:
     if len(offered) < len(request.offers):
         raise Refused("the same executor is offered twice")
     if stray := [executor for executor in offered.values() if not _may_serve(who, executor)]:
-        raise Forbidden(
-            f'this key may not offer "{stray[0].capability}": it is limited to a Business Instance or to other capabilities'
-        )
+        raise Forbidden(f'this key may not offer "{stray[0].capability}", which is outside its scope')
     if len(known | offered) > _MOST_EXECUTORS:
         raise Refused([Problem("limit_exceeded", f"a tenant may have at most {_MOST_EXECUTORS:,} executor versions")])
     # Declaring empties every process's cache, so a worker that only restarts does not.

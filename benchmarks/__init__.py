@@ -1,0 +1,1 @@
+"""Synedrix beside DBOS, LangGraph and bare Temporal. `make bench` runs it."""

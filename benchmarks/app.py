@@ -1,0 +1,22 @@
+"""The executors that Synedrix's worker serves. Like every other engine's, they add one to a number."""
+
+import time
+
+from synedrix import App
+
+app = App("bench")
+
+
+@app.function("bench.inline", inline=True)
+async def inline(n: int) -> int:
+    return n + 1
+
+
+@app.function("bench.activity")
+async def activity(n: int) -> int:
+    return n + 1
+
+
+@app.tool("bench.clock", side_effect_class="high")
+async def clock() -> float:
+    return time.time()

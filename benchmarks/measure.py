@@ -1,0 +1,73 @@
+"""Timing things side by side."""
+
+import asyncio
+import gc
+import statistics
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+Run = Callable[[], Awaitable[object]]
+OURS = "Synedrix"
+
+
+@dataclass
+class Row:
+    work: str
+    unit: str
+    figures: dict[str, float]
+    ratio: float
+    bound: Literal["≥", "≤"]
+    target: float
+
+    @property
+    def met(self) -> bool:
+        return self.ratio >= self.target if self.bound == "≥" else self.ratio <= self.target
+
+    def __str__(self) -> str:
+        figures = ", ".join(f"{name} {value:,.{0 if value >= 100 else 1}f}" for name, value in self.figures.items())
+        verdict = f"{self.ratio:.2f} | {self.bound} {self.target:g} | {'met' if self.met else '**missed**'}"
+        return f"| {self.work} | {figures} {self.unit} | {verdict} |"
+
+
+HEADER = "| Work | Medians | Ratio | Target | |\n|---|---|---|---|---|"
+
+
+async def timed(run: Run) -> float:
+    # What the last engine left behind must not be charged to the next.
+    gc.collect()
+    await asyncio.sleep(0.3)
+    began = time.perf_counter()
+    await run()
+    return time.perf_counter() - began
+
+
+async def interleaved(runs: Mapping[str, Run], rounds: int) -> dict[str, float]:
+    """Median seconds. Each round runs every engine once, starting one further along, and the first is thrown away."""
+    names, seconds = list(runs), {name: list[float]() for name in runs}
+    for number in range(rounds + 1):
+        turn = number % len(names)
+        for name in names[turn:] + names[:turn]:
+            seconds[name].append(await timed(runs[name]))
+    return {name: statistics.median(taken[1:]) for name, taken in seconds.items()}
+
+
+async def race(
+    work: str, count: int, runs: Mapping[str, Run], rounds: int, target: float, unit: str = "tasks/s"
+) -> Row:
+    rates = {name: count / seconds for name, seconds in (await interleaved(runs, rounds)).items()}
+    return Row(work, unit, rates, rates[OURS] / max(rate for name, rate in rates.items() if name != OURS), "≥", target)
+
+
+def many(run: Run, count: int, at_once: int) -> Run:
+    async def all_of_them() -> None:
+        left = iter(range(count))
+
+        async def lane() -> None:
+            for _ in left:
+                await run()
+
+        await asyncio.gather(*(lane() for _ in range(at_once)))
+
+    return all_of_them

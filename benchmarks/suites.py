@@ -1,0 +1,134 @@
+"""The rows of the table."""
+
+import asyncio
+import statistics
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import psutil
+from temporalio.client import Client as Temporal
+
+from benchmarks import bare_temporal, graphs, ours
+from benchmarks.measure import OURS, Row, interleaved, many, race, timed
+from synedrix import Client
+from synedrix.local import control
+from synedrix.local.state import StackInfo
+
+BARE = "bare Temporal"
+_SMALL_GOAL = ours.plan_of(graphs.chain(5), "bench.inline")
+
+
+@dataclass
+class Bench:
+    stack: StackInfo
+    client: Client
+    temporal: Temporal
+    rounds: int
+    plans: Path | None
+
+
+@contextmanager
+def fresh_stack() -> Iterator[StackInfo]:
+    with tempfile.TemporaryDirectory() as home, control.temporary(["benchmarks.app:app"], home=Path(home)) as stack:
+        yield stack
+
+
+async def inline(bench: Bench) -> AsyncIterator[Row]:
+    from benchmarks import rivals
+
+    work = [("Inline chain of 200", graphs.chain(200), 1.5), ("Inline fan-out of 1,000", graphs.fan_out(1000), 3)]
+    for path in sorted(bench.plans.glob("*.json")) if bench.plans else ():
+        if len(graph := graphs.from_plan(path)) >= 400:
+            work.append((f"Inline {path.stem}, {len(graph):,} tasks", graph, 3))
+    async with rivals.launched(bench.stack.postgres_admin_dsn) as saver:
+        for name, graph, target in work:
+            run = partial(ours.run, bench.client, ours.plan_of(graph, "bench.inline"))
+            runs = {OURS: run, "DBOS": rivals.dbos(graph), "LangGraph": rivals.langgraph(graph, saver)}
+            yield await race(name, len(graph), runs, bench.rounds, target)
+
+
+async def activities(bench: Bench) -> AsyncIterator[Row]:
+    for name, graph in (("Activity chain of 50", graphs.chain(50)), ("Activity fan-out of 500", graphs.fan_out(500))):
+        run = partial(ours.run, bench.client, ours.plan_of(graph, "bench.activity"))
+        bare = partial(bare_temporal.run, bench.temporal, [len(level) for level in graphs.levels(graph)])
+        yield await race(name, len(graph), {OURS: run, BARE: bare}, bench.rounds, 0.8)
+
+
+async def goals(bench: Bench) -> AsyncIterator[Row]:
+    runs = {OURS: partial(ours.run, bench.client, _SMALL_GOAL), BARE: partial(bare_temporal.run, bench.temporal, [])}
+    crowds = {name: many(run, 400, 20) for name, run in runs.items()}
+    yield await race(
+        "Goals of 5 inline tasks, 20 at a time, against empty workflows", 400, crowds, bench.rounds, 0.6, "goals/s"
+    )
+
+
+async def approvals(bench: Bench) -> AsyncIterator[Row]:
+    waits: dict[str, list[float]] = {OURS: [], BARE: []}
+    for _ in range(20 * bench.rounds + 5):
+        goal, workflow = await ours.park(bench.client), await bare_temporal.park(bench.temporal)
+        await asyncio.sleep(0.1)
+        waits[OURS].append(await ours.release(bench.client, goal))
+        await asyncio.sleep(0.1)
+        waits[BARE].append(await bare_temporal.release(bench.temporal, workflow))
+    p95 = {name: 1000 * statistics.quantiles(taken[5:], n=20)[-1] for name, taken in waits.items()}
+    yield Row("Approval to task start, p95", "ms", p95, p95[OURS] / p95[BARE], "≤", 2)
+
+
+def _worker_megabytes(stack: StackInfo) -> float:
+    return psutil.Process(stack.pids["worker"]).memory_info().rss / 1e6
+
+
+async def size(bench: Bench) -> AsyncIterator[Row]:
+    peak = 0.0
+
+    async def watch_memory() -> None:
+        nonlocal peak
+        while True:
+            peak = max(peak, _worker_megabytes(bench.stack))
+            await asyncio.sleep(0.05)
+
+    watcher = asyncio.create_task(watch_memory())
+    for kind, rounds in (("inline", min(bench.rounds, 3)), ("activity", 0)):
+        plans = {f"{count:,}": ours.plan_of(graphs.lattice(count), f"bench.{kind}") for count in (2000, 20_000)}
+        runs = {name: partial(ours.run, bench.client, plan) for name, plan in plans.items()}
+        seconds = await interleaved(runs, rounds) if rounds else {name: await timed(run) for name, run in runs.items()}
+        yield Row(
+            f"2,000 → 20,000 {kind} tasks",
+            "s",
+            {f"{n}:": s for n, s in seconds.items()},
+            seconds["20,000"] / seconds["2,000"],
+            "≤",
+            12,
+        )
+    watcher.cancel()
+    yield Row("Worker's peak memory meanwhile, against 500 MB", "MB", {OURS: peak}, peak / 500, "≤", 1)
+    runs_of_ours = bench.temporal.list_workflows("WorkflowType = 'synedrix.goal' AND HistoryLength > 100")
+    longest = max([run.history_length async for run in runs_of_ours])
+    yield Row("Longest history, against 10,000", "events", {OURS: longest}, longest / 10_000, "≤", 1)
+
+
+async def stored(bench: Bench) -> AsyncIterator[Row]:
+    """Two new stacks side by side, so that the machine's drift cannot pass for an effect."""
+    with fresh_stack() as empty, fresh_stack() as full:
+        async with Client(stack=empty) as to_empty, Client(stack=full) as to_full:
+            temporal, memory = await Temporal.connect(full.temporal_address), {}
+            for count, total in ((2500, "2,500:"), (7500, "10,000:")):
+                await many(partial(ours.park, to_full), count, 8)()
+                while (await temporal.count_workflows("ExecutionStatus = 'Running'")).count:
+                    await asyncio.sleep(1)
+                memory[total] = _worker_megabytes(full)
+            runs = {
+                name: many(partial(ours.run, client, _SMALL_GOAL), 200, 20)
+                for name, client in ((OURS, to_full), ("empty store", to_empty))
+            }
+            yield await race("New goals with 10,000 suspended ones stored", 200, runs, bench.rounds, 0.9, "goals/s")
+    yield Row(
+        "Worker's memory as suspended goals pile up", "MB", memory, memory["10,000:"] / memory["2,500:"], "≤", 1.1
+    )
+
+
+SUITES = {suite.__name__: suite for suite in (inline, activities, goals, approvals, size, stored)}
