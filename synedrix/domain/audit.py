@@ -27,6 +27,7 @@ class _Head(BaseModel, strict=True):
     event_count: int
     event_hash: str
     status: str
+    output: Any
 
 
 class _Export(BaseModel):
@@ -128,7 +129,8 @@ def _attest(attested: dict[tuple[str, str], Json], event_type: str, entity_id: s
         facts = [payload.get(name) for name in ("graph_hash", "plan_digest", "trigger", "reason")]
         attested["plan", str(payload.get("graph_version", 1))] = facts
     elif event_type.startswith("goal.") and "status" in payload:
-        attested.setdefault(("goal", entity_id), {})["status"] = payload["status"]
+        ending = {"status": payload["status"], "output": payload.get("output_digest", digest(None))}
+        attested.setdefault(("goal", entity_id), {}).update(ending)
     elif event_type.startswith("os.outcome."):
         attested["outcome", entity_id] = payload.get("digest")
     elif event_type == "task.effect_intended" and isinstance(intent := payload.get("intent"), dict):
@@ -152,7 +154,11 @@ def _request(row: Row, capability: Json, input_digest: Json) -> str:
 
 
 def _stored(record: _Export) -> Iterator[tuple[tuple[str, str], Json]]:
-    goal = {"digest": digest(_as_hashed(record.goal)), "status": record.head.status}
+    goal = {
+        "digest": digest(_as_hashed(record.goal)),
+        "status": record.head.status,
+        "output": digest(record.head.output),
+    }
     yield ("goal", str(record.goal.get("goal_id"))), goal
     for graph in record.graphs:
         why = [graph.get("replan_trigger"), graph.get("replan_reason")]

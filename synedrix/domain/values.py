@@ -38,6 +38,12 @@ _encode_sorted = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number", 
 _encode_canonical = msgspec.json.Encoder(enc_hook=_plain, decimal_format=_one_spelling, order="sorted").encode
 
 
+def to_decimal(text: str) -> Decimal:
+    number = Decimal(text)
+    # `-0e0` would be written as `-0` and read back as `0`, under a hash of the first.
+    return abs(number) if str(number) == "-0" else number
+
+
 def to_text(value: Json) -> str:
     return encode(value).decode()
 

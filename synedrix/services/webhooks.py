@@ -97,10 +97,13 @@ async def deliver(rt: Runtime, http: httpx.AsyncClient, delivery: Delivery) -> N
     async with rt.db.tenant(delivery.tenant_id) as tx:
         hook = next((h for h in (await rt.configs.current(tx)).webhooks if h.webhook_id == delivery.webhook_id), None)
         (event,) = await records.events(tx, delivery.goal_id, delivery.sequence - 1, 1)
-    # The allow-list is asked again, since the operator may have shortened it.
-    failure = hook and (
-        await _post(http, hook, event) if is_allowed(hook.url, rt.settings.webhook_allow) else "not allowed"
-    )
+    failure, once = None, (delivery.tenant_id, event.event_id, delivery.webhook_id)
+    # A relay may have died between the answer and recording it.
+    if hook and not (delivery.attempts > 1 and await rt.board.was_handled(*once)):
+        # The allow-list is asked again, since the operator may have shortened it.
+        failure = await _post(http, hook, event) if is_allowed(hook.url, rt.settings.webhook_allow) else "not allowed"
+        if not failure:
+            await rt.board.mark_handled(*once)
     async with rt.db.platform() as connection:
         if failure and delivery.attempts < _MOST_ATTEMPTS:
             pause = min(rt.settings.webhook_retry_seconds * 3 ** (delivery.attempts - 1), _LONGEST_PAUSE_SECONDS)

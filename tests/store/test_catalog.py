@@ -10,7 +10,9 @@ SHARED = {
     "platform.migrations",
     "platform.offers",
     "platform.policies",
+    "platform.quotas",
     "platform.registry",
+    "platform.slots",
     "platform.tenants",
     "platform.wake_ups",
 }

@@ -7,7 +7,7 @@ from decimal import Decimal, InvalidOperation
 
 from synedrix.domain.errors import Path, Problem, Refused, show_path
 from synedrix.domain.limits import Limits
-from synedrix.domain.values import TOO_MANY_DIGITS, Json
+from synedrix.domain.values import TOO_MANY_DIGITS, Json, to_decimal
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[\[\]{},\n]|[^\s"\[\]{},:]+')
 
@@ -23,7 +23,7 @@ def read_json(text: str, max_depth: int = Limits().max_value_depth) -> Json:
 
     try:
         # NaN and Infinity are let in here so that the storage check can refuse them with their path.
-        value = json.loads(text, object_pairs_hook=mapping, parse_float=Decimal, parse_constant=Decimal)
+        value = json.loads(text, object_pairs_hook=mapping, parse_float=to_decimal, parse_constant=Decimal)
     except json.JSONDecodeError as error:
         hint = _hint(text, error.pos)
         message = f"not valid JSON: {error.msg} (column {error.colno}).{hint}"

@@ -6,13 +6,13 @@ libyaml does the parsing. Values are built here from its events, because PyYAML'
 
 import re
 from dataclasses import dataclass, field
-from decimal import Decimal, InvalidOperation
+from decimal import InvalidOperation
 from typing import Any, NoReturn
 
 import yaml
 
 from synedrix.domain.errors import Path, Problem, Refused, show_path
-from synedrix.domain.values import MAX_DIGITS, TOO_MANY_DIGITS, Json
+from synedrix.domain.values import MAX_DIGITS, TOO_MANY_DIGITS, Json, to_decimal
 
 _WORDS: dict[str, Json] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -165,7 +165,7 @@ class _Builder:
         if number["integer"] or number["based"]:
             return int(text, 0 if number["based"] else 10)
         try:
-            return Decimal(text.replace(".", "") if number["special"] else text)
+            return to_decimal(text.replace(".", "") if number["special"] else text)
         except InvalidOperation:
             self._refuse(TOO_MANY_DIGITS, path, "limit_exceeded")
 

@@ -36,7 +36,10 @@ def move_graph(step: Step, status: GraphStatus, event_type: str | None = None) -
     check_transition("graph", step.state.goal.goal_id, head.status, status)
     head.status = status
     step.graphs[head.graph_version] = GraphChange(status, step.now if status in GRAPH_ENDINGS else None)
-    step.emit_for_goal(event_type or f"goal.{status}", {"status": status, "graph_version": head.graph_version})
+    payload: Row = {"status": status, "graph_version": head.graph_version}
+    if status in GRAPH_ENDINGS:
+        payload["output_digest"] = digest(head.output)
+    step.emit_for_goal(event_type or f"goal.{status}", payload)
 
 
 def move_task(task: TaskState, status: TaskStatus, code: str | None = None, message: str | None = None) -> None:
