@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from synedrix.domain.conditions import reads
 from synedrix.domain.errors import Refused
 from synedrix.domain.policy import Match
 from synedrix.domain.scheduling.moves import end_task
@@ -94,17 +93,6 @@ def replace_input(state: GoalState, written: Written, input_payload: Written) ->
         if link.edge_type == "data":
             shorthand = "requires" if link.accepts == "success" else "after"
             written[shorthand] = list(dict.fromkeys([*written.get(shorthand, ()), link.source_task_id]))
-
-
-def always_ask(state: GoalState, written: Written) -> None:
-    """An approval condition was written for the old input, so an edit could slip under it."""
-    condition = state.structure.nodes[written["task_id"]].approval_when
-    assert condition
-    # The tasks that it read still come first.
-    sources = sorted({str(read.path[0]) for read in reads(condition)} - {"goal"})
-    written["after"] = list(dict.fromkeys([*written.get("after", ()), *sources]))
-    written["approval"] = {name: value for name, value in written["approval"].items() if name != "when"}
-    written["approval_mode"] = "hitl"
 
 
 def _add_task(plan: Written, name: str, capability: str, input_payload: Written) -> str:

@@ -100,7 +100,9 @@ def edit(
     def change(plan: repairs.Written, written: repairs.Written) -> None:
         repairs.replace_input(state, written, {"$literal": input})
         if definition.approval_mode == "conditional":
-            repairs.always_ask(state, written)
+            # The condition was written for the old input, so an edit could slip under it.
+            written["approval"] = {name: value for name, value in written["approval"].items() if name != "when"}
+            written["approval_mode"] = "hitl"
 
     revision = repairs.revise_task(step, task, change)
     if task.task_id not in revision.diff.changed:
