@@ -1,0 +1,54 @@
+"""The commands of the examples and the manuals, on a stack of their own."""
+
+import os
+import shlex
+import shutil
+
+import pytest
+
+from synedrix.cli.root import execute
+from synedrix.local import control
+from tests.cli.support import Done, environment, shell
+from tests.manuals import DOCS, follow, write_files
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("manuals")
+    yield home
+    control.stop(home)
+
+
+@pytest.fixture
+def type_in(home, tmp_path, monkeypatch, capsys):
+    """A plain call of the API runs in this process, which is much quicker. The rest goes to a shell."""
+    for name in [name for name in os.environ if name.startswith("SYNEDRIX_")]:
+        monkeypatch.delenv(name)
+    for name in ("SYNEDRIX_HOME", "PATH"):
+        monkeypatch.setenv(name, environment(home)[name])
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        program, *words = shlex.split(line)
+        if program != "synedrix" or "up" in words or "--app" in words:
+            return shell(line, tmp_path, environment(home))
+        capsys.readouterr()
+        return Done(execute(words), *capsys.readouterr())
+
+    return run
+
+
+def test_the_payment_run_and_the_deploy_go_as_their_page_says(home, tmp_path, type_in):
+    # Its `up` names apps, which a stack that is already up would refuse.
+    control.stop(home)
+    left_by_readers = shutil.ignore_patterns("bank.db", "fleet")
+    shutil.copytree(DOCS.parent / "examples", tmp_path, ignore=left_by_readers, dirs_exist_ok=True)
+
+    follow("examples.md", type_in)
+
+
+@pytest.mark.parametrize("manual", ["replanning.md", "governance.md"])
+def test_every_example_of_a_manual_works(manual, tmp_path, type_in):
+    write_files(manual, tmp_path)
+
+    follow(manual, type_in)
