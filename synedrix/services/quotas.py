@@ -34,7 +34,8 @@ class Sharing:
         for quota in binding:
             standing = self._before[quota.quota_id]
             quota.others_queued, quota.others_running = standing.others_queued, standing.others_running
-            quota.my_turn = standing.first_in_line in (None, (goal.tenant_id, goal.goal_id))
+            quota.at_front = standing.first_in_line == (goal.tenant_id, goal.goal_id)
+            quota.my_turn = quota.at_front or not standing.first_in_line
             quota.started_before = await self._starts(quota, step.now, standing.last_start_at)
         step.quotas = Quotas(state, rules, binding)
         return step
@@ -67,12 +68,18 @@ class Sharing:
             if quota.took or started_at:
                 await quotas.note(self._tx, quota.quota_id, quota.took > 0, started_at)
         turns = {(goal.tenant_id, goal.goal_id)} if head.slots.keys() - locked.keys() else set()
-        for name, after in (await quotas.standing(self._tx, goal.goal_id, list(locked)) if locked else {}).items():
-            quota, first = locked[name], after.first_in_line
-            # Whoever is newly first for a rate has to learn when its next window opens.
-            if first and (not quota.is_full(state) or (quota.rate and first != self._before[name].first_in_line)):
-                turns.add(first)
+        if names := list({*locked, *left}):
+            for name, after in (await quotas.standing(self._tx, goal.goal_id, names)).items():
+                if (first := after.first_in_line) and self._has_news(locked.get(name), state, first):
+                    turns.add(first)
         return turns
+
+    def _has_news(self, quota: Quota | None, state: GoalState, first: GoalKey) -> bool:
+        """With no quota, the limit has been lifted or no longer binds this goal, and the next must see for itself."""
+        if not quota or not quota.is_full(state):
+            return True
+        # Whoever is newly first for a rate has to learn when its next window opens.
+        return bool(quota.rate) and first != self._before[quota.quota_id].first_in_line
 
 
 async def tenant_share(db: Database, tenant_id: str, **changes: object) -> Share:

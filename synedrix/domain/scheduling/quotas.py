@@ -28,6 +28,8 @@ class Quota:
     started_before: int = 0
     # Whether no other goal is ahead in the line for it.
     my_turn: bool = False
+    # Whether that is because it has stood in the line and reached the front.
+    at_front: bool = False
     took: int = 0
     started: int = 0
 
@@ -90,7 +92,11 @@ class Quotas:
         return [quota for quota in self.current if key in quota.executors]
 
     def blocker(self, key: ExecutorKey) -> Quota | None:
-        return next((quota for quota in self.over(key) if not quota.my_turn or quota.is_full(self._state)), None)
+        quotas = self.over(key)
+        # The front of an executor's line has been through its tenant's. Were it sent back there, goals could go from
+        # one line to the other for ever, with room at both.
+        through = bool(quotas) and quotas[-1].at_front
+        return next((quota for quota in quotas if not (through or quota.my_turn) or quota.is_full(self._state)), None)
 
     def awaited(self) -> list[Quota]:
         """A goal stands in line only for what really stops it, so that it holds up nobody at another limit."""
