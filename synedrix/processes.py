@@ -79,9 +79,12 @@ class Errands:
 
 
 def run_worker(
-    worker: AbstractAsyncContextManager[list[asyncio.Task[None]]], serving: str, ready_file: Path | None
+    worker: AbstractAsyncContextManager[list[asyncio.Task[None]]],
+    serving: str,
+    ready_file: Path | None,
+    report: Callable[[SynedrixError], int],
 ) -> None:
-    """Until SIGTERM or Ctrl-C, or until one of its pollers fails."""
+    """Until SIGTERM or Ctrl-C, or until one of its pollers fails. `report` tells of that, and gives the exit status."""
 
     async def serve() -> None:
         loop = asyncio.get_running_loop()
@@ -93,15 +96,13 @@ def run_worker(
             if ready_file:
                 ready_file.touch()
             await asyncio.wait([stopped, *pollers], return_when=asyncio.FIRST_COMPLETED)
+            status = 0
             if error := next((poller.exception() for poller in pollers if poller.done()), None):
-                raise (
-                    error
-                    if isinstance(error, SynedrixError)
-                    else Unreachable(f"the worker has failed: {error.__cause__ or error}")
-                )
+                failure = Unreachable(f"the worker has failed: {error.__cause__ or error}")
+                status = report(error if isinstance(error, SynedrixError) else failure)
         # A plain function that is still running has lost its lease, and its thread would keep the process alive.
         sys.stdout.flush()
-        os._exit(0)
+        os._exit(status)
 
     prepare_process()
     uvloop.run(serve())

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from synedrix.cli.options import Apps, AsJson
+from synedrix.cli.problems import report
 from synedrix.cli.terminal import indent, say, say_json
 from synedrix.domain.errors import Unreachable
 
@@ -69,8 +70,9 @@ def worker(
     if tenant is None:
         from synedrix.workers.process import running_worker
 
-        run_worker(running_worker(server_settings(), apps), ", ".join(each.full_name for each in apps), ready_file)
+        running, names = running_worker(server_settings(), apps), [each.full_name for each in apps]
     else:
         from synedrix.client.data_plane import tenant_worker
 
-        run_worker(tenant_worker(load_settings(), tenant, apps), ", ".join(each.name for each in apps[1:]), ready_file)
+        running, names = tenant_worker(load_settings(), tenant, apps), [each.name for each in apps[1:]]
+    run_worker(running, ", ".join(names), ready_file, lambda error: report(error, as_json=False))

@@ -1,20 +1,18 @@
 """A tenant's own worker. It holds one API key and makes outbound HTTP calls, and has nothing else of Synedrix."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from decimal import Decimal
-from functools import partial
 
 import msgspec
 
 from synedrix.client.connection import Connection
 from synedrix.client.endpoint import find_endpoint
 from synedrix.domain.catalog import CORE_APP, ExecutorKey
-from synedrix.domain.errors import Refused, Unreachable
+from synedrix.domain.errors import Forbidden, NotFound, Refused, Unauthenticated, Unreachable
 from synedrix.domain.policy import Match
-from synedrix.domain.remote import Enrolled, HookAnswer, Offer
+from synedrix.domain.remote import Enrolled, HookAnswer, Offer, invalid_output
 from synedrix.domain.values import Json, decode
 from synedrix.domain.work import Lease, Report, Work
 from synedrix.executors.app import App
@@ -22,7 +20,6 @@ from synedrix.executors.runner import Runner, new_worker_id, persist
 from synedrix.processes import background, log_fault, repeat
 from synedrix.settings import Settings
 
-_log = logging.getLogger(__name__)
 _read_work = msgspec.json.Decoder(Work | None, float_hook=Decimal).decode
 _POLL_SECONDS = 15
 # A link that drops packets gives no error, so a request is given up and made again.
@@ -76,7 +73,15 @@ class HttpControl:
         return decode(await self._send("gate", _holding(lease) | {"hooks": answers})) is True
 
     async def report(self, lease: Lease, report: Report) -> bool:
-        return decode(await self._send("report", _holding(lease) | {"report": report})) is True
+        try:
+            answer = await self._send("report", _holding(lease) | {"report": report})
+        except (Unauthenticated, Forbidden, NotFound):
+            raise
+        except Refused as refusal:
+            # Left unreported, the task would be run again and again, to the same end.
+            failure = invalid_output(f"the control plane refused the report: {refusal}")
+            answer = await self._send("report", _holding(lease) | {"report": failure})
+        return decode(answer) is True
 
 
 def _holding(lease: Lease) -> dict[str, Json]:
@@ -117,7 +122,11 @@ async def tenant_worker(
         await stack.enter_async_context(
             background(repeat("renewing leases", runner.leases.renew_due, runner.leases.interval))
         )
-        stack.push_async_callback(partial(runner.drain, settings.drain_seconds))
-        yield await stack.enter_async_context(
-            background(_take_work(control, runner, tenant_id, settings.worker_concurrency))
-        )
+        refused = False
+        # With a key that is refused nothing can be reported, so no task is worth waiting for.
+        stack.push_async_callback(lambda: runner.drain(0 if refused else settings.drain_seconds))
+        async with background(_take_work(control, runner, tenant_id, settings.worker_concurrency)) as pollers:
+            try:
+                yield pollers
+            finally:
+                refused = pollers[0].done()

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
 from synedrix.domain.catalog import CORE_APP, REMOTE, Executor, bound_key
 from synedrix.domain.documents import storage_problems
-from synedrix.domain.errors import show_path
+from synedrix.domain.errors import escape_text, show_path
 from synedrix.domain.events import naming_fault
 from synedrix.domain.forms import Form, Name, Slug, matching
 from synedrix.domain.plan import ApprovalRule, TimeoutMs
@@ -18,7 +18,7 @@ from synedrix.domain.records import TaskDefinition
 from synedrix.domain.scheduling.state import Rules
 from synedrix.domain.shares import Concurrency, Rate
 from synedrix.domain.statuses import SideEffectClass
-from synedrix.domain.work import MOST_EVENTS, Report
+from synedrix.domain.work import MOST_EVENT_BYTES, MOST_EVENT_DEPTH, MOST_EVENTS, Report
 
 Token = Annotated[str, matching(r"[A-Za-z0-9_-]{1,64}", "1 to 64 letters, digits, _ or -")]
 # Escaping can make a text of 4,000 characters six times as long.
@@ -159,14 +159,20 @@ class Finish(Holding):
     report: Outcome
 
 
-def vetted(report: Report, task: TaskDefinition, rules: Rules) -> Report:
-    """The report, or a failure if its result is past a limit or breaks the executor's contract."""
+def vetted(report: Report, task: TaskDefinition, rules: Rules, tenant_id: str) -> Report:
+    """The report, or a failure if it is past a limit or breaks the executor's contract."""
     limits, contract = rules.limits, rules.catalog.outputs.get(bound_key(task))
     found = storage_problems(report.result, ("result",), limits.max_value_bytes, limits.max_value_depth)
+    for index, (_, payload) in enumerate(report.events):
+        found += storage_problems(payload, ("events", index), MOST_EVENT_BYTES, MOST_EVENT_DEPTH)
     faults = [f"{problem.path}: {problem.message}" for problem in found]
+    if any(payload.get("tenant_id", tenant_id) != tenant_id for _, payload in report.events):
+        faults.append("an event's tenant is its goal's, and cannot be set")
     if contract and not faults and report.status in ("success", "partial"):
         faults = [f"{show_path(('result', *b.path))}: {b.message}" for b in islice(contract.breaches(report.result), 5)]
-    if not faults:
-        return report
-    errors = [{"code": "output_invalid", "message": "; ".join(faults[:5]), "retryable": False}]
+    return invalid_output("; ".join(faults[:5])) if faults else report
+
+
+def invalid_output(message: str) -> Report:
+    errors = [{"code": "output_invalid", "message": escape_text(message), "retryable": False}]
     return Report(status="failure", reason="output_invalid", errors=errors)

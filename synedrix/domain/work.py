@@ -9,6 +9,8 @@ from synedrix.domain.catalog import ExecutorKey
 from synedrix.domain.statuses import OutcomeStatus
 
 MOST_EVENTS = 100
+MOST_EVENT_BYTES = 64 * 1024
+MOST_EVENT_DEPTH = 32
 
 
 class Lease(Struct, frozen=True):

@@ -6,10 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from synedrix.domain.events import naming_fault
-from synedrix.domain.work import MOST_EVENTS
+from synedrix.domain.work import MOST_EVENT_BYTES, MOST_EVENT_DEPTH, MOST_EVENTS
 from synedrix.executors.results import storable
 
-_MOST_EVENT_BYTES = 64 * 1024
+
+def _running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
 
 
 class Revoked(BaseException):
@@ -41,12 +46,16 @@ class Context:
 
         It waits while the control plane cannot be reached, and ends the call if the task is no longer this worker's.
         """
-        if self.cancelled or (self._confirm and not await self._confirm()):
+        holds = not self.cancelled and (not self._confirm or await self._confirm())
+        # Looked at again: the call may have timed out during the wait, with its lease still good.
+        if not holds or self.cancelled:
             raise Revoked
 
     def confirm_blocking(self) -> None:
         """`confirm`, for a plain function."""
         if self._loop:
+            if _running_loop() is self._loop:
+                raise RuntimeError("this would block the worker. In an async function, use `await ctx.confirm()`")
             asyncio.run_coroutine_threadsafe(self.confirm(), self._loop).result()
         elif self.cancelled:
             raise Revoked
@@ -57,7 +66,7 @@ class Context:
             raise ValueError(f"cannot emit {event_type!r}: {fault}")
         if len(self.events) >= MOST_EVENTS:
             raise ValueError(f"one call may emit at most {MOST_EVENTS} events")
-        stored = storable(dict(payload or {}), "payload", _MOST_EVENT_BYTES, 32)
+        stored = storable(dict(payload or {}), "payload", MOST_EVENT_BYTES, MOST_EVENT_DEPTH)
         if stored.get("tenant_id", self.tenant_id) != self.tenant_id:
             raise ValueError("an event's tenant is its goal's, and cannot be set")
         self.events.append((event_type, stored))

@@ -39,7 +39,7 @@ class _TenantControl(StoreControl):
 
     def _vet(self, step: Step, lease: Lease, report: Report) -> Report:
         task = step.state.executing(lease.execution_id)
-        return vetted(report, step.state.definition(task), step.rules) if task else report
+        return vetted(report, step.state.definition(task), step.rules, lease.tenant_id) if task else report
 
 
 def _worker_prefix(who: Principal) -> str:
