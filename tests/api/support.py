@@ -10,6 +10,16 @@ from tests.plans.support import task
 QUICK = {"tasks": [task("a")]}
 GATED = {"tasks": [task("a", approval_mode="hitl")]}
 POLICY = {"policy_id": "house", "rules": [{"rule_id": "no-mail", "capability": "mail.*", "decision": "block"}]}
+OFFER = {
+    "app": "site",
+    "capability": "site.work",
+    "version": "1",
+    "type": "tool",
+    "side_effect_class": "low",
+    "idempotent": True,
+    "input_schema": {"type": "object"},
+    "output_schema": {"type": "object"},
+}
 YAML = {"Content-Type": "application/yaml"}
 STREAM = {"Accept": "text/event-stream"}
 
@@ -22,6 +32,24 @@ def problems(answer, *fields):
     assert answer.headers["content-type"] == "application/problem+json"
     assert answer.json()["status"] == answer.status_code
     return [tuple(problem[field] for field in fields) for problem in answer.json()["errors"]]
+
+
+async def claimed(worker, submitter, tenant_id):
+    """A new goal, and the lease under which `worker`, a plain HTTP client, holds its one task."""
+    enrolled = await worker.post("/v1/worker/enrol", json={"tenant_id": tenant_id, "offers": [OFFER]})
+    goal = await submitter.submit({"tasks": [task("a", OFFER["capability"])]})
+    holding = {"execution_id": goal.executions[0].execution_id, "lease_id": "mine"}
+    asked = holding | {"worker": "w", "offer_ids": enrolled.json()["offer_ids"]}
+    assert (await worker.post("/v1/worker/claim", json=asked)).json()["goal_id"] == goal.goal_id
+    return goal, holding
+
+
+async def ended_execution(worker, submitter, tenant_id):
+    """One that `worker` has taken, and that no expiring lease will change."""
+    _, holding = await claimed(worker, submitter, tenant_id)
+    report = {"status": "success", "result": {}}
+    assert (await worker.post("/v1/worker/report", json=holding | {"report": report})).json() is True
+    return holding
 
 
 async def frames(answer):

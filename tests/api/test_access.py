@@ -3,11 +3,12 @@
 import pytest
 
 from synedrix.services.keys import create_key, revoke_key
-from tests.api.support import GATED, POLICY, QUICK, STREAM, problems, routes
+from tests.api.support import GATED, OFFER, POLICY, QUICK, STREAM, ended_execution, problems, routes
 
 OPEN = {"GET /healthz", "GET /readyz"}
-ROLES = ("submitter", "approver", "viewer", "admin", "legal")
-LOOK, SUBMIT, DECIDE, ADMIN = set(ROLES) - {"legal"}, {"submitter", "admin"}, {"approver", "admin"}, {"admin"}
+ROLES = ("submitter", "approver", "viewer", "admin", "legal", "worker")
+LOOK, WORK = set(ROLES) - {"legal", "worker"}, {"worker"}
+SUBMIT, DECIDE, ADMIN = {"submitter", "admin"}, {"approver", "admin"}, {"admin"}
 REPLAN = {"plan": QUICK, "trigger": "reviewer_request", "reason": "simpler"}
 # Who may call each route, and a body that it would accept.
 ROUTES = {
@@ -38,15 +39,21 @@ ROUTES = {
     "GET /v1/webhooks": (ADMIN, None),
     "POST /v1/webhooks": (ADMIN, {"event_types": ["never.sent"]}),
     "DELETE /v1/webhooks/{webhook_id}": (ADMIN, None),
+    "POST /v1/worker/enrol": (WORK, {"offers": [OFFER]}),
+    "POST /v1/worker/poll": (WORK, {"offer_ids": [], "most": 1}),
+    "POST /v1/worker/claim": (WORK, {"lease_id": "mine", "worker": "w", "offer_ids": []}),
+    "POST /v1/worker/renew": (WORK, {"leases": []}),
+    "POST /v1/worker/gate": (WORK, {"lease_id": "mine"}),
+    "POST /v1/worker/report": (WORK, {"lease_id": "mine", "report": {"status": "success"}}),
 }
 UNKNOWN = {"goal_id": "g" + "0" * 21, "approval_id": "g" + "0" * 21 + "-a1", "webhook_id": "wh_000000000000"}
 
 
 class Target:
-    """A waiting goal and a webhook, in the Business Instance `eu`."""
+    """A waiting goal, an execution that a tenant's worker has run, and a webhook, in the Business Instance `eu`."""
 
-    def __init__(self, owner, hooks_url):
-        self.owner, self.hooks_url = owner, hooks_url
+    def __init__(self, owner, hooks_url, tenant_id, execution_id):
+        self.owner, self.hooks_url, self.tenant_id, self.execution_id = owner, hooks_url, tenant_id, execution_id
 
     async def renew(self):
         goal = await self.owner.run(GATED)
@@ -62,13 +69,17 @@ class Target:
         method, path = route.split()
         body = ROUTES[route][1]
         body = body | {"url": self.hooks_url} if route == "POST /v1/webhooks" else body
+        body = body | {"tenant_id": self.tenant_id} if route.endswith("enrol") else body
+        body = body | {"execution_id": self.execution_id} if "lease_id" in (body or ()) else body
         url = path.format(**ids or self.ids)
         return await http.request(method, url, json=body, params={"task_id": "a"}, headers=headers)
 
 
 @pytest.fixture
-async def target(acme, hooks_url):
-    target = Target(await acme.client("owner", "admin", business_instance_id="eu"), hooks_url)
+async def target(acme, hooks_url, http_as):
+    owner = await acme.client("owner", "admin", business_instance_id="eu")
+    holding = await ended_execution(await http_as(acme, "strong", "worker"), owner, acme.id)
+    target = Target(owner, hooks_url, acme.id, holding["execution_id"])
     await target.renew()
     return target
 
@@ -103,7 +114,7 @@ async def test_no_route_lets_in_a_missing_unknown_or_revoked_key(untouched, acme
             assert problems(answer, "code") == [("unauthenticated",)]
 
 
-@pytest.mark.parametrize("role", [role for role in ROLES if role != "admin"])
+@pytest.mark.parametrize("role", ROLES)
 async def test_no_route_lets_in_too_weak_a_role(untouched, acme, http_as, role):
     http = await http_as(acme, "weak", role)
     for route in (route for route, (roles, _) in ROUTES.items() if role not in roles):

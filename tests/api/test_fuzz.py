@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from schemathesis import GenerationMode
 from schemathesis.specs.openapi import checks
 
-from tests.api.support import GATED, POLICY, QUICK
+from tests.api.support import GATED, OFFER, POLICY, QUICK, claimed
 from tests.plans.support import task
 
 # Raise these for a longer search, and run with `--timeout 0`.
@@ -30,6 +30,10 @@ GOOD_PARTS = task("a") | {
     "tenant_id": None,
     "business_instance_id": None,
     "edges": [],
+    "offers": [OFFER],
+    "offer_ids": [],
+    "worker": "w",
+    "report": {"status": "success", "result": {}},
 }
 
 
@@ -60,6 +64,7 @@ def fuzz(operation, session, real, statuses):
                 place.update({name: real[name][pick % len(real[name])] for name in place.keys() & real.keys()})
         if pick % 2 == 0 and isinstance(case.body, dict):
             case.body = repaired(case.body)
+            case.body |= {name: real[name][0] for name in case.body.keys() & real.keys() if "worker" in operation.path}
         if "wait" in (case.query or {}):
             case.query["wait"] = 0
         answer = case.call(session=session, allow_redirects=False)
@@ -69,12 +74,14 @@ def fuzz(operation, session, real, statuses):
     send()
 
 
-async def test_no_request_is_a_server_error_or_gets_an_answer_outside_the_document(acme, stack, openapi, hooks_url):
+async def test_no_request_is_a_server_error_or_gets_an_answer_outside_the_document(
+    acme, stack, openapi, hooks_url, http_with
+):
     schema = schemathesis.openapi.from_dict(openapi)
     schema.config.update(base_url=stack.api_url)
     # The key is the session's. One that schemathesis made up would only get 401.
     schema.config.generation.update(with_security_parameters=False)
-    key, statuses = await acme.key("carol", "admin"), {}
+    key, statuses = await acme.key("carol", "admin", "worker"), {}
     hook = await acme.admin.add_webhook(hooks_url, event_types=["never.sent"])
     ended = [await acme.alice.run(plan) for plan in (QUICK, {"tasks": [task("a", "core.fail")]})]
     with requests.Session() as session:
@@ -90,6 +97,9 @@ async def test_no_request_is_a_server_error_or_gets_an_answer_outside_the_docume
                 "webhook_id": [hook.webhook_id],
                 "task_id": ["a"],
             }
+            if "worker" in operation.path:
+                _, holding = await claimed(http_with(key.api_key), acme.alice, acme.id)
+                real = {name: [value] for name, value in (holding | {"tenant_id": acme.id}).items()}
             statuses[operation.label] = Counter()
             await asyncio.to_thread(fuzz, operation, session, real, statuses)
 

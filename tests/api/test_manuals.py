@@ -13,7 +13,7 @@ from synedrix.domain.scheduling.moves import OUTCOME_EVENTS
 from synedrix.domain.statuses import GRAPH_ENDINGS, TASK_ENDINGS
 from synedrix.domain.values import decode
 from tests.api.support import GATED, routes
-from tests.api.test_access import ADMIN, DECIDE, LOOK, ROUTES, SUBMIT
+from tests.api.test_access import ADMIN, DECIDE, LOOK, ROUTES, SUBMIT, WORK
 from tests.cli.support import environment, shell
 from tests.plans.support import task
 from tests.store.samples import ODD_VALUES, eventful_goal
@@ -92,9 +92,9 @@ async def test_the_examples_of_the_http_manual_work(manual, http_with):
 def test_the_http_manual_lists_every_route_with_its_role(openapi):
     listed = dict(re.findall(r"^\| `([A-Z]+ /\S+)` \| (.*?) \|", Manual("http.md").text, re.MULTILINE))
     assert sorted(listed) == sorted(routes(openapi))
-    words = {"any": LOOK, "`submitter`": SUBMIT, "reviewer": DECIDE, "`admin`": ADMIN}
+    words = {"any": LOOK, "`submitter`": SUBMIT, "reviewer": DECIDE, "`admin`": ADMIN, "`worker`": WORK}
     for route, (roles, _) in ROUTES.items():
-        assert words[listed[route].partition(",")[0]] == roles - {"legal"}, route
+        assert words[listed[route].partition(",")[0]] == (LOOK if roles > LOOK else roles), route
 
 
 async def test_the_examples_of_the_events_manual_work(manual, acme, http_with, receiver):
