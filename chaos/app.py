@@ -1,0 +1,55 @@
+"""The executors that the workers serve. They dawdle, so that faults catch them at every stage."""
+
+import asyncio
+import os
+from typing import Any
+
+import httpx
+
+from synedrix import App, Context, TaskError
+
+app = App("chaos")
+APPROVAL_FROM = 100
+_bank = httpx.AsyncClient(trust_env=False, timeout=60, limits=httpx.Limits(max_keepalive_connections=0))
+
+
+async def _call(path: str, **body: object) -> None:
+    if (await _bank.post(os.environ["CHAOS_BANK"] + path, json=body)).status_code == 409:
+        raise TaskError("void", "the bank was told to refuse this attempt")
+
+
+async def _charge(ctx: Context, amount: int, key: str | None) -> dict[str, int]:
+    await asyncio.sleep(0.1)
+    names = {"goal_id": ctx.goal_id, "task_id": ctx.task_id, "attempt": ctx.attempt}
+    await _call("/charge", **names, amount=amount, key=key, needs_approval=amount >= APPROVAL_FROM)
+    await asyncio.sleep(0.3)
+    return {"paid": amount}
+
+
+@app.function("double", inline=True)
+def double(n: int) -> dict[str, int]:
+    return {"n": 2 * n}
+
+
+@app.function("check", concurrency=12)
+async def check(n: int, broken: bool = False) -> dict[str, int]:
+    await asyncio.sleep(0.1)
+    if broken:
+        raise TaskError("broken", "this needs a replan")
+    return {"n": n}
+
+
+@app.tool("pay", side_effect_class="irreversible", idempotent=True, rate="20/second")
+async def pay(ctx: Context, amount: int) -> dict[str, int]:
+    return await _charge(ctx, amount, ctx.idempotency_key)
+
+
+@app.tool("wire", side_effect_class="irreversible")
+async def wire(ctx: Context, amount: int) -> dict[str, int]:
+    """The bank is given no key, so a second call is a second charge."""
+    return await _charge(ctx, amount, None)
+
+
+@app.policy_hook("wire")
+async def screen(call: dict[str, Any]) -> None:
+    await _call("/screen", pid=os.getpid())

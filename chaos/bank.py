@@ -1,0 +1,74 @@
+"""The outside world: a payment service that counts, on loopback."""
+
+import json
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+Payment = tuple[str, str]
+
+
+class Bank:
+    def __init__(self) -> None:
+        self.url = ""
+        self.charges: dict[Payment, list[int]] = defaultdict(list)
+        self.unapproved: list[Payment] = []
+        self.approved: set[Payment] = set()
+        # Called once with the pid of the next worker that holds a lease on a wire and has not yet reached the gate.
+        self.on_screening: Callable[[int], None] | None = None
+        self._keys: set[str] = set()
+        self._void_up_to: dict[Payment, int] = {}
+        self._lock = threading.Lock()
+
+    def investigate(self, payment: Payment, attempt: int) -> bool:
+        """What a careful person does before `resolve`: stop this attempt's charge if it has not come yet, then look."""
+        with self._lock:
+            self._void_up_to[payment] = attempt
+            return bool(self.charges.get(payment))
+
+    def handle(self, path: str, body: dict[str, Any]) -> bool:
+        with self._lock:
+            if path == "/screen":
+                callback, self.on_screening = self.on_screening, None
+                if callback:
+                    callback(body["pid"])
+                return True
+            payment = (body["goal_id"], body["task_id"])
+            if body["attempt"] <= self._void_up_to.get(payment, 0):
+                return False
+            if body["needs_approval"] and payment not in self.approved:
+                self.unapproved.append(payment)
+            if body["key"] not in self._keys:
+                self.charges[payment].append(body["amount"])
+                self._keys |= {body["key"]} - {None}
+            return True
+
+
+@contextmanager
+def open_bank() -> Iterator[Bank]:
+    bank = Bank()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            # Its caller may be killed at any point.
+            with suppress(OSError, ValueError, TypeError):
+                body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+                self.send_response(204 if bank.handle(self.path, body) else 409)
+                self.end_headers()
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 256
+
+    with Server(("127.0.0.1", 0), Handler) as server:
+        bank.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield bank
+        finally:
+            server.shutdown()

@@ -1,0 +1,107 @@
+"""What goes wrong. Each fault touches only the processes and files of the run's own stack."""
+
+import os
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from redis import Redis, RedisError
+
+from chaos.bank import Bank
+from synedrix import Unreachable
+from synedrix.local import control, state
+from synedrix.local.processes import wait_for
+from synedrix.local.state import StackInfo
+
+APP = "chaos.app:app"
+
+
+class Faults:
+    def __init__(self, stack: StackInfo, bank: Bank, env: Mapping[str, str], cleanup: ExitStack) -> None:
+        self._stack, self._bank, self._env, self._cleanup = stack, bank, env, cleanup
+        self._second_worker = self._start_worker()
+        self.over = threading.Event()
+
+    def all(self) -> list[Callable[[], None]]:
+        return [
+            self.kill_the_first_worker,
+            self.kill_the_second_worker,
+            self.kill_the_api,
+            self.freeze_a_worker_past_its_lease,
+            self.crash_postgres,
+            self.stop_redis,
+            self.flush_redis,
+            self.delete_temporals_database,
+        ]
+
+    def _start_worker(self) -> subprocess.Popen[bytes]:
+        return self._cleanup.enter_context(control.extra_worker(self._stack, [APP], env=self._env))
+
+    def _pid(self, service: str) -> int | None:
+        info = state.running(self._stack.home)
+        return info.pids.get(service) if info else None
+
+    def _kill(self, service: str, while_stopped: Callable[[], None] = lambda: None) -> None:
+        """The stack's supervisor restarts it."""
+        assert wait_for(lambda: self._pid(service), 60), f"{service} is not running"
+        pid = self._pid(service)
+        assert pid
+        os.kill(pid, signal.SIGSTOP)
+        while_stopped()
+        os.kill(pid, signal.SIGKILL)
+        assert wait_for(lambda: self._pid(service) not in (pid, None), 60), f"{service} was not restarted"
+
+    def kill_the_first_worker(self) -> None:
+        self._kill("worker")
+
+    def kill_the_second_worker(self) -> None:
+        self._second_worker.kill()
+        self._second_worker.wait()
+        while not self.over.is_set():
+            # It refuses to start while Postgres or Temporal is still coming back.
+            with suppress(Unreachable):
+                self._second_worker = self._start_worker()
+                return
+
+    def kill_the_api(self) -> None:
+        self._kill("api")
+
+    def freeze_a_worker_past_its_lease(self) -> None:
+        """At the worst moment: it has claimed a payment that must not repeat, and has yet to reach the gate."""
+        frozen: list[int] = []
+
+        def freeze(pid: int) -> None:
+            os.kill(pid, signal.SIGSTOP)
+            frozen.append(pid)
+
+        self._bank.on_screening = freeze
+        assert wait_for(lambda: frozen, 120), "no worker came to be frozen"
+        try:
+            self.over.wait(2.5 * float(self._env["SYNEDRIX_LEASE_SECONDS"]))
+        finally:
+            os.kill(frozen[0], signal.SIGCONT)
+
+    def crash_postgres(self) -> None:
+        self._kill("postgres")
+
+    def stop_redis(self) -> None:
+        self._kill("redis", lambda: time.sleep(2))
+
+    def flush_redis(self) -> None:
+        def flushed() -> bool:
+            with suppress(RedisError), Redis.from_url(self._stack.redis_url) as redis:
+                return bool(redis.flushall())
+            return False
+
+        assert wait_for(flushed, 60), "Redis could not be flushed"
+
+    def delete_temporals_database(self) -> None:
+        def delete() -> None:
+            for ending in ("", "-wal", "-shm"):
+                Path(self._stack.temporal_db + ending).unlink(missing_ok=True)
+
+        self._kill("temporal", delete)
