@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -26,6 +27,7 @@ from synedrix.services.work import StoreControl
 
 _GROUP_SECONDS = 0.1
 _SLICE_SECONDS = 1.0
+_OPENING_AGE = timedelta(seconds=5)
 
 
 @contextmanager
@@ -84,22 +86,20 @@ class GoalActivities:
         done: list[tuple[Work, Report]] = []
         unfit: list[str] = []
 
-        def commit(step: Step) -> Lookahead:
+        def commit(step: Step) -> Lookahead | None:
             inline.commit(step, self._worker_id, done)
             inline.demote(step, unfit)
+            # Temporal repeats a local activity without limit if it kills its worker. By then the goal is too old.
+            if asked.opening and (done or step.now - step.state.goal.created_at > _OPENING_AGE):
+                return None
             return Lookahead(step.state, step.rules, asked.app, self._runner.offers)
 
         stop_at = time.monotonic() + _SLICE_SECONDS
         with _scrubbed(f"inline tasks of goal {asked.goal_id}"):
             while True:
                 changed = await self._rt.ledger.change(asked.tenant_id, asked.goal_id, commit)
-                news = changed.next
-                if (
-                    news.executions
-                    or news.more
-                    or asked.app not in news.slices
-                    or (done and time.monotonic() > stop_at)
-                ):
+                news, out_of_time = changed.next, done and time.monotonic() > stop_at
+                if not changed.value or news.executions or news.more or asked.app not in news.slices or out_of_time:
                     return news
                 done, unfit = await self._run_group(changed.value)
 

@@ -60,6 +60,8 @@ class Start:
 class Wake:
     tenant_id: str
     event_id: str = ""
+    # Given when starting these is all there is to do, which spares the look. Each is still claimed in Postgres.
+    executions: list[Dispatch] = field(default_factory=list)
 
 
 @dataclass
@@ -83,3 +85,5 @@ class RunInline:
     tenant_id: str
     goal_id: str
     app: str
+    # One group only, as a local activity.
+    opening: bool = False

@@ -18,6 +18,7 @@ from synedrix.domain import transport
 from synedrix.domain.errors import Unreachable
 from synedrix.domain.transport import Next, Signal, Start, Wake
 from synedrix.processes import Errands
+from synedrix.services.payloads import DATA_CONVERTER
 from synedrix.settings import Settings
 
 _log = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ class Transport:
             try:
                 client = await Client.connect(
                     settings.temporal_address,
+                    data_converter=DATA_CONVERTER,
                     namespace=settings.temporal_namespace,
                     api_key=settings.temporal_api_key or None,
                     tls=settings.temporal_tls or bool(settings.temporal_api_key),
@@ -60,6 +62,7 @@ class Transport:
         settings = self._settings
         start = Start(tenant_id, goal_id, settings.lease_seconds, settings.linger_seconds, settings.history_events)
         start.next = None if signal else latest
+        is_all = signal == "approval" and not (latest.more or latest.slices or latest.delay is not None)
         labels = ((_TENANT, tenant_id), (_GOAL, goal_id), (_STATUS, latest.status))
         try:
             async with asyncio.timeout(_SECONDS):
@@ -72,7 +75,7 @@ class Transport:
                     search_attributes=TypedSearchAttributes([SearchAttributePair(*label) for label in labels]),
                     priority=Priority(priority_key=latest.priority, fairness_key=tenant_id),
                     start_signal=signal,
-                    start_signal_args=[Wake(tenant_id, event_id)] if signal else [],
+                    start_signal_args=[Wake(tenant_id, event_id, latest.executions if is_all else [])] if signal else [],
                     rpc_timeout=timedelta(seconds=_SECONDS),
                 )
         except (RPCError, Unreachable, TimeoutError) as error:

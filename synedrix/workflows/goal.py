@@ -7,6 +7,7 @@ from functools import partial
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy, SearchAttributeKey
+from temporalio.exceptions import FailureError
 
 with workflow.unsafe.imports_passed_through():
     from synedrix.domain import transport
@@ -63,13 +64,20 @@ class GoalWorkflow:
         self._wake(wake)
 
     def _wake(self, wake: Wake) -> None:
-        """A signal says only "look again", so a forged or repeated one decides nothing."""
-        self._look |= wake.tenant_id == self._start.tenant_id
+        """A signal only says where to look, so a forged or repeated one decides nothing."""
+        if wake.tenant_id != self._start.tenant_id:
+            return
+        if wake.executions:
+            self._todo |= {dispatch.execution_id: dispatch for dispatch in wake.executions}
+            self._latest.status, self._answered = "active", True
+        else:
+            self._look = True
 
     @workflow.run
     async def run(self, start: Start) -> str:
         if start.next:
             self._hear(start.next)
+            await self._open_inline()
         idle = False
         while True:
             if self._look or (self._more and len(self._executions) <= MOST_OUTSTANDING // 2):
@@ -90,6 +98,21 @@ class GoalWorkflow:
             if idle and not (self._look or self._has_work()):
                 return self._latest.status
             idle = await self._wait()
+
+    async def _open_inline(self) -> None:
+        """A small inline goal then ends within its first workflow task, at about the cost of an empty workflow."""
+        start, slices = self._start, self._latest.slices
+        if not self._todo and [transport.queue_of(app) for app in slices] == [workflow.info().task_queue]:
+            with suppress(FailureError):
+                answer = await workflow.execute_local_activity(
+                    transport.RUN_INLINE,
+                    RunInline(start.tenant_id, start.goal_id, slices[0], opening=True),
+                    result_type=Next,
+                    summary="inline tasks",
+                    start_to_close_timeout=timedelta(seconds=5),
+                    retry_policy=_ONCE,
+                )
+                self._hear(answer)
 
     def _has_work(self) -> bool:
         return self._latest.status in ("active", "suspended") and bool(self._executions or self._slices or self._todo)
