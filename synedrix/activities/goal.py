@@ -55,15 +55,29 @@ class GoalActivities:
 
     @activity.defn(name=transport.EXECUTE)
     async def execute(self, asked: Execute) -> Next:
-        control = StoreControl(self._rt, self._worker_id, self._runner.offers)
-        body = self._runner.start(control, asked.tenant_id, asked.execution_id)
+        runner = self._runner
+        foreseen: asyncio.Future[Next] = asyncio.get_running_loop().create_future()
+
+        def foresee(news: Next) -> None:
+            if news.executions and not foreseen.done():
+                foreseen.set_result(news)
+
+        control = StoreControl(self._rt, self._worker_id, runner.offers, runner.unhooked, foresee)
+        body = runner.start(control, asked.tenant_id, asked.execution_id)
+        ends: list[asyncio.Future[Any]] = [body, foreseen]
         try:
-            while not (await asyncio.wait([body], timeout=self._runner.leases.interval))[0]:
+            while not (await asyncio.wait(ends, timeout=runner.leases.interval, return_when=asyncio.FIRST_COMPLETED))[
+                0
+            ]:
                 activity.heartbeat()
         except asyncio.CancelledError:
             # The activity has vanished, but the lease has not. The body goes on, and then tells the goal itself.
-            body.add_done_callback(partial(self._wake, asked, control))
+            body.add_done_callback(partial(self._wake, asked, control, None))
             raise
+        if not body.done():
+            # The commit and Temporal's round trip overlap. An execution that is never stored cannot be claimed.
+            body.add_done_callback(partial(self._wake, asked, control, foreseen.result()))
+            return foreseen.result()
         with _scrubbed(f"execution {asked.execution_id}"):
             reported = body.result()
         assert control.next
@@ -74,10 +88,10 @@ class GoalActivities:
                 await asyncio.sleep(0.2)
         return control.next
 
-    def _wake(self, asked: Execute, control: StoreControl, body: asyncio.Task[bool]) -> None:
+    def _wake(self, asked: Execute, control: StoreControl, told: Next | None, body: asyncio.Task[bool]) -> None:
         if not body.cancelled() and (error := body.exception()):
             log_fault(f"execution {asked.execution_id}", error)
-        if control.next:
+        if control.next and control.next != told:
             self._rt.transport.wake(asked.tenant_id, goal_of(asked.execution_id), control.next, "due")
 
     @activity.defn(name=transport.RUN_INLINE)

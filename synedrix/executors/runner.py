@@ -50,6 +50,7 @@ class Runner:
         self._settings = settings
         self._bindings = {binding.executor.key: binding for app in apps for binding in app.bindings()}
         self.offers = {key: binding.executor for key, binding in self._bindings.items()}
+        self.unhooked = {key for key, binding in self._bindings.items() if not binding.hooks}
         self.leases = LeaseKeeper(renew, settings.lease_seconds)
         self._running, self._late = Errands(), Errands()
 

@@ -6,7 +6,7 @@ the same lock, and this way they share its round trips and its wait for the disk
 
 import asyncio
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -47,6 +47,7 @@ class Changed(Generic[T]):
 class _Request:
     operation: Callable[[Step], Any]
     known: Collection[str] | None
+    foresee: Callable[[Next], None] | None
     answer: asyncio.Future[Changed[Any]]
 
 
@@ -84,14 +85,21 @@ class Ledger:
             self._transport.wake(tenant_id, goal_id, changed.next, "due", changed.event_id)
 
     async def change(
-        self, tenant_id: str, goal_id: str, operation: Callable[[Step], T], *, known: Collection[str] | None = None
+        self,
+        tenant_id: str,
+        goal_id: str,
+        operation: Callable[[Step], T],
+        *,
+        known: Collection[str] | None = None,
+        foresee: Callable[[Next], None] | None = None,
     ) -> Changed[T]:
         """Apply a pure operation, which may be run more than once, and return when it is committed.
 
         With `known`, expired leases are revoked first, and the answer lists every untaken execution but those.
+        `foresee` is told what will follow if the commit succeeds, before that is known.
         """
         key = (tenant_id, goal_id)
-        request = _Request(operation, known, asyncio.get_running_loop().create_future())
+        request = _Request(operation, known, foresee, asyncio.get_running_loop().create_future())
         if key not in self._waiting:
             self._waiting[key] = []
             self._errands.start(self._drain(key))
@@ -142,11 +150,19 @@ class Ledger:
                 settle(step)
                 last_event = step.events[-1]["event_id"] if len(step.events) > events_before else None
                 results.append((value, step.dispatched, request.known, last_event))
+            answers = [
+                Changed(value, dispatch.after(step, made, known), event) for value, made, known, event in results
+            ]
+            for request, answer in zip(batch, answers, strict=True):
+                if request.foresee:
+                    request.foresee(replace(answer.next, revision=answer.next.revision + step.changed))
             turns = await _write(tx, step, config, sharing)
+        for answer in answers:
+            answer.next.revision = step.state.head.revision
         if step.state.head.status == "active":
             self._states[key] = step.state
         self._announce(step, turns)
-        return [Changed(value, dispatch.after(step, made, known), event) for value, made, known, event in results]
+        return answers
 
     def _announce(self, step: Step, turns: Collection[Key]) -> None:
         goal = step.state.goal

@@ -75,7 +75,9 @@ class Transport:
                     search_attributes=TypedSearchAttributes([SearchAttributePair(*label) for label in labels]),
                     priority=Priority(priority_key=latest.priority, fairness_key=tenant_id),
                     start_signal=signal,
-                    start_signal_args=[Wake(tenant_id, event_id, latest.executions if is_all else [])] if signal else [],
+                    start_signal_args=[Wake(tenant_id, event_id, latest.executions if is_all else [])]
+                    if signal
+                    else [],
                     rpc_timeout=timedelta(seconds=_SECONDS),
                 )
         except (RPCError, Unreachable, TimeoutError) as error:

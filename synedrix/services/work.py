@@ -5,6 +5,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import TypeVar
 
+from synedrix.domain.catalog import ExecutorKey
 from synedrix.domain.policy import Match
 from synedrix.domain.scheduling import attempts, inline
 from synedrix.domain.scheduling.attempts import Offers
@@ -34,12 +35,27 @@ async def advance(
 class StoreControl:
     """A worker's calls, made straight on Postgres. `next` is from the latest."""
 
-    def __init__(self, rt: Runtime, worker_id: str, offers: Offers) -> None:
-        self._rt, self._worker_id, self._offers = rt, worker_id, offers
+    def __init__(
+        self,
+        rt: Runtime,
+        worker_id: str,
+        offers: Offers,
+        unhooked: Collection[ExecutorKey] = (),
+        foresee: Callable[[Next], None] | None = None,
+    ) -> None:
+        self._rt, self._worker_id, self._offers, self._unhooked, self._foresee = (
+            rt,
+            worker_id,
+            offers,
+            unhooked,
+            foresee,
+        )
         self.next: Next | None = None
 
     async def _change(self, lease: Lease, operation: Callable[[Step], T]) -> T:
-        changed = await self._rt.ledger.change(lease.tenant_id, goal_of(lease.execution_id), operation)
+        changed = await self._rt.ledger.change(
+            lease.tenant_id, goal_of(lease.execution_id), operation, foresee=self._foresee
+        )
         self.next = changed.next
         return changed.value
 
@@ -48,7 +64,15 @@ class StoreControl:
         return report
 
     async def claim(self, lease: Lease) -> Work | None:
-        return await self._change(lease, lambda step: attempts.claim(step, lease, self._worker_id, self._offers))
+        def operation(step: Step) -> Work | None:
+            work = attempts.claim(step, lease, self._worker_id, self._offers)
+            # With no hook to ask in between, the gate needs no transaction of its own.
+            if work and work.gated and work.executor in self._unhooked:
+                work.gated = False
+                return work if attempts.gate(step, lease) else None
+            return work
+
+        return await self._change(lease, operation)
 
     async def renew(self, leases: Sequence[Lease]) -> dict[str, bool]:
         held: dict[str, bool] = {}

@@ -79,18 +79,27 @@ async def _prepare(connection: Connection) -> None:
 
 
 async def _keep_session(_: Connection) -> None:
-    """Every setting is local to its transaction, so the pool's own reset would be a wasted round trip."""
+    """The tenant is local to its transaction, so the pool's own reset would be a wasted round trip."""
+
+
+def _tuning(settings: Settings) -> dict[str, str]:
+    return {
+        # A frozen process must not keep a graph lock.
+        "idle_in_transaction_session_timeout": str(round(1000 * max(settings.lease_seconds, 15))),
+        "TimeZone": "UTC",
+        # Plans made on small tables must still suit large ones.
+        "enable_seqscan": "off",
+        "jit": "off",
+        "plan_cache_mode": "force_generic_plan",
+    }
 
 
 class Database:
     def __init__(self, pool: "asyncpg.Pool[Any]", settings: Settings) -> None:
         self._pool = pool
-        # A frozen process must not keep a graph lock. Plans made on small tables must still suit large ones.
-        idle_ms = round(1000 * max(settings.lease_seconds, 15))
-        self._settings = (
-            f"SET LOCAL idle_in_transaction_session_timeout = {idle_ms}; SET LOCAL TimeZone = 'UTC'; "
-            "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL plan_cache_mode = force_generic_plan"
-        )
+        # A pooler hands each transaction any of its connections, so none keeps a setting.
+        tuning = _tuning(settings) if settings.postgres_pooler else {}
+        self._settings = "".join(f"; SET LOCAL {name} = '{value}'" for name, value in tuning.items())
 
     @classmethod
     @asynccontextmanager
@@ -107,7 +116,8 @@ class Database:
                 command_timeout=300,
                 init=_prepare,
                 reset=_keep_session,
-                server_settings={"application_name": "synedrix"},
+                server_settings={"application_name": "synedrix"}
+                | ({} if settings.postgres_pooler else _tuning(settings)),
             )
         try:
             database = cls(pool, settings)
@@ -148,9 +158,7 @@ class Database:
             async with self._pool.acquire() as connection:
                 transaction = Transaction(connection, tenant_id or "")
                 try:
-                    await connection.execute(
-                        f"{begin}; SET LOCAL app.tenant_id = '{tenant_id or ''}'; {self._settings}"
-                    )
+                    await connection.execute(f"{begin}; SET LOCAL app.tenant_id = '{tenant_id or ''}'{self._settings}")
                     yield transaction
                     await connection.execute("COMMIT" if transaction.commit else "ROLLBACK")
                 except BaseException:
