@@ -24,9 +24,8 @@ for seed in options.seeds:
     home, began = Path(tempfile.mkdtemp(prefix="synedrix-chaos-")), time.monotonic()
     result = asyncio.run(run(seed, options.goals, options.each_fault, home, partial(print, flush=True)))
     counts = ", ".join(f"{count} {what}" for what, count in sorted(result.seen.items()))
-    print(
-        f"Seed {seed}: {options.goals} goals and {len(result.faults)} faults in {time.monotonic() - began:.0f} s; {counts}."
-    )
+    seconds = time.monotonic() - began
+    print(f"Seed {seed}: {options.goals} goals and {len(result.faults)} faults in {seconds:.0f} s; {counts}.")
     if result.violations:
         failed = True
         print(

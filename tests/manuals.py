@@ -12,9 +12,9 @@ def examples(manual):
 
 
 def write_files(manual, folder):
-    """Each example that is not a console session is a file, which names itself in its first line."""
+    """Each example that is not typed in a shell is a file, which names itself in its first line."""
     for language, body in examples(manual):
-        if language != "console":
+        if language not in ("console", "sh"):
             (folder / re.match(r"# (\S+)\n", body)[1]).write_text(body)
 
 

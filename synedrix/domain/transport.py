@@ -50,6 +50,7 @@ class Next:
 class Start:
     tenant_id: str
     goal_id: str
+    queue: str
     lease_seconds: float
     linger_seconds: float
     history_events: int

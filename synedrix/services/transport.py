@@ -60,7 +60,9 @@ class Transport:
 
     async def _call(self, tenant_id: str, goal_id: str, latest: Next, signal: Signal | None, event_id: str) -> None:
         settings = self._settings
-        start = Start(tenant_id, goal_id, settings.lease_seconds, settings.linger_seconds, settings.history_events)
+        start = Start(
+            tenant_id, goal_id, latest.queue, settings.lease_seconds, settings.linger_seconds, settings.history_events
+        )
         start.next = None if signal else latest
         is_all = signal == "approval" and not (latest.more or latest.slices or latest.delay is not None)
         labels = ((_TENANT, tenant_id), (_GOAL, goal_id), (_STATUS, latest.status))

@@ -30,7 +30,7 @@ class GoalWorkflow:
     @workflow.init
     def __init__(self, start: Start) -> None:
         self._start = start
-        self._latest = Next(revision=-1, status="", queue=workflow.info().task_queue)
+        self._latest = Next(revision=-1, status="", queue=start.queue)
         self._shown_status = workflow.info().typed_search_attributes.get(_STATUS)
         self._look = start.next is None
         self._more = False
@@ -83,7 +83,7 @@ class GoalWorkflow:
             if self._look or (self._more and len(self._executions) <= MOST_OUTSTANDING // 2):
                 await self._advance()
             self._show_status()
-            if self._latest.queue != workflow.info().task_queue:
+            if self._latest.queue != start.queue:
                 return "moved"
             if (
                 workflow.info().get_current_history_length() >= start.history_events
@@ -102,7 +102,7 @@ class GoalWorkflow:
     async def _open_inline(self) -> None:
         """A small inline goal then ends within its first workflow task, at about the cost of an empty workflow."""
         start, slices = self._start, self._latest.slices
-        if not self._todo and [transport.queue_of(app) for app in slices] == [workflow.info().task_queue]:
+        if not self._todo and [transport.queue_of(app) for app in slices] == [start.queue]:
             with suppress(FailureError):
                 answer = await workflow.execute_local_activity(
                     transport.RUN_INLINE,

@@ -52,3 +52,10 @@ def test_every_example_of_a_manual_works(manual, tmp_path, type_in):
     write_files(manual, tmp_path)
 
     follow(manual, type_in)
+
+
+def test_the_readme_goes_as_it_says(home, tmp_path, type_in):
+    control.stop(home)
+    write_files("../README.md", tmp_path)
+
+    follow("../README.md", type_in)
