@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench chaos pins
+.PHONY: demo test test-pooler lint bench chaos pins
 
 demo: .venv/.runtime
 	$(BIN)/synedrix demo $(ARGS)
 
 test: lint
 	$(BIN)/pytest $(ARGS)
+
+# Apart from `test`, because it needs `pgbouncer` on the PATH.
+test-pooler: .venv/.dev
+	$(BIN)/pytest tests/sharing/through_pgbouncer.py $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
