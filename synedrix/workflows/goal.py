@@ -19,7 +19,7 @@ _ONCE = RetryPolicy(maximum_attempts=1)
 _UNTIL_IT_WORKS = RetryPolicy(initial_interval=timedelta(milliseconds=200), maximum_interval=timedelta(seconds=3))
 # The worker enforces a task's own timeout. This is longer than any of them.
 _LONGEST_EXECUTION = timedelta(days=31)
-# So that activities on a queue that nobody serves do not take up the goal's room for ever.
+# So that activities on another queue, which nobody serves, do not take up the goal's room for ever.
 _LONGEST_IN_QUEUE = timedelta(minutes=5)
 _AFTER_A_FAILURE = timedelta(seconds=1)
 _LAST_ANSWERS_SECONDS = 1
@@ -151,7 +151,7 @@ class GoalWorkflow:
                     result_type=Next,
                     task_queue=dispatch.queue,
                     summary=dispatch.task_id.encode()[:200].decode(errors="ignore"),
-                    schedule_to_start_timeout=_LONGEST_IN_QUEUE,
+                    schedule_to_start_timeout=None if dispatch.queue == start.queue else _LONGEST_IN_QUEUE,
                     start_to_close_timeout=_LONGEST_EXECUTION,
                     heartbeat_timeout=lease,
                     retry_policy=_ONCE,

@@ -15,11 +15,10 @@ from synedrix.domain.values import decode
 from tests.api.support import GATED, routes
 from tests.api.test_access import ADMIN, DECIDE, LOOK, ROUTES, SUBMIT, WORK
 from tests.cli.support import environment, shell
+from tests.manuals import DOCS
 from tests.plans.support import task
 from tests.store.samples import ODD_VALUES, eventful_goal
 from tests.tenants import eventually
-
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 class Manual:

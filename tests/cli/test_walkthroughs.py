@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import Path
 
 import pytest
 
@@ -10,23 +9,17 @@ from synedrix.demo import LEDGER, OUTBOX
 from synedrix.local import control
 from synedrix.local.state import running
 from tests.cli.support import environment, on_terminal, shell
-
-DOCS = Path(__file__).parents[2] / "docs"
+from tests.manuals import follow, write_files
 
 APPS = ["shop:app", "synedrix.demo.desk:app"]
-
-
-def examples(manual):
-    return re.findall(r"^```(\w*)\n(.*?)^```", (DOCS / manual).read_text(), re.MULTILINE | re.DOTALL)
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """Holds every file that the manuals show. Each names itself in its first line."""
     folder = tmp_path_factory.mktemp("manuals")
-    for language, body in examples("python.md") + examples("cli.md"):
-        if language != "console":
-            (folder / re.match(r"# (\S+)\n", body)[1]).write_text(body)
+    for manual in ("python.md", "cli.md"):
+        write_files(manual, folder)
     return folder
 
 
@@ -106,25 +99,7 @@ def test_the_demo_prints_only_the_goal_as_json(type_in):
     assert (done.status, done.json["graph"]["status"]) == (0, "completed")
 
 
-def pattern_of(shown, ids):
-    """What a manual shows, as a pattern. An id that the command line itself did not name is a new one."""
-    pattern = re.escape(shown.strip()).replace("…\\\n", "…").replace("…", "(?s:.*?)")
-    for name in ("GOAL", "ID"):
-        pattern = re.sub(rf"\b{name}\b", ids.get(name) or rf"(?P<{name}>[\\w-]+)", pattern, count=1)
-    return pattern
-
-
 @pytest.mark.usefixtures("served")
 @pytest.mark.parametrize("manual", ["python.md", "cli.md"])
 def test_every_example_of_a_manual_works(manual, type_in):
-    ids, commands = {}, 0
-    for _, body in examples(manual):
-        for line, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", body, re.MULTILINE):
-            named = {name: value for name, value in ids.items() if name in line.split()}
-            done = type_in(" ".join(named.get(word, word) for word in line.split(" ")))
-            assert shown or done.status == 0, (line, done)
-            found = re.search(pattern_of(shown, named), done.out + done.err)
-            assert found, f"$ {line}\n{done.out}{done.err}"
-            ids |= found.groupdict()
-            commands += 1
-    assert commands >= 3
+    follow(manual, type_in)
