@@ -8,7 +8,7 @@ demo: .venv/.runtime
 	$(BIN)/synedrix demo $(ARGS)
 
 test: lint
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 # Apart from `test`, because it needs `pgbouncer` on the PATH.
 test-pooler: .venv/.dev

@@ -60,9 +60,9 @@ async def activities(bench: Bench) -> AsyncIterator[Row]:
 
 async def goals(bench: Bench) -> AsyncIterator[Row]:
     runs = {OURS: partial(ours.run, bench.client, _SMALL_GOAL), BARE: partial(bare_temporal.run, bench.temporal, [])}
-    crowds = {name: many(run, 400, 20) for name, run in runs.items()}
+    crowds = {name: many(run, 200, 20) for name, run in runs.items()}
     yield await race(
-        "Goals of 5 inline tasks, 20 at a time, against empty workflows", 400, crowds, bench.rounds, 0.6, "goals/s"
+        "Goals of 5 inline tasks, 20 at a time, against empty workflows", 200, crowds, bench.rounds, 0.6, "goals/s"
     )
 
 

@@ -14,7 +14,7 @@ _bank = httpx.AsyncClient(trust_env=False, timeout=60, limits=httpx.Limits(max_k
 
 
 async def _call(path: str, **body: object) -> None:
-    if (await _bank.post(os.environ["CHAOS_BANK"] + path, json=body)).status_code == 409:
+    if (await _bank.post(os.environ["CHAOS_BANK"] + path, json={**body, "pid": os.getpid()})).status_code == 409:
         raise TaskError("void", "the bank was told to refuse this attempt")
 
 
@@ -52,4 +52,4 @@ async def wire(ctx: Context, amount: int) -> dict[str, int]:
 
 @app.policy_hook("wire")
 async def screen(call: dict[str, Any]) -> None:
-    await _call("/screen", pid=os.getpid())
+    await _call("/screen")

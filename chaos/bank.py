@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
+from typing import Any, Literal
 
 Payment = tuple[str, str]
+Moment = Literal["screen", "pay", "wire"]
 
 
 class Bank:
@@ -17,8 +18,8 @@ class Bank:
         self.charges: dict[Payment, list[int]] = defaultdict(list)
         self.unapproved: list[Payment] = []
         self.approved: set[Payment] = set()
-        # Called once with the pid of the next worker that holds a lease on a wire and has not yet reached the gate.
-        self.on_screening: Callable[[int], None] | None = None
+        # Each is called once, with the pid of the next worker to do that, before the worker has its answer.
+        self.traps: dict[Moment, Callable[[int], None]] = {}
         self._keys: set[str] = set()
         self._void_up_to: dict[Payment, int] = {}
         self._lock = threading.Lock()
@@ -32,9 +33,7 @@ class Bank:
     def handle(self, path: str, body: dict[str, Any]) -> bool:
         with self._lock:
             if path == "/screen":
-                callback, self.on_screening = self.on_screening, None
-                if callback:
-                    callback(body["pid"])
+                self._spring("screen", body["pid"])
                 return True
             payment = (body["goal_id"], body["task_id"])
             if body["attempt"] <= self._void_up_to.get(payment, 0):
@@ -44,7 +43,12 @@ class Bank:
             if body["key"] not in self._keys:
                 self.charges[payment].append(body["amount"])
                 self._keys |= {body["key"]} - {None}
+            self._spring("pay" if body["key"] else "wire", body["pid"])
             return True
+
+    def _spring(self, moment: Moment, pid: int) -> None:
+        if trap := self.traps.pop(moment, None):
+            trap(pid)
 
 
 @contextmanager

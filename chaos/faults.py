@@ -11,7 +11,7 @@ from pathlib import Path
 
 from redis import Redis, RedisError
 
-from chaos.bank import Bank
+from chaos.bank import Bank, Moment
 from synedrix import Unreachable
 from synedrix.local import control, state
 from synedrix.local.processes import wait_for
@@ -28,8 +28,8 @@ class Faults:
 
     def all(self) -> list[Callable[[], None]]:
         return [
-            self.kill_the_first_worker,
-            self.kill_the_second_worker,
+            self.kill_a_worker_as_an_idempotent_payment_lands,
+            self.kill_a_worker_as_a_wire_lands,
             self.kill_the_api,
             self.freeze_a_worker_past_its_lease,
             self.crash_postgres,
@@ -55,11 +55,20 @@ class Faults:
         os.kill(pid, signal.SIGKILL)
         assert wait_for(lambda: self._pid(service) not in (pid, None), 60), f"{service} was not restarted"
 
-    def kill_the_first_worker(self) -> None:
-        self._kill("worker")
+    def _catch_a_worker(self, moment: Moment, number: signal.Signals) -> int:
+        caught: list[int] = []
 
-    def kill_the_second_worker(self) -> None:
-        self._second_worker.kill()
+        def trap(pid: int) -> None:
+            os.kill(pid, number)
+            caught.append(pid)
+
+        self._bank.traps[moment] = trap
+        assert wait_for(lambda: caught, 120), f"no worker came to {moment}"
+        return caught[0]
+
+    def _kill_a_worker(self, moment: Moment) -> None:
+        if self._catch_a_worker(moment, signal.SIGKILL) != self._second_worker.pid:
+            return
         self._second_worker.wait()
         while not self.over.is_set():
             # It refuses to start while Postgres or Temporal is still coming back.
@@ -67,23 +76,22 @@ class Faults:
                 self._second_worker = self._start_worker()
                 return
 
+    def kill_a_worker_as_an_idempotent_payment_lands(self) -> None:
+        self._kill_a_worker("pay")
+
+    def kill_a_worker_as_a_wire_lands(self) -> None:
+        self._kill_a_worker("wire")
+
     def kill_the_api(self) -> None:
         self._kill("api")
 
     def freeze_a_worker_past_its_lease(self) -> None:
         """At the worst moment: it has claimed a payment that must not repeat, and has yet to reach the gate."""
-        frozen: list[int] = []
-
-        def freeze(pid: int) -> None:
-            os.kill(pid, signal.SIGSTOP)
-            frozen.append(pid)
-
-        self._bank.on_screening = freeze
-        assert wait_for(lambda: frozen, 120), "no worker came to be frozen"
+        frozen = self._catch_a_worker("screen", signal.SIGSTOP)
         try:
             self.over.wait(2.5 * float(self._env["SYNEDRIX_LEASE_SECONDS"]))
         finally:
-            os.kill(frozen[0], signal.SIGCONT)
+            os.kill(frozen, signal.SIGCONT)
 
     def crash_postgres(self) -> None:
         self._kill("postgres")

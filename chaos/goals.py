@@ -39,13 +39,16 @@ def _task(task_id: str, capability: str, input: Plan, **fields: object) -> Plan:
     return {"task_id": task_id, "required_capability": capability, "input_payload": input, **fields}
 
 
-def make_case(rng: random.Random) -> Case:
-    """A deposit, a check, then either a large payment that needs a person or a small one that does not."""
-    kind = rng.choice(["plain", "plain", "rejected", "replanned", "fallback", "waits"])
+def make_case(rng: random.Random, bait: bool) -> Case:
+    """A deposit, a check, then either a large payment that needs a person or a small one that does not.
+
+    `bait` makes both kinds of payment, so that a fault which waits for one is sure to get it.
+    """
+    kind = "plain" if bait else rng.choice(["plain", "plain", "rejected", "replanned", "fallback", "waits"])
     n = rng.randrange(APPROVAL_FROM // 2, APPROVAL_FROM) if kind == "rejected" else rng.randrange(1, APPROVAL_FROM)
     large = {"source": "check.result.n", "op": "ge", "value": APPROVAL_FROM}
     checked, amount = {"n": {"$from": "price.result.n"}}, {"amount": {"$from": "check.result.n"}}
-    tools = [rng.choice(["pay", "wire"]) for _ in range(3)]
+    tools = ["wire", "pay", "pay"] if bait else [rng.choice(["pay", "wire"]) for _ in range(3)]
 
     def plan(broken: bool) -> Plan:
         fallback = (

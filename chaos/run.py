@@ -37,13 +37,13 @@ class Result:
 
 async def run(seed: int, goals: int, each_fault: int, home: Path, say: Callable[[str], None] = print) -> Result:
     rng, result = random.Random(seed), Result()
-    cases = [make_case(rng) for _ in range(goals)]
     with ExitStack() as cleanup:
         bank = cleanup.enter_context(open_bank())
         env = {f"SYNEDRIX_{name}": value for name, value in _SETTINGS.items()} | {"CHAOS_BANK": bank.url}
         stack = cleanup.enter_context(control.temporary([APP], home=home, env=env))
         faults = Faults(stack, bank, env, cleanup)
         schedule = rng.sample(faults.all() * each_fault, each_fault * len(faults.all()))
+        cases = [make_case(rng, bait=n == wave[-1]) for wave in _waves(goals, len(schedule)) for n in wave]
         async with AsyncExitStack() as clients:
             users = await _set_up(stack, bank, result.seen, clients)
             try:
@@ -56,6 +56,10 @@ async def run(seed: int, goals: int, each_fault: int, home: Path, say: Callable[
             for number, theirs in enumerate(users):
                 result.violations += await _judge(theirs, cases[number :: len(users)], result.seen)
     return result
+
+
+def _waves(goals: int, count: int) -> list[range]:
+    return [range(index * goals // count, (index + 1) * goals // count) for index in range(count)]
 
 
 async def _set_up(stack: StackInfo, bank: Bank, seen: Counter[str], clients: AsyncExitStack) -> list[Users]:
@@ -85,14 +89,14 @@ async def _play(
             await users[number % len(users)].see_through(cases[number], f"goal-{number}")
 
     async with asyncio.TaskGroup() as group:
-        for index, fault in enumerate(schedule):
-            wave = range(index * len(cases) // len(schedule), (index + 1) * len(cases) // len(schedule))
-            for number in wave:
+        for fault, wave in zip(schedule, _waves(len(cases), len(schedule)), strict=True):
+            for number in wave[:-1]:
                 group.create_task(one(number))
             while not any((cases[number].goal_id, "deposit") in bank.charges for number in wave):
                 await asyncio.sleep(0.01)
             result.faults.append(fault.__name__.replace("_", " "))
             say(f"{time.monotonic() - began:6.1f} s  goal {wave.start:4}  {result.faults[-1]}")
+            group.create_task(one(wave[-1]))
             await asyncio.to_thread(fault)
 
 
