@@ -1,5 +1,6 @@
 """What goes wrong. Each fault touches only the processes and files of the run's own stack."""
 
+import asyncio
 import os
 import signal
 import subprocess
@@ -9,6 +10,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import asyncpg
 from redis import Redis, RedisError
 
 from chaos.bank import Bank, Moment
@@ -89,9 +91,21 @@ class Faults:
         """At the worst moment: it has claimed a payment that must not repeat, and has yet to reach the gate."""
         frozen = self._catch_a_worker("screen", signal.SIGSTOP)
         try:
-            self.over.wait(2.5 * float(self._env["SYNEDRIX_LEASE_SECONDS"]))
+            # Not for a fixed time: the other worker, whose sweeper revokes the leases, may itself be restarting.
+            while asyncio.run(self._leases_of(frozen)) and not self.over.wait(0.5):
+                pass
         finally:
             os.kill(frozen, signal.SIGCONT)
+
+    async def _leases_of(self, pid: int) -> bool:
+        with suppress(OSError, asyncpg.PostgresError, asyncpg.InterfaceError):
+            connection = await asyncpg.connect(self._stack.postgres_admin_dsn)
+            try:
+                held = "SELECT count(*) > 0 FROM runtime.executions WHERE status = 'running' AND worker_id LIKE $1"
+                return bool(await connection.fetchval(held, f"%-{pid}-%"))
+            finally:
+                connection.terminate()
+        return True
 
     def crash_postgres(self) -> None:
         self._kill("postgres")
