@@ -67,6 +67,7 @@ def bound_key(task: TaskDefinition) -> ExecutorKey:
 class Catalog:
     def __init__(self, executors: Iterable[Executor]) -> None:
         self.executors = {executor.key: executor for executor in executors}
+        self.served_apps = {executor.app for executor in self.executors.values() if executor.available}
         self.by_offer_id = {offer_id(key): executor for key, executor in self.executors.items()}
         self.by_capability: dict[str, list[Executor]] = defaultdict(list)
         for executor in sorted(self.executors.values(), key=_preference, reverse=True):

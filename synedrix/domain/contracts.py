@@ -45,8 +45,14 @@ class Contract:
                 for key in unexpected:
                     yield Breach((*path, key), f'"{key}" is not a declared key.{did_you_mean(key, known)}', True)
             elif keyword == "anyOf":
-                kinds = " or ".join(sorted(_kinds(self._described(path))))
-                yield Breach(path, f"the value is not a valid {kinds}", False)
+                # Where only one alternative has the value's type, as in `int | None`, its complaint is the useful one.
+                faults = [found[0] for found in getattr(error.kind, "context", ()) if found]
+                near = [f for f in faults if f.schema_path[-1:] != ["type"] or tuple(f.instance_path) != path]
+                if len(near) == 1:
+                    yield Breach(tuple(near[0].instance_path), near[0].message, False)
+                else:
+                    kinds = " or ".join(sorted(_kinds(self._described(path))))
+                    yield Breach(path, f"the value is not a valid {kinds}", False)
             else:
                 yield Breach(path, error.message, keyword == "required")
 

@@ -144,4 +144,7 @@ def _scalar_flaw(item: object) -> str | None:
         return f"{item} is not a JSON number and cannot be stored"
     if isinstance(item, Decimal) and max(abs(item.adjusted()) + 1, len(item.as_tuple().digits)) > MAX_DIGITS:
         return TOO_MANY_DIGITS
+    # It could be endless, and measuring it would use it up.
+    if item is not None and isinstance(item, Iterator):
+        return "an iterator cannot be stored; make it a list, and type it as one"
     return None

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 from synedrix.domain.errors import escape_text
@@ -29,8 +30,10 @@ class Wait(Exception):
     def __init__(self, *, seconds: float | None = None, until: datetime | None = None, token: str = "") -> None:
         if (seconds is None) == (until is None):
             raise ValueError("give either seconds or until")
-        if seconds is not None and not 0 <= seconds <= _LONGEST_WAIT_SECONDS:
-            raise ValueError("seconds must be between 0 and ten years")
+        if seconds is not None and not (
+            isinstance(seconds, int | float | Decimal) and 0 <= seconds <= _LONGEST_WAIT_SECONDS
+        ):
+            raise ValueError("seconds must be a number between 0 and ten years")
         if until is not None and (until.utcoffset() is None or not 1970 <= until.year <= 9000):
             raise ValueError("until needs a time zone, and a year between 1970 and 9000")
         if not isinstance(token, str) or escape_text(token) != token:

@@ -72,6 +72,17 @@ def _in_thread(call: Callable[[], Any]) -> Any:
 async def call(binding: Binding, work: Work, context: Context, limits: Limits, *, outlast: bool = False) -> Report:
     """Raises only when it is cancelled."""
     try:
+        report = await _call(binding, work, context, limits, outlast)
+    except BaseException as crash:
+        if isinstance(crash, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
+            raise
+        report = _crashed(work, crash)
+    report.events = context.events
+    return report
+
+
+async def _call(binding: Binding, work: Work, context: Context, limits: Limits, outlast: bool) -> Report:
+    try:
         arguments = binding.signature.arguments(work.input, context)
     except Exception as invalid:
         return Report(
@@ -80,23 +91,16 @@ async def call(binding: Binding, work: Work, context: Context, limits: Limits, *
     try:
         value = await _invoke(binding.function, partial(binding.function, **arguments), outlast)
     except TaskError as failure:
-        report = Report(
+        return Report(
             status="failure", errors=[error(failure.code, failure.message, failure.retryable)], no_effect=True
         )
     except Escalate as escalation:
-        report = Report(status="escalated", errors=[error("escalated", str(escalation))], no_effect=True)
+        return Report(status="escalated", errors=[error("escalated", str(escalation))], no_effect=True)
     except Revoked:
-        report = Report(status="lost", errors=[error("worker_stopped", "the task was taken from this worker", True)])
+        return Report(status="lost", errors=[error("worker_stopped", "the task was taken from this worker", True)])
     except Wait as wait:
-        report = Report(status="waiting", wait_seconds=wait.seconds, wait_until=wait.until, wait_token=wait.token)
-    except BaseException as crash:
-        if isinstance(crash, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
-            raise
-        report = _crashed(work, crash)
-    else:
-        report = _returned(binding, value, limits)
-    report.events = context.events
-    return report
+        return Report(status="waiting", wait_seconds=wait.seconds, wait_until=wait.until, wait_token=wait.token)
+    return _returned(binding, value, limits)
 
 
 def _faults(invalid: Exception) -> str:

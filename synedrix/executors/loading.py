@@ -34,7 +34,7 @@ def _load(spec: str) -> App:
         raise _refusal(spec, "write MOD:APP, such as shop:app for `app` in shop.py")
     try:
         module = importlib.import_module(module_name)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise _refusal(spec, f"{type(error).__name__}: {error}{_place(error)}") from None
     if not isinstance(app := getattr(module, attribute, None), App):
         apps = [name for name, value in vars(module).items() if isinstance(value, App)]
@@ -43,7 +43,7 @@ def _load(spec: str) -> App:
     return app
 
 
-def _place(error: Exception) -> str:
+def _place(error: BaseException) -> str:
     frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(("<", _OWN_FOLDER))]
     theirs = [frame for frame in frames if frame.filename.startswith(str(Path.cwd()))]
     return f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""

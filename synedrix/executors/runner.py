@@ -77,7 +77,7 @@ class Runner:
                 if not await persist(lambda: control.gate(lease, hooks)):
                     return False
             if not await self.leases.still_holds(held):
-                return await _report_unmade(control, lease)
+                return await _report_unmade(control, lease, resumed=work.wait_token is not None)
             report = await self._supervise(control, binding, work, held)
             return await persist(lambda: control.report(lease, report))
 
@@ -111,11 +111,12 @@ class Runner:
         return None if limit.expired() else report
 
 
-async def _report_unmade(control: Control, lease: Lease) -> bool:
+async def _report_unmade(control: Control, lease: Lease, resumed: bool) -> bool:
     """As lost, which spares the task's `retry`. If the lease has gone already, as evidence that nothing happened."""
     errors = [error("lease_lost", "the call was not made", True)]
-    lost = Report(status="lost", errors=errors, no_effect=True)
-    evidence = Report(status="failure", errors=errors, no_effect=True)
+    # A call that was waiting may have had its effect before it waited.
+    lost = Report(status="lost", errors=errors, no_effect=not resumed)
+    evidence = Report(status="failure", errors=errors, no_effect=not resumed)
     return await persist(lambda: control.report(lease, lost)) or await persist(lambda: control.report(lease, evidence))
 
 

@@ -27,7 +27,8 @@ async def advance(
 
     def operation(step: Step) -> None:
         tick(step)
-        inline.demote(step, [task.task_id for app in lost_slices for task in step.state.on(f"inline:{app}")])
+        lost = [task for app in lost_slices for task in step.state.inline_for(app, step.rules.catalog)]
+        inline.demote(step, [task.task_id for task in lost])
 
     return (await rt.ledger.change(tenant_id, goal_id, operation, known=frozenset(known))).next
 

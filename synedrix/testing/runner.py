@@ -9,6 +9,7 @@ from uuid import uuid4
 
 from synedrix.client import Client
 from synedrix.client.sources import Input, Source, configured_limits, load
+from synedrix.domain.errors import did_you_mean
 from synedrix.domain.records import Approval, GoalView
 from synedrix.domain.values import Json
 from synedrix.executors.app import App
@@ -52,6 +53,10 @@ class PlanRunner:
                 while request := _next_scripted(goal, script):
                     await tenant.decide(request, script[request.task_id].pop(0))
                     goal = await client.wait(goal.goal_id)
+        # Checked afterwards, since a repair can add tasks.
+        names = [task.task_id for task in goal.tasks]
+        if goal.status == "suspended" and (stray := next((name for name in script if name not in names), None)):
+            raise ValueError(f'there is a decision for "{stray}", but no such task.{did_you_mean(stray, names)}')
         return goal
 
 

@@ -208,3 +208,24 @@ async def test_e6_a_value_that_cannot_be_stored_fails_its_task_once_with_the_cau
         assert cause in goal.task(name).reason.message
     assert goal.task("raises").reason.message == r"ValueError: a\x00b\ud800"
     assert len(goal.executions) == len(lab.calls) == len(goal.tasks)
+
+
+async def test_an_iterator_in_a_result_fails_the_task_and_is_not_stored_empty(lab):
+    lab.scripts["lazy"] = lambda ctx: {"rows": map(str, [1, 2])}
+
+    goal = await lab.run(task("lazy", "work"))
+
+    assert goal.task("lazy").reason.code == "output_invalid"
+    assert "result.rows: an iterator" in goal.task("lazy").reason.message
+
+
+async def test_a_malformed_task_error_fails_the_task_once(lab):
+    class Declined(TaskError):
+        def __init__(self):
+            pass
+
+    lab.scripts["odd"] = raising(Declined())
+
+    goal = await lab.run(task("odd", "work"))
+
+    assert (goal.status, len(lab.called("odd"))) == ("failed", 1)

@@ -8,7 +8,7 @@ from synedrix.services.runtime import open_runtime
 from synedrix.services.submit import submit
 from synedrix.services.work import StoreControl
 from tests.engine.histories import handle_of
-from tests.engine.lab import attempts
+from tests.engine.lab import attempts, retire
 from tests.plans.support import ref, task
 from tests.tenants import endings, eventually
 
@@ -131,3 +131,23 @@ async def test_e7_a_chain_does_not_wait_for_a_slow_task_even_across_continue_as_
     goal = await lab.settled(goal)
     assert goal.status == "completed"
     assert len(goal.executions) == len(lab.calls) == len(goal.tasks)
+
+
+async def test_built_ins_and_a_fallback_run_while_the_goals_only_app_has_no_worker(acme):
+    acme.app.function("gone")(lambda: None)
+    await retire(acme, acme.app)
+
+    async def is_unavailable():
+        return not next(executor for executor in await acme.alice.executors() if executor.id == "gone").available
+
+    await eventually(is_unavailable)
+    never = {"source": "goal.submitter", "op": "eq", "value": "nobody"}
+    tasks = [
+        task("replaced", "gone", fallback={"required_capability": "core.echo"}),
+        task("unneeded", "gone", when=never),
+        task("nap", "core.sleep", input_payload={"seconds": 0}, requires=["replaced"]),
+    ]
+
+    goal = await acme.alice.run({"tasks": tasks})
+
+    assert endings(goal) == {"replaced": "succeeded", "unneeded": "skipped:condition_false", "nap": "succeeded"}

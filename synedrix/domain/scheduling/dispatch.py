@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from itertools import islice
 
+from synedrix.domain.catalog import CORE_APP
 from synedrix.domain.scheduling.state import TaskState
 from synedrix.domain.scheduling.step import Step
 from synedrix.domain.transport import MOST_OUTSTANDING, Dispatch, Next, queue_of
@@ -10,10 +11,14 @@ from synedrix.domain.transport import MOST_OUTSTANDING, Dispatch, Next, queue_of
 
 def after(step: Step, made: Iterable[str], known: Collection[str] | None = None) -> Next:
     """The executions that one operation made, or, given those that the workflow knows, all the others."""
-    state = step.state
+    state, home = step.state, step.state.home(step.rules.catalog)
+
+    def served_by(app: str) -> str:
+        return home if app == CORE_APP else app
+
     tasks: Iterable[TaskState | None] = map(state.executing, made) if known is None else state.on("untaken")
     untaken = (
-        Dispatch(task.execution.execution_id, task.task_id, queue_of(state.app_for(state.definition(task))))
+        Dispatch(task.execution.execution_id, task.task_id, queue_of(served_by(state.definition(task).app)))
         for task in tasks
         if task and task.status == "runnable" and task.execution and task.execution.execution_id not in (known or ())
     )
@@ -24,10 +29,10 @@ def after(step: Step, made: Iterable[str], known: Collection[str] | None = None)
     return Next(
         revision=state.head.revision,
         status=state.head.status,
-        queue=queue_of(state.structure.home_app),
+        queue=queue_of(home),
         executions=executions[:room],
         more=len(executions) > room,
-        slices=[shelf.removeprefix("inline:") for shelf in state.shelves() if shelf.startswith("inline:")],
+        slices=sorted({served_by(s.removeprefix("inline:")) for s in state.shelves() if s.startswith("inline:")}),
         delay=max(0.0, (due_at - step.now).total_seconds()) if due_at else None,
         priority=state.goal.priority,
     )

@@ -29,7 +29,7 @@ class Lookahead:
         self._ended_sources: Counter[str] = Counter()
         self._ready: deque[tuple[TaskState, Json]] = deque()
         self.unfit: list[str] = []
-        for task in islice(state.on(f"inline:{app}"), _MOST_SEEDS):
+        for task in islice(state.inline_for(app, rules.catalog), _MOST_SEEDS):
             if self._fits(task.task_id):
                 self._ready.append((task, task.input))
             else:

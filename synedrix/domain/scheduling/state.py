@@ -176,7 +176,7 @@ class GoalState:
             return "leased" if task.execution.status == "running" else "waiting"
         if task.execution.offer_id:
             return "offered"
-        return f"inline:{self.app_for(self.definition(task))}" if task.execution.inline else "untaken"
+        return f"inline:{self.definition(task).app}" if task.execution.inline else "untaken"
 
     def on(self, shelf: str) -> Iterable[TaskState]:
         """The tasks on one of the shelves that `_shelf` names."""
@@ -206,9 +206,13 @@ class GoalState:
     def definition(self, task: TaskState) -> TaskDefinition:
         return self.structure.nodes[task.task_id].task
 
-    def app_for(self, task: TaskDefinition) -> str:
-        """Every worker has the built-ins, so they run wherever the rest of the goal does."""
-        return self.structure.home_app if task.app == CORE_APP else task.app
+    def home(self, catalog: Catalog) -> str:
+        """The app whose workers run the workflow and the built-ins. While it has none, any worker does."""
+        return self.structure.home_app if self.structure.home_app in catalog.served_apps else CORE_APP
+
+    def inline_for(self, app: str, catalog: Catalog) -> Iterable[TaskState]:
+        apps = {app, CORE_APP} if app == self.home(catalog) else {app}
+        return (task for name in sorted(apps) for task in self.on(f"inline:{name}"))
 
     def executing(self, execution_id: str) -> TaskState | None:
         """The task, if this execution has not ended."""

@@ -1,5 +1,6 @@
 """Why a task is not running, by the seven runnability conditions."""
 
+from synedrix.domain.catalog import CORE_APP
 from synedrix.domain.messages import Check, Why
 from synedrix.domain.records import Reason
 from synedrix.domain.scheduling.clearance import counts_for
@@ -63,7 +64,9 @@ def explain(state: GoalState, rules: Rules, task: TaskState, silent_seconds: flo
         )
         for number, name in _NAMES.items()
     ]
-    summary, remedy = next(iter(failing.values()), ("it is waiting for a free worker", "It starts by itself."))
+    app = state.definition(task).app
+    queued = f'it is waiting for a free worker of the app "{state.home(rules.catalog) if app == CORE_APP else app}"'
+    summary, remedy = next(iter(failing.values()), (queued, "It starts by itself."))
     return Why(
         task_id=task.task_id,
         status=task.status,
