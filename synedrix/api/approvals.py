@@ -46,7 +46,7 @@ async def reject(call: Caller, approval_id: Id) -> Response:
 
 @router.post("/{approval_id}/edit", response_model=Approval, openapi_extra=body(Edit))
 async def edit(call: Caller, approval_id: Id) -> Response:
-    """Replace the input. Answers with the new request, or with this one withdrawn if the new call needs none."""
+    """Replace the input. Answers with the new request, which needs at least the approvals of this one."""
     return answer(await approvals.edit(call.rt, call.who, known_id(approval_id, "approval"), await call.form(Edit)))
 
 

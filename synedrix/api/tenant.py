@@ -9,6 +9,7 @@ from synedrix.domain.catalog import Executor
 from synedrix.domain.forms import SLUG
 from synedrix.domain.messages import NewWebhook, Page, PolicyTrial, TrialResult, Webhook
 from synedrix.domain.policy import Policy, PolicyDocument, Rule
+from synedrix.domain.policy_lint import AppliedPolicy
 from synedrix.services import policies, reading, webhooks
 
 router = APIRouter(prefix="/v1", tags=["tenant"])
@@ -29,11 +30,13 @@ async def list_policies(call: Caller, policy_id: Annotated[str | None, Query(pat
     return answer(Page(items=await policies.list_policies(call.rt, call.who, policy_id), next_cursor=None))
 
 
-@router.post("/policies", response_model=Policy, openapi_extra=body(_WholePolicy))
+@router.post("/policies", response_model=AppliedPolicy, openapi_extra=body(_WholePolicy))
 async def apply_policy(call: Caller) -> Response:
     document = await call.document("admin")
     with placed(document):
-        return answer(await policies.apply_policy(call.rt, call.who, document.value))
+        applied = await policies.apply_policy(call.rt, call.who, document.value)
+    applied.warnings = document.locate(applied.warnings)
+    return answer(applied)
 
 
 @router.post("/policies/test", response_model=TrialResult, openapi_extra=body(PolicyTrial))

@@ -78,6 +78,10 @@ def _describe(found: "Verification") -> list[str]:
     record = f"The record of goal {safe(found.goal_id)}"
     if found.valid:
         covered = f"{count(found.events, 'event')} and {count(found.outcomes, 'outcome')}"
-        return [f"{record} is {paint('intact', 'green')}: {covered}.", f"Its last hash is {safe(found.head)}"]
+        return [
+            f"{record} is {paint('intact', 'green')}: {covered}.",
+            f"Its last hash is {safe(found.head)}",
+            "The chain does not cover the working state of tasks and executions.",
+        ]
     problems = [safe(f"{p.path}  {p.code}: {p.message}".lstrip()) for p in found.problems]
     return [f"{record} is {paint('NOT intact', 'red')}:", *indent(problems)]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from synedrix.cli.options import AsJson, connect, read, read_input
-from synedrix.cli.problems import about
+from synedrix.cli.problems import about, warn
 from synedrix.cli.terminal import count, fields, indent, json_lines, paint, safe, say, say_items, say_json, table
 from synedrix.domain.errors import Refused
 
@@ -25,6 +25,7 @@ async def apply(file: _File, as_json: AsJson = False) -> None:
     if as_json:
         say_json(policy)
     else:
+        warn(policy.warnings, file)
         say("In force:", *_describe(policy))
 
 

@@ -12,6 +12,7 @@ from synedrix.client.sources import Input, Source, configured_limits, load, load
 from synedrix.domain.catalog import Executor
 from synedrix.domain.messages import Page, Replanned, TrialResult, Validation, Verification, Webhook, Why
 from synedrix.domain.policy import Policy
+from synedrix.domain.policy_lint import AppliedPolicy
 from synedrix.domain.records import Approval, Event, GoalSummary, GoalView, Outcome
 from synedrix.domain.statuses import GRAPH_ENDINGS, ApprovalStatus, GraphStatus, Trigger
 from synedrix.local.state import StackInfo
@@ -161,7 +162,7 @@ class Client:
         return await self._review(approval_id, "reject", comment=comment)
 
     async def edit(self, approval_id: str, input: Input, *, comment: str | None = None) -> Approval:
-        """Replace the call's input. Returns the new request, or the old one as `withdrawn` if none is needed."""
+        """Replace the call's input. Returns the new request, which needs at least the approvals of the old."""
         return await self._review(approval_id, "edit", input=input, comment=comment)
 
     async def resolve(
@@ -175,11 +176,13 @@ class Client:
     async def policies(self) -> list[Policy]:
         return await self._all(Page[Policy], "/v1/policies")
 
-    async def apply_policy(self, policy: Source) -> Policy:
+    async def apply_policy(self, policy: Source) -> AppliedPolicy:
         document = load(policy, self._limits)
         duty: Duty = "platform" if document.value.get("scope") == "platform" else "submitter"
         with placing(document):
-            return await self._api.post(Policy, "/v1/policies", document.value, duty=duty)
+            applied = await self._api.post(AppliedPolicy, "/v1/policies", document.value, duty=duty)
+        applied.warnings = document.locate(applied.warnings)
+        return applied
 
     async def test_policy(self, policy: Source, *, call: Input | None = None, goals: int = 100) -> TrialResult:
         """Try a policy on one `call` (`capability`, `input`, …), or else on the calls of the latest `goals`."""

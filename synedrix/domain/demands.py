@@ -25,22 +25,25 @@ class Ran(Protocol):
 def judge_demand(
     match: Match, node: Node, structure: Structure, tasks: Mapping[str, Ran]
 ) -> Literal["met", "missing", "denied"]:
-    """A step counts only if it ran before the task, on the input that the rule names."""
+    """A step counts only if it ran before the task, on exactly the input that the rule names, if it names one."""
     step = match.step
     assert step
     if node.task.required_capability == step.required_capability:
         return "met"
-    done = [
-        task
-        for earlier in _ancestors(node, structure)
-        if earlier.task.required_capability == step.required_capability
-        and (task := tasks[earlier.task.task_id]).status == "succeeded"
-        and all(same(descend(task.input, (key,)), value) for key, value in step.input_payload.items())
-    ]
-    if not done:
-        return "missing"
-    allowed = all(descend(task.result, ("decision",)) == "allow" for task in done)
-    return "met" if allowed or step.edge_type == "requires" else "denied"
+
+    def is_the_step(other: Node) -> bool:
+        ran = tasks[other.task.task_id]
+        asked_alike = not step.input_payload or same(ran.input, step.input_payload)
+        return other.task.required_capability == step.required_capability and ran.status == "succeeded" and asked_alike
+
+    before = list(filter(is_the_step, _ancestors(node, structure)))
+    # A refusal of this very input stands wherever it is in the goal, or asking again would get round it.
+    answered = filter(is_the_step, structure.nodes.values()) if step.input_payload else before
+    if step.edge_type == "governance" and any(
+        descend(tasks[n.task.task_id].result, ("decision",)) != "allow" for n in answered
+    ):
+        return "denied"
+    return "met" if before else "missing"
 
 
 def missing_steps(goal: Goal, structure: Structure, policies: PolicySet, settled: frozenset[str]) -> Iterator[Problem]:

@@ -186,14 +186,20 @@ class PolicySet:
             if in_scope and covered(call["capability"], rule.capability):
                 yield policy, rule, condition
 
-    def judge(self, call: dict[str, Json], hooks: Iterable[Match] = ()) -> Ruling:
-        """The strictest word wins, so no rule can loosen another, whatever their scopes."""
-        matches = [match for found in self.applicable(call) if (match := _apply(*found, call))]
-        if not any(match.decision for match in matches) and (effect := call["side_effect_class"]) != "none":
-            default: Decision = "allow" if effect == "low" else "require_approval"
-            matches.append(
-                Match("platform", "built-in", 0, "default", default, f"no rule covers this {effect} side effect")
-            )
+    def judge(self, call: dict[str, Json], hooks: Iterable[Match] = (), also: Iterable[dict[str, Json]] = ()) -> Ruling:
+        """The strictest word wins, so no rule can loosen another, whatever their scopes.
+
+        `also` has other descriptions of the same call, each of which must pass too.
+        """
+        matches: list[Match] = []
+        for described in (call, *also):
+            own = [match for found in self.applicable(described) if (match := _apply(*found, described))]
+            if not any(match.decision for match in own) and (effect := described["side_effect_class"]) != "none":
+                default: Decision = "allow" if effect == "low" else "require_approval"
+                own.append(
+                    Match("platform", "built-in", 0, "default", default, f"no rule covers this {effect} side effect")
+                )
+            matches += [match for match in own if match not in matches]
         matches += hooks
         decisions = {match.decision for match in matches}
         strictest: Decision = (

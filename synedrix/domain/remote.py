@@ -117,7 +117,7 @@ class HookAnswer(Form):
 
 
 class Gate(Holding):
-    hooks: list[HookAnswer] = Field([], max_length=100)
+    hooks: list[HookAnswer] = Field([], max_length=1000)
 
 
 class _Error(Form):

@@ -33,6 +33,7 @@ class Work(Struct, kw_only=True):
     correlation_id: str
     idempotency_key: str
     attempt: int
+    authors: list[str] = []
     approvers: list[str] = []
     escalation_approved: bool = False
     wait_token: str | None = None

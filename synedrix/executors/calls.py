@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 from typing import Any
 
 from pydantic import ValidationError
@@ -151,12 +151,14 @@ def _returned(binding: Binding, value: object, limits: Limits) -> Report:
 
 
 async def ask_hooks(hooks: Sequence[Callable[..., Any]], work: Work, seconds: float) -> list[Match]:
-    """A hook that raises, hangs or answers anything unexpected blocks."""
-    asked = [asyncio.create_task(_ask(hook, decode(encode({**work.call, "input": work.input})))) for hook in hooks]
+    """Each is asked once for each author of the goal. One that raises, hangs or talks nonsense blocks."""
+    calls = [{**work.call, "input": work.input, "submitter": author} for author in work.authors]
+    pairs = list(product(hooks, calls))
+    asked = [asyncio.create_task(_ask(hook, decode(encode(described)))) for hook, described in pairs]
     if asked:
         await asyncio.wait(asked, timeout=seconds)
     matches = []
-    for hook, task in zip(hooks, asked, strict=True):
+    for (hook, _), task in zip(pairs, asked, strict=True):
         name = getattr(hook, "__name__", "hook")
         if not task.done() or task.cancelled():
             task.cancel()

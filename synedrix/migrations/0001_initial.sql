@@ -157,6 +157,7 @@ CREATE TABLE runtime.goals (
     due_at timestamptz,
     authors text[] NOT NULL DEFAULT '{}',
     blocked_calls text[] NOT NULL DEFAULT '{}',
+    owed json NOT NULL DEFAULT '{}',
     slots json NOT NULL DEFAULT '{}',  -- Its rows of `platform.slots`, so that a step writes only what differs.
     PRIMARY KEY (tenant_id, goal_id),
     CONSTRAINT an_active_goal_has_a_due_time CHECK (status <> 'active' OR due_at IS NOT NULL)
@@ -234,6 +235,7 @@ CREATE TABLE runtime.tasks (
     partial boolean NOT NULL DEFAULT false,
     stopped boolean NOT NULL DEFAULT false,
     uncertain boolean NOT NULL DEFAULT false,
+    proven boolean NOT NULL DEFAULT false,
     due_at timestamptz,
     wait_token text,
     cause text,
@@ -447,12 +449,12 @@ CALL platform.protect('runtime.executors', '{declaration}');
 CALL platform.protect('runtime.policies');
 CALL platform.protect('runtime.webhooks', erasable => true);
 CALL platform.protect('runtime.goals', '{revision, graph_version, status, paused, output, clock, serial, event_count,
-    event_hash, check_at, due_at, authors, blocked_calls, slots}');
+    event_hash, check_at, due_at, authors, blocked_calls, owed, slots}');
 CALL platform.protect('runtime.task_graphs', '{status, activated_at, completed_at, superseded_at}',
     'OLD.superseded_at IS NOT NULL');
 CALL platform.protect('runtime.tasks', '{revision, status, reason_code, reason_message, input, started_at, completed_at,
-    execution_id, approval_id, outcome_id, attempts, failures, losses, partial, stopped, uncertain, due_at, wait_token,
-    cause, granted}', 'OLD.completed_at IS NOT NULL');
+    execution_id, approval_id, outcome_id, attempts, failures, losses, partial, stopped, uncertain, proven, due_at,
+    wait_token, cause, granted}', 'OLD.completed_at IS NOT NULL');
 CALL platform.protect('runtime.task_edges');
 CALL platform.protect('runtime.executions', '{status, outcome_id, invocation_id, started_at, completed_at, worker_id,
     lease_id, lease_expires_at, inline, effect_intended, offer_id}', 'OLD.outcome_id IS NOT NULL');

@@ -33,6 +33,8 @@ from synedrix.store.steps import NewGoal
 T = TypeVar("T")
 Key = tuple[str, str]
 _CACHED_TASKS = 100_000
+# With this many executions under way, more reports are about to come, and a moment's wait saves most transactions.
+_WIDE, _GATHER_SECONDS = 50, 0.03
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,8 @@ class Ledger:
             while batch := self._waiting[key]:
                 self._waiting[key] = []
                 await self._serve(key, batch)
+                if len(batch) > 1 and (state := self._states.get(key)) and state.count("untaken", "leased") > _WIDE:
+                    await asyncio.sleep(_GATHER_SECONDS)
         finally:
             del self._waiting[key]
 

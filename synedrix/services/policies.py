@@ -1,10 +1,12 @@
 """Applying policies, and trying them first."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from synedrix.domain.errors import Forbidden, Problem, Refused, did_you_mean
 from synedrix.domain.messages import PolicyTrial, SampleCall, TrialResult, TriedCall
 from synedrix.domain.policy import Policy, PolicySet, Ruling, read_policy
+from synedrix.domain.policy_lint import AppliedPolicy, suspicions
 from synedrix.domain.principals import BUILT_IN_ROLES, Principal
 from synedrix.domain.scheduling.state import Rules
 from synedrix.domain.values import Json, fingerprint
@@ -36,7 +38,7 @@ async def list_policies(rt: Runtime, who: Principal, policy_id: str | None = Non
         return [policy for policy in await registry.policies(tx) if _visible(policy, who)]
 
 
-async def apply_policy(rt: Runtime, who: Principal, document: Json) -> Policy:
+async def apply_policy(rt: Runtime, who: Principal, document: Json) -> AppliedPolicy:
     """Store the next version. Applying the rules that are in force changes nothing."""
     who.require("admin")
     policy = read_policy(document, rt.settings)
@@ -45,14 +47,15 @@ async def apply_policy(rt: Runtime, who: Principal, document: Json) -> Policy:
     if not who.may_reach(policy.business_instance_id):
         raise Forbidden(f"this key may apply policies only with business_instance_id: {who.business_instance_id}")
     async with rt.db.tenant(who.tenant_id) as tx:
+        warnings = list(islice(suspicions(policy, (await rt.configs.current(tx)).rules.catalog), 100))
         await registry.touch(tx)
         current = next((other for other in await registry.policies(tx) if _same_name(policy, other)), None)
         if current and fingerprint(current.rules) == fingerprint(policy.rules):
             tx.commit = False
-            return current
+            return AppliedPolicy(**dict(current), warnings=warnings)
         policy.version = current.version + 1 if current else 1
         await registry.add_policy(tx, policy, who.name)
-    return policy
+    return AppliedPolicy(**dict(policy), warnings=warnings)
 
 
 async def try_policy(rt: Runtime, who: Principal, trial: PolicyTrial) -> TrialResult:
@@ -62,7 +65,7 @@ async def try_policy(rt: Runtime, who: Principal, trial: PolicyTrial) -> TrialRe
     async with rt.db.tenant(who.tenant_id, snapshot=True) as tx:
         rules = (await rt.configs.current(tx)).rules
         if trial.call:
-            calls = [_sample(trial.call, who, rules)]
+            calls = [_sample(trial.call, who, rules, policy)]
         else:
             calls = await records.past_calls(tx, who.business_instance_id, trial.goals, _MOST_CALLS_TRIED)
     proposed = PolicySet([*(other for other in rules.policies.policies if not _same_name(policy, other)), policy])
@@ -70,8 +73,8 @@ async def try_policy(rt: Runtime, who: Principal, trial: PolicyTrial) -> TrialRe
     return TrialResult(tried=len(calls), calls=tried[:_MOST_CALLS_SHOWN])
 
 
-def _sample(call: SampleCall, who: Principal, rules: Rules) -> dict[str, Json]:
-    instance = who.business_instance_id or call.business_instance_id
+def _sample(call: SampleCall, who: Principal, rules: Rules, policy: Policy) -> dict[str, Json]:
+    instance = who.business_instance_id or call.business_instance_id or policy.business_instance_id
     known = rules.catalog.by_capability
     if not (offers := [e for e in known.get(call.capability, ()) if e.business_instance_id in (None, instance)]):
         message = f'no executor offers "{call.capability}".{did_you_mean(call.capability, known)}'

@@ -10,7 +10,7 @@ import msgspec
 
 from synedrix.domain.errors import NotFound
 from synedrix.domain.records import Goal, Link, TaskDefinition
-from synedrix.domain.scheduling.state import GoalState, Head, TaskState, goal_of, graph_id
+from synedrix.domain.scheduling.state import Debt, GoalState, Head, TaskState, goal_of, graph_id
 from synedrix.domain.structure import Structure
 from synedrix.domain.work import Lease
 from synedrix.store import queries
@@ -45,6 +45,7 @@ async def load(tx: Transaction, goal_id: str, cached: GoalState | None, *, lock:
     fields = dict(row)
     now, registry_revision = fields.pop("now"), fields.pop("registry_revision")
     head = Head(**fields)
+    head.owed = {call: [Debt(*debt) for debt in debts] for call, debts in head.owed.items()}
     head.slots = {name: (use[0], use[1], use[2]) for name, use in head.slots.items()}
     if cached and cached.head.graph_version == head.graph_version and cached.head.revision <= head.revision:
         state, since = cached, cached.head.revision

@@ -8,7 +8,7 @@ from synedrix.domain.policy import Match, describe_call
 from synedrix.domain.records import Goal, TaskDefinition
 from synedrix.domain.scheduling import repairs
 from synedrix.domain.scheduling.admission import ask, block, enforce, hold_back
-from synedrix.domain.scheduling.clearance import ANY_APPROVER, binding, idempotency_key, is_governed
+from synedrix.domain.scheduling.clearance import binding, idempotency_key, is_governed, someone
 from synedrix.domain.scheduling.moves import end_execution, end_task, error, move_execution, move_task
 from synedrix.domain.scheduling.runnability import Ending
 from synedrix.domain.scheduling.state import TaskState
@@ -60,7 +60,9 @@ def claim(step: Step, lease: Lease, worker_id: str, offers: Offers) -> Work | No
             errors = [error("executor_changed", message)]
             conclude(step, task, Report(status="failure", errors=errors, no_effect=not task.execution.effect_intended))
             return None
-    return describe_work(state.goal, definition, task, task.input, is_governed(state, step.rules, definition))
+    work = describe_work(state.goal, definition, task, task.input, is_governed(state, step.rules, definition))
+    work.authors = list(state.head.authors)
+    return work
 
 
 def is_stricter(offer: Executor, task: TaskDefinition) -> bool:
@@ -149,6 +151,10 @@ def keep_late_report(step: Step, lease: Lease, task_id: str, effect_intended: bo
         _record_effect(step, lease.execution_id, report, None)
     payload = {"execution_id": lease.execution_id, "outcome_status": report.status, "digest": digest(late)}
     step.emit("task.late_report_received", ("task", task_id), payload, severity="warning")
+    task = step.state.tasks.get(task_id)
+    if task and task.reason_code == "outcome_unknown" and report.status in ("success", "partial") and not task.proven:
+        task.proven, task.reason_message = True, f"{task.reason_message}. Its worker has since reported success"
+        step.touch(task)
 
 
 def lose(step: Step, execution_id: str) -> None:
@@ -198,7 +204,7 @@ def conclude(step: Step, task: TaskState, report: Report) -> None:
             step,
             task,
             "escalation",
-            [definition.approval_rule or ANY_APPROVER],
+            someone(definition.approval_rule),
             [message or "the executor asks for a person"],
         )
     elif status == "blocked":

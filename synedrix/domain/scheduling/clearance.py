@@ -3,18 +3,19 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from synedrix.domain.catalog import bound_key
 from synedrix.domain.conditions import Unknown, describe, evaluate
 from synedrix.domain.demands import judge_demand
 from synedrix.domain.plan import ApprovalRule
 from synedrix.domain.policy import Match, Ruling, describe_call
 from synedrix.domain.records import Goal, TaskDefinition
 from synedrix.domain.scheduling.runnability import reader
-from synedrix.domain.scheduling.state import GoalState, Rules, TaskState
+from synedrix.domain.scheduling.state import Debt, GoalState, Rules, TaskState
 from synedrix.domain.structure import Node
 from synedrix.domain.values import Json, fingerprint
 
 ANY_APPROVER = ApprovalRule()
-_NOT_REVIEWERS = frozenset({"submitter", "viewer"})
+_NOT_REVIEWERS = frozenset({"submitter", "viewer", "worker"})
 
 
 @dataclass
@@ -49,15 +50,43 @@ def call_digest(task: TaskDefinition, input: Json) -> str:
 def is_governed(state: GoalState, rules: Rules, task: TaskDefinition) -> bool:
     if task.policy_required or state.head.blocked_calls:
         return True
+    if any(debt.task_id == task.task_id for debts in state.head.owed.values() for debt in debts):
+        return True
     return bool(rules.policies.policies) and any(rules.policies.applicable(describe_call(state.goal, task, None)))
+
+
+def judge(state: GoalState, rules: Rules, task: TaskDefinition, input: Json, hooks: Sequence[Match] = ()) -> Ruling:
+    """Neither replanning another's goal nor raising a side-effect class gets a call out from under a rule."""
+    call, declared = describe_call(state.goal, task, input), rules.catalog.executors.get(bound_key(task))
+    classes = dict.fromkeys([task.side_effect_class, *([declared.side_effect_class] if declared else [])])
+    views = [call | {"submitter": name, "side_effect_class": each} for name in state.head.authors for each in classes]
+    ruling = rules.policies.judge(views[0], hooks, views[1:])
+    if call_digest(task, input) in state.head.blocked_calls and ruling.decision != "block":
+        final = Match("platform", "built-in", 0, "final-block", "block", "this call was blocked earlier in the goal")
+        return Ruling("block", [*ruling.matches, final])
+    return ruling
+
+
+def owe(state: GoalState, task: TaskState, input: Json, rules: Sequence[ApprovalRule], reason: str) -> None:
+    """From the next version on, this call needs these approvals, whatever the plan or policy then says."""
+    call = call_digest(state.definition(task), input)
+    debt = Debt(task.task_id, state.head.graph_version, [rule.model_dump() for rule in rules], reason)
+    state.head.owed[call] = [*state.head.owed.get(call, ()), debt]
+
+
+def _debts(state: GoalState, task: TaskDefinition, input: Json) -> list[Debt]:
+    # Two tasks with no effect can make the same call, such as an empty echo, and have nothing to do with each other.
+    debts = state.head.owed.get(call_digest(task, input), ()) if state.head.owed else ()
+    return [
+        d
+        for d in debts
+        if d.graph_version < state.head.graph_version and (task.has_effect or d.task_id == task.task_id)
+    ]
 
 
 def clear(state: GoalState, rules: Rules, task: TaskState, hooks: Sequence[Match] = ()) -> Clearance:
     node = state.structure.nodes[task.task_id]
-    ruling = rules.policies.judge(describe_call(state.goal, node.task, task.input), hooks)
-    if call_digest(node.task, task.input) in state.head.blocked_calls and ruling.decision != "block":
-        final = Match("platform", "built-in", 0, "final-block", "block", "this call was blocked earlier in the goal")
-        ruling = Ruling("block", [*ruling.matches, final])
+    ruling = judge(state, rules, node.task, task.input, hooks)
     if ruling.decision == "block":
         return Clearance(ruling, block="; ".join(match.explanation for match in ruling.decisive))
     for match in ruling.steps:
@@ -66,27 +95,40 @@ def clear(state: GoalState, rules: Rules, task: TaskState, hooks: Sequence[Match
             return Clearance(ruling, missing_step=match)
         if verdict == "denied":
             return Clearance(ruling, block=f"{match.explanation} (the demanded step did not allow it)")
-    needed, reasons = _approvals_needed(state, node, ruling)
+    needed, reasons = _approvals_needed(state, rules, node, task.input, ruling)
     grant = task.granted
     votes = grant.roles_by_principal if grant and grant.binding == binding(state.goal, node.task, task.input) else {}
     unmet = [rule for rule in needed if not is_met(rule, votes, state.head.authors)]
     return Clearance(ruling, unmet=unmet, reasons=reasons if unmet else [])
 
 
-def _approvals_needed(state: GoalState, node: Node, ruling: Ruling) -> tuple[list[ApprovalRule], list[str]]:
+def someone(planned: ApprovalRule | None) -> list[ApprovalRule]:
+    """Where a person is needed and no policy says who, the plan may. But it cannot hand the decision to its author."""
+    if planned is None:
+        return [ANY_APPROVER]
+    roles = set(planned.roles)
+    reviewers = roles <= {"approver", "admin"} if planned.allow_submitter else roles.isdisjoint(_NOT_REVIEWERS)
+    return [planned] if reviewers else [planned, ApprovalRule(allow_submitter=planned.allow_submitter)]
+
+
+def _approvals_needed(
+    state: GoalState, rules: Rules, node: Node, input: Json, ruling: Ruling
+) -> tuple[list[ApprovalRule], list[str]]:
     needed: list[ApprovalRule] = []
     reasons: list[str] = []
+    planned = None
     if reason := _plan_asks(state, node):
-        needed.append(node.task.approval_rule or ANY_APPROVER)
+        planned, declared = node.task.approval_rule or ANY_APPROVER, rules.catalog.executors.get(bound_key(node.task))
+        needed += someone(planned) if declared and declared.approval_mode else [planned]
         reasons.append(reason)
-    # Where no rule says who decides, the plan may. But it cannot hand the decision to whoever can submit or look.
-    plan_names_reviewers = bool(needed) and _NOT_REVIEWERS.isdisjoint(needed[0].roles)
     for match in ruling.decisive if ruling.decision == "require_approval" else ():
-        reasons.append(match.reason if match.policy_id == "built-in" else match.explanation)
-        rule = match.approval or ANY_APPROVER
-        if rule not in needed and not (match.policy_id == "built-in" and plan_names_reviewers):
-            needed.append(rule)
-    return needed, reasons
+        by_default = match.policy_id == "built-in" and not match.policy_version
+        needed += someone(planned) if by_default else [match.approval or ANY_APPROVER]
+        reasons.append(match.reason if by_default else match.explanation)
+    for debt in _debts(state, node.task, input):
+        needed += map(ApprovalRule.model_validate, debt.rules)
+        reasons.append(debt.reason)
+    return [rule for index, rule in enumerate(needed) if rule not in needed[:index]], reasons
 
 
 def _plan_asks(state: GoalState, node: Node) -> str | None:

@@ -6,11 +6,10 @@ from typing import Literal
 from synedrix.domain.catalog import bound_key
 from synedrix.domain.documents import storage_problems
 from synedrix.domain.errors import Conflict, Forbidden, Problem, Refused, show_path
-from synedrix.domain.policy import describe_call
 from synedrix.domain.principals import Principal
 from synedrix.domain.records import Approval, Vote
 from synedrix.domain.scheduling import repairs
-from synedrix.domain.scheduling.clearance import call_digest, counts_for, is_met
+from synedrix.domain.scheduling.clearance import counts_for, is_met, judge, owe
 from synedrix.domain.scheduling.moves import close_approval, end_task, move_task, note_approval, record_outcome
 from synedrix.domain.scheduling.runnability import Ending
 from synedrix.domain.scheduling.scheduler import decide_freed
@@ -48,6 +47,13 @@ def vote(
     roles_by_principal = {cast.principal: cast.roles for cast in approval.votes}
     if decision == "rejected":
         close_approval(step, task, "rejected", person(who.name))
+        owe(
+            step.state,
+            task,
+            task.input,
+            approval.rules,
+            f"{who.name} rejected this call earlier" + (f": {comment}" if comment else ""),
+        )
         end_task(step, task, Ending("blocked", "approval_rejected", comment, stopped=True))
         return approval
     if all(is_met(rule, roles_by_principal, step.state.head.authors) for rule in approval.rules):
@@ -58,9 +64,9 @@ def vote(
             else Grant(binding=approval.binding)
         )
         agreed = dict(grant.roles_by_principal)
-        for name, roles in roles_by_principal.items() if approval.kind == "task" else ():
+        for name, roles in roles_by_principal.items():
             # One person may have answered an earlier request for this call with another key, and so other roles.
-            agreed[name] = sorted({*agreed.get(name, ()), *roles})
+            agreed[name] = sorted({*agreed.get(name, ()), *(roles if approval.kind == "task" else ())})
         task.granted = Grant(
             binding=approval.binding,
             roles_by_principal=agreed,
@@ -91,23 +97,18 @@ def edit(
     _check_value(step, input, "input", bound_key(definition))
     if digest(input) == digest(task.input):
         return approval
-    ruling = step.rules.policies.judge(describe_call(state.goal, definition, input))
-    if ruling.decision == "block" or call_digest(definition, input) in state.head.blocked_calls:
-        why = "; ".join(m.explanation for m in ruling.matches if m.decision == "block") or "it was blocked earlier"
+    if (ruling := judge(state, step.rules, definition, input)).decision == "block":
+        why = "; ".join(match.explanation for match in ruling.decisive)
         note_approval(step, task, "approval.edit_refused", person(who.name), input_digest=digest(input), message=why)
         return Refused([Problem("policy_blocked", f"policy blocks this input: {why}", "input")])
-
-    def change(plan: repairs.Written, written: repairs.Written) -> None:
-        repairs.replace_input(state, written, {"$literal": input})
-        if definition.approval_mode == "conditional":
-            # The condition was written for the old input, so an edit could slip under it.
-            written["approval"] = {name: value for name, value in written["approval"].items() if name != "when"}
-            written["approval_mode"] = "hitl"
-
-    revision = repairs.revise_task(step, task, change)
+    revision = repairs.revise_task(
+        step, task, lambda _, written: repairs.replace_input(state, written, {"$literal": input})
+    )
     if task.task_id not in revision.diff.changed:
         return approval
     note_approval(step, task, "approval.edited", person(who.name), input_digest=digest(input), comment=comment)
+    # Or one reviewer of two could edit a call to just under the rule that asked for both.
+    owe(state, task, input, approval.rules, f"{who.name} edited this call")
     reason = comment or f'{who.name} edited the input of "{task.task_id}"'
     apply_revision(step, revision, "reviewer_request", reason, person(who.name), task.cause)
     decide_freed(step)
@@ -118,6 +119,8 @@ def resolve(step: Step, task: TaskState, who: Principal, happened: bool, result:
     """A person has found out whether the effect happened."""
     if happened:
         _check_value(step, result, "result", bound_key(step.state.definition(task)))
+    elif task.proven:
+        raise Conflict("this effect did happen: its worker has since reported success. The audit export has the result")
     elif result is not None:
         raise Refused([Problem("invalid_request", "an effect that did not happen has no result", "result")])
     decision: Literal["approved", "rejected"] = "approved" if happened else "rejected"

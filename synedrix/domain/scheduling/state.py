@@ -5,7 +5,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -35,6 +35,15 @@ class Rules:
     share: Share = field(default_factory=Share)
 
 
+class Debt(NamedTuple):
+    """Approvals that a call needs because a person once rejected it, or made it by an edit."""
+
+    task_id: str
+    graph_version: int
+    rules: list[dict[str, Any]]
+    reason: str
+
+
 class Head(Struct, kw_only=True):
     """The goal's own changing row. Locking it is the graph lock."""
 
@@ -52,6 +61,7 @@ class Head(Struct, kw_only=True):
     # Whoever wrote a plan for this goal counts as its submitter when approvals are counted.
     authors: list[str] = []
     blocked_calls: list[str] = []
+    owed: dict[str, list[Debt]] = {}
     slots: dict[str, Use] = {}
 
 
@@ -106,6 +116,8 @@ class TaskState(Struct, kw_only=True):
     stopped: bool = False
     # An attempt may have had its effect without saying so.
     uncertain: bool = False
+    # One of them has since reported success, too late to count.
+    proven: bool = False
     due_at: datetime | None = None
     wait_token: str | None = None
     cause: str | None = None
@@ -181,6 +193,9 @@ class GoalState:
     def on(self, shelf: str) -> Iterable[TaskState]:
         """The tasks on one of the shelves that `_shelf` names."""
         return (self.tasks[name] for name in self._shelves.get(shelf, ()))
+
+    def count(self, *shelves: str) -> int:
+        return sum(len(self._shelves.get(shelf, ())) for shelf in shelves)
 
     def shelves(self) -> list[str]:
         return [shelf for shelf, names in self._shelves.items() if names]

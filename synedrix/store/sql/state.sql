@@ -1,6 +1,6 @@
 -- name: head
 SELECT g.revision, g.graph_version, g.status, g.paused, g.clock, g.serial, g.event_count, g.event_hash, g.check_at,
-    g.due_at, g.authors, g.blocked_calls, g.slots, clock_timestamp() AS now,
+    g.due_at, g.authors, g.blocked_calls, g.owed, g.slots, clock_timestamp() AS now,
     (SELECT revision FROM platform.registry) AS registry_revision
 FROM runtime.goals g WHERE g.tenant_id = $1 AND g.goal_id = $2;
 
@@ -27,7 +27,8 @@ FROM runtime.task_graphs v WHERE v.tenant_id = $1 AND v.task_graph_id = $2 AND v
 -- name: changed_tasks
 SELECT row_to_json(changed)::text FROM (
     SELECT t.task_id, t.status, t.reason_code, t.reason_message, t.input, t.outcome_id, t.started_at, t.completed_at,
-        t.attempts, t.failures, t.losses, t.partial, t.stopped, t.uncertain, t.due_at, t.wait_token, t.cause, t.granted,
+        t.attempts, t.failures, t.losses, t.partial, t.stopped, t.uncertain, t.proven, t.due_at, t.wait_token,
+        t.cause, t.granted,
         (SELECT result FROM runtime.outcomes
             WHERE tenant_id = $1 AND task_graph_id = $2 AND outcome_id = t.outcome_id) AS result,
         (SELECT to_json(x) FROM runtime.executions x

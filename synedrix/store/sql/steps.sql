@@ -35,9 +35,9 @@ FROM json_populate_recordset(NULL::runtime.task_edges, $b) WITH ORDINALITY;
 -- name: head
 UPDATE runtime.goals
 SET (revision, graph_version, status, paused, clock, serial, event_count, event_hash, check_at, due_at, authors,
-    blocked_calls, slots, output) = (
+    blocked_calls, owed, slots, output) = (
     SELECT revision, graph_version, status, paused, clock, serial, event_count, event_hash, check_at, due_at, authors,
-        blocked_calls, slots, CASE WHEN $b THEN r.output ELSE goals.output END
+        blocked_calls, owed, slots, CASE WHEN $b THEN r.output ELSE goals.output END
     FROM json_populate_record(NULL::runtime.goals, $a) r
 )
 WHERE tenant_id = $1 AND goal_id = $2;
@@ -52,10 +52,10 @@ WHERE tenant_id = $1 AND task_graph_id = $3 AND graph_version = $a;
 -- leaves as it is, and only when it is new.
 UPDATE runtime.tasks t
 SET revision = $b, (status, reason_code, reason_message, input, started_at, completed_at, execution_id, approval_id,
-    outcome_id, attempts, failures, losses, partial, stopped, uncertain, due_at, wait_token, cause, granted) = (
+    outcome_id, attempts, failures, losses, partial, stopped, uncertain, proven, due_at, wait_token, cause, granted) = (
     SELECT r.status, r.reason_code, r.reason_message, coalesce((r.input #>> '{}')::json, t.input), r.started_at,
         r.completed_at, r.execution_id, r.approval_id, r.outcome_id, r.attempts, r.failures, r.losses, r.partial,
-        r.stopped, r.uncertain, r.due_at, r.wait_token, r.cause, r.granted
+        r.stopped, r.uncertain, r.proven, r.due_at, r.wait_token, r.cause, r.granted
     FROM jsonb_populate_record(NULL::runtime.tasks, $d::jsonb -> t.task_id) r
 )
 WHERE t.tenant_id = $1 AND t.task_graph_id = $3 AND t.graph_version = $a AND t.task_id = ANY ($c::text[]);
