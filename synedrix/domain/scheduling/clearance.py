@@ -11,6 +11,7 @@ from synedrix.domain.policy import Match, Ruling, describe_call
 from synedrix.domain.records import Goal, TaskDefinition
 from synedrix.domain.scheduling.runnability import reader
 from synedrix.domain.scheduling.state import Debt, GoalState, Rules, TaskState
+from synedrix.domain.statuses import SIDE_EFFECT_RANK
 from synedrix.domain.structure import Node
 from synedrix.domain.values import Json, fingerprint
 
@@ -58,7 +59,9 @@ def is_governed(state: GoalState, rules: Rules, task: TaskDefinition) -> bool:
 def judge(state: GoalState, rules: Rules, task: TaskDefinition, input: Json, hooks: Sequence[Match] = ()) -> Ruling:
     """Neither replanning another's goal nor raising a side-effect class gets a call out from under a rule."""
     call, declared = describe_call(state.goal, task, input), rules.catalog.executors.get(bound_key(task))
-    classes = dict.fromkeys([task.side_effect_class, *([declared.side_effect_class] if declared else [])])
+    classes = [task.side_effect_class]
+    if declared and SIDE_EFFECT_RANK[declared.side_effect_class] < SIDE_EFFECT_RANK[task.side_effect_class]:
+        classes.append(declared.side_effect_class)
     views = [call | {"submitter": name, "side_effect_class": each} for name in state.head.authors for each in classes]
     ruling = rules.policies.judge(views[0], hooks, views[1:])
     if call_digest(task, input) in state.head.blocked_calls and ruling.decision != "block":

@@ -101,9 +101,15 @@ def edit(
         why = "; ".join(match.explanation for match in ruling.decisive)
         note_approval(step, task, "approval.edit_refused", person(who.name), input_digest=digest(input), message=why)
         return Refused([Problem("policy_blocked", f"policy blocks this input: {why}", "input")])
-    revision = repairs.revise_task(
-        step, task, lambda _, written: repairs.replace_input(state, written, {"$literal": input})
-    )
+
+    def change(plan: repairs.Written, written: repairs.Written) -> None:
+        repairs.replace_input(state, written, {"$literal": input})
+        if definition.approval_mode == "conditional":
+            # The condition was written for the old input, so an edit could slip under it.
+            written["approval"] = {name: value for name, value in written["approval"].items() if name != "when"}
+            written["approval_mode"] = "hitl"
+
+    revision = repairs.revise_task(step, task, change)
     if task.task_id not in revision.diff.changed:
         return approval
     note_approval(step, task, "approval.edited", person(who.name), input_digest=digest(input), comment=comment)
