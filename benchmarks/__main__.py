@@ -31,8 +31,7 @@ async def main() -> None:
                 async for row in SUITES[name](bench):
                     print(row, flush=True)
                     rows.append(row)
-    options.chart.parent.mkdir(parents=True, exist_ok=True)
-    draw(rows, options.chart)
+                draw(rows, options.chart)
 
 
 asyncio.run(main())

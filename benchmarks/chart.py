@@ -10,6 +10,9 @@ from benchmarks.measure import OURS, Row
 
 def draw(rows: list[Row], path: Path) -> None:
     rows = [row for row in rows if OURS in row.figures and len(row.figures) > 1]
+    if not rows:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
     figure = Figure(figsize=(7.5, 0.3 * sum(len(row.figures) + 1.2 for row in rows)), layout="constrained")
     panels = figure.subplots(len(rows), squeeze=False, height_ratios=[len(row.figures) for row in rows])
     for row, (axes,) in zip(rows, panels, strict=True):

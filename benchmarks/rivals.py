@@ -17,6 +17,7 @@ from langgraph.types import Send
 from benchmarks.graphs import Graph, levels
 
 Run = Callable[[], Awaitable[None]]
+_WIDEST_JOIN = 200
 
 
 @DBOS.step()
@@ -74,6 +75,14 @@ def langgraph(graph: Graph, saver: PostgresSaver) -> Run:
             builder.add_node(name, _node)
         for name, needs in graph.items():
             sources = [names[need] for need in needs]
+            # A join's name lists its sources, and Postgres cannot index a longer one. So a wide join has two stages.
+            if len(sources) > _WIDEST_JOIN:
+                parts = {
+                    f"{names[name]}-{n}": sources[n : n + _WIDEST_JOIN] for n in range(0, len(sources), _WIDEST_JOIN)
+                }
+                for part, some in parts.items():
+                    builder.add_node(part, lambda state: {}).add_edge(some, part)
+                sources = list(parts)
             builder.add_edge(sources if len(sources) > 1 else sources[0] if sources else START, names[name])
     compiled = builder.compile(checkpointer=saver)
 

@@ -13,7 +13,7 @@ T = TypeVar("T")
 _CHANNEL = ":os:queue:goal-updates"
 # Watched in place of a goal's id by a tenant's own workers.
 WORK_ON_OFFER = "work"
-_COALESCE_SECONDS = 0.05
+_COALESCE_SECONDS = 0.15
 _POLL_SECONDS, _BLIND_POLL_SECONDS = 1.0, 0.2
 
 

@@ -253,6 +253,6 @@ async def test_an_edit_cannot_slip_under_the_plans_own_approval_condition(lab):
 
     edited = await lab.bob.edit(goal.approvals[0].approval_id, {"amount": 5000})
 
-    with pytest.raises(Forbidden, match="finance"):
-        await lab.bob.approve(edited.approval_id)
+    assert ["finance"] in [needed.roles for needed in edited.rules]
+    assert ((await lab.bob.approve(edited.approval_id)).status, lab.calls) == ("pending", [])
     assert [edge.source_task_id for edge in (await lab.settled(goal)).edges] == ["quote"]
