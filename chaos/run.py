@@ -55,6 +55,9 @@ async def run(seed: int, goals: int, each_fault: int, home: Path, say: Callable[
                 faults.over.set()
             for number, theirs in enumerate(users):
                 result.violations += await _judge(theirs, cases[number :: len(users)], result.seen)
+        async with Database.open(settings_for(stack, Settings())) as db, db.platform() as connection:
+            if slots := await connection.fetchval("SELECT count(*) FROM platform.slots"):
+                result.violations.append(f"{slots} slots were never freed")
     return result
 
 

@@ -45,9 +45,9 @@ class Board:
                     await pipeline.execute()
 
     async def starts(self, tenant_id: str | None, name: str, window: datetime, last_start_at: datetime) -> int | None:
-        """The window's count, if Redis has the one that was written at the last start and not an older one."""
+        """The window's count, unless it is lost or stale. One from a step that rolled back only counts too many."""
         count, _, stamp = (await self._get(_rate_key(tenant_id, name, window)) or "").partition("@")
-        return int(count) if stamp == str(last_start_at.timestamp()) else None
+        return int(count) if stamp and float(stamp) >= last_start_at.timestamp() else None
 
     async def set_starts(
         self, tenant_id: str | None, name: str, window: tuple[datetime, datetime], count: int, at: datetime

@@ -9,7 +9,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from synedrix.cli import approvals, audit, demo, goals, keys, limits, plans, policy, servers, stack, webhooks
+from synedrix.cli import approvals, audit, demo, goals, keys, plans, policy, servers, stack, tenants, webhooks
 from synedrix.cli.problems import RefusedFile, report
 from synedrix.cli.terminal import Status, program
 from synedrix.domain.errors import Refused, SynedrixError
@@ -37,7 +37,8 @@ _COMMANDS: dict[str, Command] = {
     "reject": approvals.reject,
     "edit": approvals.edit,
     "resolve": approvals.resolve,
-    "limits": limits.limits,
+    "limits": tenants.limits,
+    "retire": tenants.retire,
     "migrate": servers.migrate,
     "serve": servers.serve,
     "worker": servers.worker,

@@ -56,7 +56,8 @@ class HttpControl:
 
     async def poll(self, most: int, known: Sequence[str]) -> list[str]:
         asked = {"offer_ids": self._offer_ids, "most": most, "known": known}
-        return list(decode(await self._send("poll", asked, _POLL_SECONDS if most else 0)))
+        # An execution that waits is offered again under the same id, which a long poll would go on leaving out.
+        return list(decode(await self._send("poll", asked, 0 if not most else 1 if known else _POLL_SECONDS)))
 
     async def claim(self, lease: Lease) -> Work | None:
         asked = _holding(lease) | {"worker": self._worker, "offer_ids": self._offer_ids}

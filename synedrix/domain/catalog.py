@@ -55,6 +55,11 @@ def is_remote(app: str) -> bool:
     return app.endswith(REMOTE)
 
 
+def short_name(app: str) -> str:
+    """What the app calls itself."""
+    return app.rpartition("/")[2].removesuffix(REMOTE)
+
+
 def offer_id(key: ExecutorKey) -> str:
     """Names an executor outside its tenant's tables, without saying what it is."""
     return digest(key)

@@ -74,7 +74,8 @@ CREATE INDEX wake_ups_by_due_time ON platform.wake_ups (due_at);
 CREATE TABLE platform.quotas (
     quota_id text COLLATE "C" PRIMARY KEY,
     last_tenant_id text COLLATE "C",
-    last_start_at timestamptz
+    last_start_at timestamptz,
+    window_seconds integer  -- Of the rate that that start was counted under.
 );
 
 -- What each goal has of a limit, and its place in line for more.
@@ -471,5 +472,6 @@ GRANT SELECT, INSERT ON platform.policies TO synedrix_runtime;
 GRANT SELECT, INSERT, UPDATE (concurrency, rate, top_priority) ON platform.tenants TO synedrix_runtime;
 GRANT SELECT, INSERT, UPDATE (revoked_at) ON platform.api_keys TO synedrix_runtime;
 GRANT SELECT, UPDATE ON platform.registry TO synedrix_runtime;
-GRANT SELECT, INSERT, UPDATE ON platform.offers, platform.executors, platform.quotas TO synedrix_runtime;
-GRANT SELECT, INSERT, UPDATE, DELETE ON platform.wake_ups, platform.deliveries, platform.slots TO synedrix_runtime;
+GRANT SELECT, INSERT, UPDATE ON platform.executors, platform.quotas TO synedrix_runtime;
+GRANT SELECT, INSERT, UPDATE, DELETE ON platform.offers, platform.wake_ups, platform.deliveries, platform.slots
+    TO synedrix_runtime;

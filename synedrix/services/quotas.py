@@ -36,12 +36,14 @@ class Sharing:
             quota.others_queued, quota.others_running = standing.others_queued, standing.others_running
             quota.at_front = standing.first_in_line == (goal.tenant_id, goal.goal_id)
             quota.my_turn = quota.at_front or not standing.first_in_line
-            quota.started_before = await self._starts(quota, step.now, standing.last_start_at)
+            quota.started_before = await self._starts(quota, step.now, standing)
         step.quotas = Quotas(state, rules, binding)
         return step
 
-    async def _starts(self, quota: Quota, now: datetime, last_start_at: datetime | None) -> int:
-        if not (quota.rate and last_start_at and last_start_at >= (window := quota.window(now)[0])):
+    async def _starts(self, quota: Quota, now: datetime, standing: quotas.Standing) -> int:
+        if not quota.rate or standing.window_seconds != parse_rate(quota.rate)[1]:
+            return 0
+        if not (last_start_at := standing.last_start_at) or last_start_at < (window := quota.window(now)[0]):
             return 0
         # Postgres says that this window has had starts. If Redis has lost their count, the window is spent.
         counted = await self._board.starts(quota.tenant_id, quota.quota_id, window, last_start_at)
@@ -66,7 +68,8 @@ class Sharing:
                     quota.tenant_id, quota.quota_id, quota.window(started_at), count, started_at
                 )
             if quota.took or started_at:
-                await quotas.note(self._tx, quota.quota_id, quota.took > 0, started_at)
+                seconds = parse_rate(quota.rate)[1] if quota.rate and started_at else None
+                await quotas.note(self._tx, quota.quota_id, quota.took > 0, started_at, seconds)
         turns = {(goal.tenant_id, goal.goal_id)} if head.slots.keys() - locked.keys() else set()
         if names := list({*locked, *left}):
             for name, after in (await quotas.standing(self._tx, goal.goal_id, names)).items():

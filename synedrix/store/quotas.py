@@ -19,6 +19,7 @@ class Standing:
     others_queued: int
     others_running: int
     first_in_line: tuple[str, str] | None
+    window_seconds: int | None
 
 
 async def lock(tx: Transaction, quota_ids: Sequence[str]) -> None:
@@ -27,11 +28,13 @@ async def lock(tx: Transaction, quota_ids: Sequence[str]) -> None:
 
 async def standing(tx: Transaction, goal_id: str, quota_ids: Sequence[str]) -> dict[str, Standing]:
     rows = await tx.connection.fetch(_SQL["standing"], quota_ids, tx.tenant_id, goal_id)
-    return {row[0]: Standing(row[1], row[2], row[3], (row[4], row[5]) if row[4] else None) for row in rows}
+    return {row[0]: Standing(row[1], row[2], row[3], (row[4], row[5]) if row[4] else None, row[6]) for row in rows}
 
 
-async def note(tx: Transaction, quota_id: str, took: bool, started_at: datetime | None) -> None:
-    await tx.connection.execute(_SQL["note"], quota_id, tx.tenant_id if took else None, started_at)
+async def note(
+    tx: Transaction, quota_id: str, took: bool, started_at: datetime | None, window_seconds: int | None
+) -> None:
+    await tx.connection.execute(_SQL["note"], quota_id, tx.tenant_id if took else None, started_at, window_seconds)
 
 
 async def use(tx: Transaction, goal: Goal, quota_id: str, used: Use, took: bool) -> None:

@@ -34,6 +34,10 @@ async def declare(tx: Transaction, offered: Sequence[Executor]) -> None:
     await tx.connection.execute(_SQL["offer"], [row[0] for row in rows])
 
 
+async def withdraw(tx: Transaction, retired: Sequence[Executor]) -> None:
+    await tx.connection.execute(_SQL["withdraw"], [offer_id(executor.key) for executor in retired])
+
+
 async def still_offered(connection: Connection, offered: Sequence[Executor]) -> None:
     await connection.execute(_SQL["still_offered"], [offer_id(executor.key) for executor in offered])
 

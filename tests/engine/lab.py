@@ -4,7 +4,7 @@ import inspect
 from dataclasses import dataclass
 
 from synedrix import App, Context
-from tests.tenants import Tenant
+from tests.tenants import Tenant, eventually
 
 
 @dataclass(frozen=True)
@@ -123,3 +123,10 @@ async def retire(tenant, app):
         WHERE offer_id IN (SELECT offer_id FROM runtime.executors WHERE declaration ->> 'app' = $1)""",
         app.full_name,
     )
+
+    async def noticed():
+        return not any(
+            executor.available for executor in await tenant.admin.executors() if executor.app == app.full_name
+        )
+
+    await eventually(noticed)

@@ -136,11 +136,6 @@ async def test_e7_a_chain_does_not_wait_for_a_slow_task_even_across_continue_as_
 async def test_built_ins_and_a_fallback_run_while_the_goals_only_app_has_no_worker(acme):
     acme.app.function("gone")(lambda: None)
     await retire(acme, acme.app)
-
-    async def is_unavailable():
-        return not next(executor for executor in await acme.alice.executors() if executor.id == "gone").available
-
-    await eventually(is_unavailable)
     never = {"source": "goal.submitter", "op": "eq", "value": "nobody"}
     tasks = [
         task("replaced", "gone", fallback={"required_capability": "core.echo"}),
@@ -151,3 +146,16 @@ async def test_built_ins_and_a_fallback_run_while_the_goals_only_app_has_no_work
     goal = await acme.alice.run({"tasks": tasks})
 
     assert endings(goal) == {"replaced": "succeeded", "unneeded": "skipped:condition_false", "nap": "succeeded"}
+
+
+async def test_a_tenants_app_hides_a_shared_capability_until_it_is_retired(acme):
+    acme.app.function("core.sleep")(lambda seconds: None)
+    plan = {"tasks": [task("a", "core.sleep", input_payload={"seconds": 0})]}
+    await retire(acme, acme.app)
+    held = await acme.alice.submit(plan)
+    await acme.alice.cancel(held.goal_id)
+
+    await registry.retire(acme.db, acme.id, "shop")
+
+    assert endings(held) == {"a": "pending:executor_unavailable"}
+    assert (await acme.alice.run(plan)).status == "completed"

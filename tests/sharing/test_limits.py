@@ -199,3 +199,24 @@ async def test_t2_five_tasks_of_one_tenant_do_not_wait_for_five_thousand_of_anot
     await acme.alice.cancel(flood.goal_id)
     # Temporal holds 500 of the flood, and a queue that went by arrival would run all of those first.
     assert ran < 450
+
+
+async def test_a_new_limit_takes_back_work_that_is_already_queued(acme):
+    acme.app.function("unserved")(lambda: None)
+    async with acme.worker():
+        pass
+    goal = await acme.alice.submit({"tasks": [task(f"t{n}", "unserved") for n in range(5)]})
+
+    await tenant_share(acme.db, acme.id, concurrency=2)
+
+    await acme.until(goal, lambda view: Counter(endings(view).values()) == {"runnable": 2, LIMITED: 3})
+    await acme.alice.cancel(goal.goal_id)
+
+
+async def test_a_longer_unit_for_a_rate_is_not_taken_for_a_lost_count(acme):
+    nap = {"tasks": [task("a", "core.sleep", input_payload={"seconds": 0})]}
+    for rate in ("100/second", "100/day"):
+        await tenant_share(acme.db, acme.id, rate=rate)
+        goal = await acme.alice.submit(nap)
+        assert endings(goal)["a"] != LIMITED
+        await completed(acme, goal)

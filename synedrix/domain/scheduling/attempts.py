@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
-from synedrix.domain.catalog import REMOTE, Executor, ExecutorKey, bound_key
+from synedrix.domain.catalog import Executor, ExecutorKey, bound_key, short_name
 from synedrix.domain.policy import Match, describe_call
 from synedrix.domain.records import Goal, TaskDefinition
 from synedrix.domain.scheduling import repairs
@@ -177,7 +177,7 @@ def conclude(step: Step, task: TaskState, report: Report) -> None:
             payload,
             task.cause,
             actor,
-            domain=definition.app.rpartition("/")[2].removesuffix(REMOTE),
+            domain=short_name(definition.app),
         )
     if report.status == "waiting":
         _wait(step, task, report)

@@ -42,13 +42,14 @@ class Quota:
     def own(self, state: GoalState, what: str) -> int:
         return sum(len(state.by_executor.get((what, key), ())) for key in self.executors)
 
-    def rate_is_spent(self, state: GoalState) -> bool:
+    def rate_is_spent(self, state: GoalState, by: int = 0) -> bool:
         used = self.started_before + self.started + self.others_queued + self.own(state, "queued")
-        return self.rate is not None and used >= parse_rate(self.rate)[0]
+        return self.rate is not None and used >= parse_rate(self.rate)[0] + by
 
-    def is_full(self, state: GoalState) -> bool:
+    def is_full(self, state: GoalState, by: int = 0) -> bool:
+        """With `by`, whether it is over its limit by that much."""
         held = self.others_queued + self.others_running + self.own(state, "queued") + self.own(state, "running")
-        return (self.concurrency is not None and held >= self.concurrency) or self.rate_is_spent(state)
+        return (self.concurrency is not None and held >= self.concurrency + by) or self.rate_is_spent(state, by)
 
     def __str__(self) -> str:
         limits = [f"{self.concurrency} at a time" if self.concurrency else "", self.rate or ""]
@@ -97,6 +98,10 @@ class Quotas:
         # one line to the other for ever, with room at both.
         through = bool(quotas) and quotas[-1].at_front
         return next((quota for quota in quotas if not (through or quota.my_turn) or quota.is_full(self._state)), None)
+
+    def overdrawn(self, key: ExecutorKey) -> Quota | None:
+        """A limit that was set or lowered after this work was queued."""
+        return next((quota for quota in self.over(key) if quota.is_full(self._state, by=1)), None)
 
     def awaited(self) -> list[Quota]:
         """A goal stands in line only for what really stops it, so that it holds up nobody at another limit."""

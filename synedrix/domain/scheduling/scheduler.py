@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from synedrix.domain.catalog import bound_key
 from synedrix.domain.references import TooLarge, parse_template, resolve, trusted
 from synedrix.domain.scheduling import repairs
 from synedrix.domain.scheduling.admission import admit, hold_back, what_holds
@@ -82,11 +83,15 @@ def tick(step: Step) -> None:
 def reconsider_holds(step: Step) -> None:
     state = step.state
     step.undecided += [task.task_id for shelf in ("held", "limited") for task in state.on(shelf)]
-    for name in [task.task_id for task in state.unstarted()]:
+    for name in [task.task_id for task in reversed(state.unstarted())]:
         # Looked up anew, because a fallback for an earlier one makes a new version.
-        task = state.tasks[name]
-        if task.status == "runnable" and (hold := what_holds(state, step.rules, task)):
+        task, definition = state.tasks[name], state.structure.nodes[name].task
+        if task.status != "runnable":
+            continue
+        if hold := what_holds(state, step.rules, task):
             hold_back(step, task, *hold)
+        elif not definition.inline and (quota := step.quotas.overdrawn(bound_key(definition))):
+            hold_back(step, task, "limit_reached", str(quota))
 
 
 def _conclude(step: Step) -> None:

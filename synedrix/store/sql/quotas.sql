@@ -4,7 +4,7 @@ SELECT pg_advisory_xact_lock(hashtextextended(quota_id, 0)) FROM unnest($1::text
 
 -- name: standing
 -- The line goes round the tenants. Within one, it goes by priority and then by time in line.
-SELECT asked.quota_id, q.last_start_at, others.queued, others.running, first.tenant_id, first.goal_id
+SELECT asked.quota_id, q.last_start_at, others.queued, others.running, first.tenant_id, first.goal_id, q.window_seconds
 FROM unnest($1::text[]) AS asked (quota_id)
 LEFT JOIN LATERAL (SELECT * FROM platform.quotas WHERE quota_id = asked.quota_id COLLATE "C" LIMIT 1) q ON true
 CROSS JOIN LATERAL (
@@ -23,9 +23,10 @@ LEFT JOIN LATERAL (
 ) first ON true;
 
 -- name: note
-INSERT INTO platform.quotas AS q (quota_id, last_tenant_id, last_start_at) VALUES ($1, $2, $3)
+INSERT INTO platform.quotas AS q (quota_id, last_tenant_id, last_start_at, window_seconds) VALUES ($1, $2, $3, $4)
 ON CONFLICT (quota_id) DO UPDATE
-SET last_tenant_id = coalesce($2, q.last_tenant_id), last_start_at = coalesce($3, q.last_start_at);
+SET last_tenant_id = coalesce($2, q.last_tenant_id), last_start_at = coalesce($3, q.last_start_at),
+    window_seconds = coalesce($4, q.window_seconds);
 
 -- name: use
 -- A goal that has just had its turn ($8) goes to the back of the line.

@@ -60,3 +60,6 @@ INSERT INTO platform.policies (policy_id, version, document, applied_by) VALUES 
 -- name: add_policy
 INSERT INTO runtime.policies (policy_id, version, document, applied_by, tenant_id, business_instance_id)
 VALUES ($1, $2, $3, $4, $5, $6);
+
+-- name: withdraw
+DELETE FROM platform.offers WHERE offer_id = ANY ($1::text[]);

@@ -1,4 +1,4 @@
-"""A tenant's limits. Like keys, they are the operator's to set, so this goes straight to Postgres."""
+"""`limits` and `retire`. Like keys, these are the operator's, so they go straight to Postgres."""
 
 from typing import Annotated
 
@@ -6,7 +6,7 @@ import typer
 
 from synedrix.cli.options import AsJson
 from synedrix.cli.servers import server_settings
-from synedrix.cli.terminal import fields, say, say_json
+from synedrix.cli.terminal import fields, indent, safe, say, say_items, say_json
 
 
 async def limits(
@@ -35,3 +35,20 @@ async def limits(
             f"Limits of {tenant}:",
             *fields({name: str(value or "no limit") for name, value in share.model_dump().items()}),
         )
+
+
+async def retire(
+    name: Annotated[str, typer.Argument(metavar="APP", help="The app's name.")],
+    tenant: Annotated[str, typer.Option("--tenant", metavar="TENANT", help="The tenant's id.")],
+    as_json: AsJson = False,
+) -> None:
+    """Forget a tenant's own app, so that new plans no longer use it."""
+    from synedrix.services import registry
+    from synedrix.store.database import Database
+
+    async with Database.open(server_settings()) as db:
+        retired = await registry.retire(db, tenant, name)
+    if as_json:
+        say_items(retired)
+    else:
+        say("Retired:", *indent([safe(f"{executor.capability} version {executor.version}") for executor in retired]))
