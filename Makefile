@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test test-pooler lint bench chaos pins
+.PHONY: demo test test-pooler test-model lint bench chaos pins
 
 demo: .venv/.runtime
 	$(BIN)/synedrix demo $(ARGS)
@@ -13,6 +13,10 @@ test: lint
 # Apart from `test`, because it needs `pgbouncer` on the PATH.
 test-pooler: .venv/.dev
 	$(BIN)/pytest tests/sharing/through_pgbouncer.py $(ARGS)
+
+# Apart from `test`, because it installs PyTorch and downloads a model.
+test-model: .venv/.dev .venv-model/.installed
+	TRANSFORMERS=$(CURDIR)/.venv-model/bin/transformers $(BIN)/pytest -s tests/agents/with_a_real_model.py $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -46,6 +50,11 @@ pins: | .venv/bin/pip
 	@echo 'Installing Synedrix and its development tools into .venv'
 	@$(INSTALL) '.[dev]'
 	@touch $@ .venv/.runtime
+
+.venv-model/.installed:
+	$(PYTHON) -m venv .venv-model
+	.venv-model/bin/pip install --quiet --disable-pip-version-check torch==2.13.0 'transformers[serving]' requests
+	@touch $@
 
 .venv/.bench: pyproject.toml constraints.txt | .venv/bin/pip
 	@echo 'Installing Synedrix and the engines that it is compared with into .venv'

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from synedrix.agents.app import App
     from synedrix.client import Client
     from synedrix.domain.errors import (
         Conflict,
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
         Unreachable,
     )
     from synedrix.executors.answers import Block, Escalate, Partial, RequireApproval, TaskError, Wait
-    from synedrix.executors.app import App
     from synedrix.executors.context import Context
 
 __all__ = [
@@ -50,7 +50,7 @@ _MODULES = {
         "Unreachable",
     ),
     "executors.answers": ("Block", "Escalate", "Partial", "RequireApproval", "TaskError", "Wait"),
-    "executors.app": ("App",),
+    "agents.app": ("App",),
     "executors.context": ("Context",),
 }
 

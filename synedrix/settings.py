@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from synedrix.domain.agents import DeploymentMode
 from synedrix.domain.errors import Problem, Refused
 from synedrix.domain.limits import Limits
 
@@ -22,6 +23,12 @@ class Settings(BaseSettings, Limits):
     temporal_tls: bool = False
     redis_url: str = Field("", repr=False)
     webhook_allow: Annotated[list[str], NoDecode] = []
+    deployment_mode: DeploymentMode = "self-hosted-hybrid"
+    local_hosts: Annotated[list[str], NoDecode] = ["localhost", "127.0.0.1", "::1"]
+    langfuse_url: str = ""
+    langfuse_public_key: str = ""
+    langfuse_secret_key: str = Field("", repr=False)
+    trace_content: bool = False
 
     lease_seconds: PositiveFloat = 15
     sweep_seconds: PositiveFloat = 1
@@ -30,11 +37,12 @@ class Settings(BaseSettings, Limits):
     executor_grace_seconds: PositiveFloat = 60
     drain_seconds: PositiveFloat = 25
     hook_seconds: PositiveFloat = 5
+    model_retry_seconds: PositiveFloat = 2
     webhook_retry_seconds: PositiveFloat = 5
     worker_concurrency: PositiveInt = 100
     history_events: PositiveInt = 4000
 
-    @field_validator("webhook_allow", mode="before")
+    @field_validator("webhook_allow", "local_hosts", mode="before")
     @classmethod
     def _split(cls, value: object) -> object:
         return value.replace(",", " ").split() if isinstance(value, str) else value

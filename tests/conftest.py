@@ -1,3 +1,4 @@
+import signal
 import socket
 from contextlib import AsyncExitStack
 
@@ -19,6 +20,11 @@ QUICK = {
     "hook_seconds": 1,
     "webhook_retry_seconds": 0.1,
 }
+
+# A run in the background or under nohup ignores these, and so would the processes that the tests send them to.
+for number in (signal.SIGINT, signal.SIGHUP):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

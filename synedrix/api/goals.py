@@ -24,7 +24,7 @@ from synedrix.api.wire import (
 from synedrix.domain.errors import Problem, Refused, SynedrixError
 from synedrix.domain.messages import Control, Page, Replan, Replanned, Validation, Verification, Why
 from synedrix.domain.plan import Plan, PlanEdge, PlanTask
-from synedrix.domain.records import Event, GoalSummary, GoalView, Outcome
+from synedrix.domain.records import Event, GoalSummary, GoalView, Outcome, ToolCallRecord
 from synedrix.domain.statuses import GRAPH_ENDINGS, GraphStatus
 from synedrix.domain.values import encode
 from synedrix.services import goals, reading, submit
@@ -98,6 +98,12 @@ async def get_plan(call: Caller, goal_id: Id, version: Version = None) -> Respon
 @router.get("/goals/{goal_id}/outcomes", response_model=Page[Outcome])
 async def list_outcomes(call: Caller, goal_id: Id, cursor: Cursor = None, limit: Limit = 200) -> Response:
     return answer(await reading.outcomes(call.rt, call.who, known_id(goal_id), cursor, limit))
+
+
+@router.get("/goals/{goal_id}/tool-calls", response_model=Page[ToolCallRecord])
+async def list_tool_calls(call: Caller, goal_id: Id, cursor: Cursor = None, limit: Limit = 200) -> Response:
+    """The calls of the goal's agents that passed the gate."""
+    return answer(await reading.tool_calls(call.rt, call.who, known_id(goal_id), cursor, limit))
 
 
 @router.get("/goals/{goal_id}/why", response_model=Why)

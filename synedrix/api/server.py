@@ -9,7 +9,7 @@ import uvicorn
 import uvloop
 from fastapi import FastAPI
 
-from synedrix.api import approvals, goals, tenant, workers
+from synedrix.api import agents, approvals, goals, tenant, workers
 from synedrix.api.problems import answer_with_problems
 from synedrix.api.wire import ProblemDocument, schema_of
 from synedrix.domain.errors import Refused
@@ -29,7 +29,7 @@ def create_app(rt: Runtime) -> FastAPI:
     app = FastAPI(title="Synedrix", version=version("synedrix"), docs_url=None, redoc_url=None)
     app.state.runtime = rt
     answer_with_problems(app)
-    for module in (goals, approvals, tenant, workers):
+    for module in (goals, approvals, agents, tenant, workers):
         app.include_router(module.router, responses=_PROBLEMS)
 
     @app.get("/healthz", tags=["probes"])

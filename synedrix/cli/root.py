@@ -9,7 +9,20 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from synedrix.cli import approvals, audit, demo, goals, keys, plans, policy, servers, stack, tenants, webhooks
+from synedrix.cli import (
+    approvals,
+    assistant,
+    audit,
+    demo,
+    goals,
+    keys,
+    plans,
+    policy,
+    servers,
+    stack,
+    tenants,
+    webhooks,
+)
 from synedrix.cli.problems import RefusedFile, report
 from synedrix.cli.terminal import Status, program
 from synedrix.domain.errors import Refused, SynedrixError
@@ -39,6 +52,7 @@ _COMMANDS: dict[str, Command] = {
     "resolve": approvals.resolve,
     "limits": tenants.limits,
     "retire": tenants.retire,
+    "mcp": assistant.serve,
     "migrate": servers.migrate,
     "serve": servers.serve,
     "worker": servers.worker,

@@ -26,7 +26,11 @@ _LOOKS = {
 }
 _RANK = {status: rank for rank, status in enumerate(_LOOKS)}
 _GOAL_COLOURS = {"completed": "green", "active": "cyan", "failed": "red", "blocked": "red", "cancelled": "red"}
-_ASKS = {"escalation": "was escalated, and needs approval", "outcome_unknown": "may or may not have had its effect"}
+_ASKS = {
+    "tool_call": "wants to call a tool, and needs approval",
+    "escalation": "was escalated, and needs approval",
+    "outcome_unknown": "may or may not have had its effect",
+}
 
 
 class TaskRow(NamedTuple):

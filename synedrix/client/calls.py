@@ -9,11 +9,12 @@ from pydantic import RootModel
 from synedrix.client.connection import Connection, Query, resource
 from synedrix.client.endpoint import Duty, find_endpoint, local_endpoint
 from synedrix.client.sources import Input, Source, configured_limits, load, load_plan, located, placing, to_json
+from synedrix.domain.agents import DeploymentMode, Unfinished
 from synedrix.domain.catalog import Executor
 from synedrix.domain.messages import Page, Replanned, TrialResult, Validation, Verification, Webhook, Why
 from synedrix.domain.policy import Policy
 from synedrix.domain.policy_lint import AppliedPolicy
-from synedrix.domain.records import Approval, Event, GoalSummary, GoalView, Outcome
+from synedrix.domain.records import Approval, Event, GoalSummary, GoalView, Outcome, ToolCallRecord
 from synedrix.domain.statuses import GRAPH_ENDINGS, ApprovalStatus, GraphStatus, Trigger
 from synedrix.local.state import StackInfo
 
@@ -88,6 +89,10 @@ class Client:
     async def outcomes(self, goal_id: str) -> list[Outcome]:
         return await self._all(Page[Outcome], f"{resource('goal', goal_id)}/outcomes")
 
+    async def tool_calls(self, goal_id: str) -> list[ToolCallRecord]:
+        """The calls of the goal's agents that passed the gate, with their results."""
+        return await self._all(Page[ToolCallRecord], f"{resource('goal', goal_id)}/tool-calls")
+
     async def why(self, goal_id: str, task_id: str) -> Why:
         return await self._api.get(Why, f"{resource('goal', goal_id)}/why", {"task_id": task_id})
 
@@ -145,6 +150,27 @@ class Client:
             goal = await self._api.post(Replanned, f"{resource('goal', goal_id)}/replan", body)
         goal.warnings = located(goal.warnings, document)
         return goal
+
+    async def invoke(
+        self,
+        agent_id: str,
+        input: Input,
+        *,
+        correlation_id: str,
+        causation_id: str,
+        invocation_id: str,
+        active_tool_set: Sequence[str] = (),
+        deployment_mode: DeploymentMode = "self-hosted-hybrid",
+    ) -> Outcome:
+        """Run one agent under your own lineage ids, and wait for its outcome, through any approvals."""
+        lineage = {"correlation_id": correlation_id, "causation_id": causation_id, "invocation_id": invocation_id}
+        asked = {"agent_id": agent_id, "active_tool_set": list(active_tool_set), "deployment_mode": deployment_mode}
+        body = lineage | asked | to_json({"input": input}, self._limits)
+        while True:
+            answer = (await self._api.post(RootModel[Outcome | Unfinished], "/v1/invocations", body)).root
+            if isinstance(answer, Outcome):
+                return answer
+            await asyncio.sleep(1)
 
     # Approvals
 

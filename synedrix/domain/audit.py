@@ -40,6 +40,9 @@ class _Export(BaseModel):
     approvals: list[Row]
     effect_intents: list[Row]
     late_reports: list[Row]
+    invocations: list[Row] = []
+    tool_calls: list[Row] = []
+    tool_results: list[Row] = []
 
 
 def verify(export: Json) -> Verification:
@@ -118,7 +121,10 @@ def _record_problems(record: _Export) -> Iterator[Problem]:
             yield Problem(f"{kind}_added", f"no event covers {kind} {name}", f"{kind}s[{name}]")
         elif attested[key] != stored[key]:
             yield Problem(f"{kind}_changed", f"{kind} {name} differs from what its event recorded", f"{kind}s[{name}]")
-    if len(stored) < 1 + sum(map(len, (record.graphs, record.outcomes, record.approvals, record.effect_intents))):
+    of_agents = (record.invocations, record.tool_calls, record.tool_results)
+    if len(stored) < 1 + sum(
+        map(len, (record.graphs, record.outcomes, record.approvals, record.effect_intents, *of_agents))
+    ):
         yield Problem("record_repeated", "two records have the same id")
 
 
@@ -135,6 +141,12 @@ def _attest(attested: dict[tuple[str, str], Json], event_type: str, entity_id: s
         attested["outcome", entity_id] = payload.get("digest")
     elif event_type == "task.effect_intended" and isinstance(intent := payload.get("intent"), dict):
         attested["intent", str(intent.get("execution_id"))] = digest(intent)
+    elif event_type == "agent.invoked" and isinstance(invocation := payload.get("invocation"), dict):
+        attested["invocation", str(invocation.get("execution_id"))] = digest(invocation)
+    elif event_type == "agent.tool.intended" and isinstance(intent := payload.get("intent"), dict):
+        attested["tool_call", _hop(intent)] = [digest(intent), intent.get("input_digest")]
+    elif event_type == "agent.tool.returned":
+        attested["tool_result", _hop(payload)] = payload.get("digest")
     elif event_type == "task.late_report_received":
         attested["late_report", str(payload.get("digest"))] = True
     elif event_type == "approval.requested":
@@ -145,6 +157,10 @@ def _attest(attested: dict[tuple[str, str], Json], event_type: str, entity_id: s
             approval["votes"].append(payload.get("vote"))
         elif (status := event_type.removeprefix("approval.")) in ("approved", "rejected", "expired", "withdrawn"):
             approval["status"] = status
+
+
+def _hop(row: Row) -> str:
+    return f"{row.get('execution_id')}/{row.get('hop')}"
 
 
 def _request(row: Row, capability: Json, input_digest: Json) -> str:
@@ -167,6 +183,13 @@ def _stored(record: _Export) -> Iterator[tuple[tuple[str, str], Json]]:
         yield ("outcome", str(outcome.get("outcome_id"))), digest(_as_hashed(outcome))
     for intent in record.effect_intents:
         yield ("intent", str(intent.get("execution_id"))), digest(intent)
+    for invocation in record.invocations:
+        yield ("invocation", str(invocation.get("execution_id"))), digest(invocation)
+    for call in record.tool_calls:
+        intent = {name: value for name, value in call.items() if name != "input"}
+        yield ("tool_call", _hop(call)), [digest(intent), digest(call.get("input"))]
+    for result in record.tool_results:
+        yield ("tool_result", _hop(result)), digest(result)
     for late in record.late_reports:
         yield ("late_report", digest(late)), True
     for approval in record.approvals:

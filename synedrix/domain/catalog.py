@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from synedrix.domain.agents import AgentDeclaration
 from synedrix.domain.contracts import Contract
 from synedrix.domain.records import ExecutorRef, TaskDefinition
 from synedrix.domain.statuses import ExecutorType, SideEffectClass
@@ -39,6 +40,7 @@ class Executor(BaseModel):
     rate: str | None = None
     input_schema: dict[str, Any]
     output_schema: dict[str, Any] | None = None
+    agent: AgentDeclaration | None = None
     available: bool = True
     offered_at: datetime | None = None
 
@@ -49,6 +51,9 @@ class Executor(BaseModel):
     @property
     def ref(self) -> ExecutorRef:
         return ExecutorRef(type=self.type, id=self.id, version=self.version)
+
+
+Offers = Mapping[ExecutorKey, Executor]
 
 
 def is_remote(app: str) -> bool:
@@ -79,6 +84,12 @@ class Catalog:
             self.by_capability[executor.capability].append(executor)
         self.inputs = {key: Contract(executor.input_schema) for key, executor in self.executors.items()}
         self.outputs = {key: Contract(e.output_schema) for key, e in self.executors.items() if e.output_schema}
+
+    def capabilities_of(self, task: TaskDefinition) -> list[str]:
+        """Its own and, for an agent, those of its active tools."""
+        executor = self.executors.get(bound_key(task))
+        tools = executor.agent.tool_permissions if executor and executor.agent else []
+        return [task.required_capability, *(t.capability for t in tools if t.tool_id in (task.active_tool_set or ()))]
 
     def available(self, task: TaskDefinition) -> bool:
         executor = self.executors.get(bound_key(task))

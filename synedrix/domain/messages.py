@@ -90,6 +90,7 @@ class SampleCall(Form):
     capability: Name
     input: dict[str, Any] = {}
     submitter: Name | None = None
+    agent_id: Slug | None = None
     business_instance_id: Slug | None = None
 
 

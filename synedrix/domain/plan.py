@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from synedrix.domain.forms import Form, Name, Note, Slug
+from synedrix.domain.forms import Form, Name, Note, Slug, matching
 from synedrix.domain.shares import DEFAULT_PRIORITY, Priority
 from synedrix.domain.statuses import ApprovalMode, EdgeType, ExecutorType, SideEffectClass
 
@@ -27,6 +27,13 @@ def _check_task_id(text: str) -> str:
 TaskId = Annotated[str, AfterValidator(_check_task_id)]
 # One fault is enough: a list may have millions.
 TaskIds = Annotated[list[str], Field(fail_fast=True)]
+# What follows `tool:` is the name that a model sees, and providers allow it no other characters.
+ToolId = Annotated[
+    str,
+    matching(
+        r"tool:(?=.{1,64}$)[A-Za-z0-9_]+-[A-Za-z0-9_-]+", "tool:<provider>-<verb>, in at most 69 ASCII characters"
+    ),
+]
 TimeoutMs = Annotated[int, Field(gt=0, le=30 * DAY_MS)]
 
 
@@ -93,6 +100,7 @@ class PlanTask(Form):
     idempotency_required: bool | None = None
     fallback: Fallback | None = None
     remediation: Remediation | None = None
+    active_tool_set: Annotated[list[ToolId], Field(max_length=1000)] | None = None
     tenant_id: str | None = None
     business_instance_id: str | None = None
 

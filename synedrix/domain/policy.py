@@ -36,6 +36,7 @@ _CALL_FIELDS = (
     "submitter",
     "tenant_id",
     "business_instance_id",
+    "agent_id",
 )
 _EXECUTOR_FIELDS = ("type", "id", "version")
 
@@ -133,6 +134,7 @@ def describe_call(goal: Goal, task: TaskDefinition, input: Json) -> dict[str, Js
         "submitter": goal.submitter,
         "tenant_id": goal.tenant_id,
         "business_instance_id": goal.business_instance_id,
+        "agent_id": task.calling_agent,
     }
 
 

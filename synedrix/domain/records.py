@@ -87,14 +87,39 @@ class TaskDefinition(BaseModel):
     remediation: Remediation | None
     app: str
     inline: bool
+    active_tool_set: list[str] | None = None
 
     @property
     def has_effect(self) -> bool:
         return self.side_effect_class != "none"
 
     @property
+    def call_position(self) -> str | None:
+        """Tells apart the calls that one task makes."""
+        return None
+
+    @property
+    def calling_agent(self) -> str | None:
+        return None
+
+    @property
     def approval_rule(self) -> ApprovalRule | None:
         return self.approval and ApprovalRule(**self.approval.model_dump(exclude={"when"}))
+
+
+class ToolDefinition(TaskDefinition):
+    """One tool call of an agent's task, in the form in which the gate judges a task."""
+
+    position: str
+    agent_id: str
+
+    @property
+    def call_position(self) -> str:
+        return self.position
+
+    @property
+    def calling_agent(self) -> str:
+        return self.agent_id
 
 
 class Reason(BaseModel):
@@ -244,6 +269,25 @@ class Approval(BaseModel):
     created_at: datetime
     expires_at: datetime | None
     decided_at: datetime | None = None
+
+
+class ToolCallRecord(BaseModel):
+    """An intent, with its result once there is one. `happened` is null where nobody can tell."""
+
+    execution_id: str
+    invocation_id: str
+    hop_index: int
+    task_id: str
+    tool_id: str
+    capability: str
+    idempotency_key: str
+    input: dict[str, Any]
+    started_at: datetime
+    status: str | None
+    happened: bool | None
+    result: Any
+    errors: list[OutcomeError] | None
+    completed_at: datetime | None
 
 
 class GoalSummary(BaseModel):

@@ -81,7 +81,7 @@ _TRANSITIONS: dict[str, dict[str, frozenset[str] | set[str]]] = {
     "execution": {
         "started": {"running", "cancelled"},
         "running": {"started", "waiting", *EXECUTION_ENDINGS},
-        "waiting": {"started", "cancelled"},
+        "waiting": {"started", "timed_out", "cancelled"},
     },
     "approval": {"pending": {"approved", "rejected", "expired", "withdrawn"}},
 }

@@ -54,6 +54,8 @@ class Node:
     def shape(self) -> str:
         """Equal for two tasks that would do the same thing after the same tasks."""
         task = {name: value for name, value in self.task.__dict__.items() if name not in _NOT_STRUCTURE}
+        if task["active_tool_set"] is None:
+            del task["active_tool_set"]
         links = sorted(
             (link.source_task_id, link.edge_type, link.accepts, fingerprint(link.condition) if link.condition else "")
             for link in self.links

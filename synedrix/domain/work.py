@@ -5,7 +5,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from synedrix.domain.agents import DeploymentMode
 from synedrix.domain.catalog import ExecutorKey
+from synedrix.domain.policy import Match
 from synedrix.domain.statuses import OutcomeStatus
 
 MOST_EVENTS = 100
@@ -18,6 +20,17 @@ class Lease(Struct, frozen=True):
     execution_id: str
     # Made by the worker, so that a claim whose answer was lost can be repeated.
     lease_id: str
+
+
+class Invocation(Struct, kw_only=True):
+    """What an agent inherits. It mints none of these."""
+
+    invocation_id: str
+    causation_id: str
+    # Names its checkpoints. A remote agent has none here.
+    thread_id: str | None
+    active_tool_set: list[str]
+    deployment_mode: DeploymentMode
 
 
 class Work(Struct, kw_only=True):
@@ -37,6 +50,7 @@ class Work(Struct, kw_only=True):
     approvers: list[str] = []
     escalation_approved: bool = False
     wait_token: str | None = None
+    invocation: Invocation | None = None
 
 
 class Report(Struct, kw_only=True):
@@ -52,3 +66,33 @@ class Report(Struct, kw_only=True):
     wait_seconds: float = 0
     wait_until: datetime | None = None
     wait_token: str | None = None
+
+
+class Proposal(Struct, kw_only=True):
+    """A tool call that an agent would like to make."""
+
+    position: str
+    tool_id: str
+    input: dict[str, Any] = {}
+    # False if the part of the agent that asks was not given this tool.
+    bound: bool = True
+    # Why the arguments could not be read.
+    fault: str | None = None
+    # Whether the tool has policy hooks, the digest of the input that they were shown, and what they said.
+    hooked: bool = False
+    hooks_saw: str | None = None
+    hooks: list[Match] = []
+
+
+class Verdict(Struct):
+    """The gate's answer. `consult` asks for the hooks' word on `input`, and `done` says where the result is stored."""
+
+    word: Literal["run", "wait", "consult", "done", "refused", "stop"]
+    input: dict[str, Any] | None = None
+    message: str | None = None
+    execution_id: str | None = None
+    hop: int = 0
+    attempt: int = 1
+    idempotency_key: str = ""
+    approvers: list[str] = []
+    escalation_approved: bool = False

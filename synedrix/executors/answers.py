@@ -9,6 +9,7 @@ from typing import Any
 from synedrix.domain.errors import escape_text
 from synedrix.domain.forms import read_form
 from synedrix.domain.plan import ApprovalRule
+from synedrix.domain.work import Report
 
 _LONGEST_WAIT_SECONDS = 10 * 366 * 86400
 
@@ -46,6 +47,13 @@ class Escalate(Exception):
 
     def __init__(self, message: str) -> None:
         super().__init__(message)
+
+
+class Concluded(Exception):
+    """Not public: how Synedrix's own executors end with a report that no other answer gives."""
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
 
 
 @dataclass(frozen=True)

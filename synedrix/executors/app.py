@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, overload
 
+from synedrix.domain.agents import AgentDeclaration
 from synedrix.domain.catalog import Executor
 from synedrix.domain.errors import Refused
 from synedrix.domain.forms import F, Form, Name, Slug, read_form
@@ -24,7 +25,7 @@ class _AppOptions(Form):
     business_instance: Slug | None
 
 
-class _ExecutorOptions(Form):
+class ExecutorOptions(Form):
     capability: Name
     side_effect_class: SideEffectClass = "none"
     approval_mode: Literal["hitl"] | None = None
@@ -33,9 +34,11 @@ class _ExecutorOptions(Form):
     timeout_ms: TimeoutMs | None = None
     concurrency: Concurrency | None = None
     rate: Rate | None = None
+    description: str = ""
+    agent: AgentDeclaration | None = None
 
 
-def _options(form: type[F], **given: object) -> F:
+def checked(form: type[F], **given: object) -> F:
     try:
         return read_form(form, given)
     except Refused as refusal:
@@ -58,11 +61,11 @@ class App:
     def __init__(
         self, name: str, *, version: str = "1", tenant: str | None = None, business_instance: str | None = None
     ) -> None:
-        _options(_AppOptions, name=name, version=version, tenant=tenant, business_instance=business_instance)
+        checked(_AppOptions, name=name, version=version, tenant=tenant, business_instance=business_instance)
         if business_instance and not tenant:
             raise ValueError("a Business Instance lies within a tenant, so give tenant too")
         self.name, self.version, self.tenant, self.business_instance = name, version, tenant, business_instance
-        self._declared: dict[str, tuple[ExecutorType, _ExecutorOptions, Callable[..., Any], Signature]] = {}
+        self._declared: dict[str, tuple[ExecutorType, ExecutorOptions, Callable[..., Any], Signature]] = {}
         self._hooks: list[tuple[tuple[str, ...], Callable[..., Any]]] = []
 
     def function(
@@ -75,8 +78,8 @@ class App:
         rate: str | None = None,
     ) -> Callable[[Function], Function]:
         """Code with no side effect. `inline` is for quick code, which then needs no activity of its own."""
-        options = _options(
-            _ExecutorOptions,
+        options = checked(
+            ExecutorOptions,
             capability=capability,
             inline=inline,
             timeout_ms=timeout_ms,
@@ -99,8 +102,8 @@ class App:
         rate: str | None = None,
     ) -> Callable[[Function], Function]:
         """Code that acts on the world. `idempotent` promises that a repeat under the same key has no second effect."""
-        options = _options(
-            _ExecutorOptions,
+        options = checked(
+            ExecutorOptions,
             capability=capability,
             side_effect_class=side_effect_class,
             idempotent=idempotent or side_effect_class == "none",
@@ -126,12 +129,14 @@ class App:
 
         return add
 
-    def _declare(self, type: ExecutorType, options: _ExecutorOptions, function: Function) -> Function:
+    def _declare(
+        self, type: ExecutorType, options: ExecutorOptions, function: Function, signature: Signature | None = None
+    ) -> Function:
         if options.capability in self._declared:
             raise ValueError(f'the app "{self.name}" already offers "{options.capability}"')
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError(f'"{options.capability}" must return its result, not yield it')
-        self._declared[options.capability] = (type, options, function, Signature(function))
+        self._declared[options.capability] = (type, options, function, signature or Signature(function))
         return function
 
     @property
@@ -148,16 +153,18 @@ class App:
             hooks = [
                 hook
                 for patterns, hook in self._hooks
-                if (covered(capability, patterns) if patterns else type == "tool")
+                if (
+                    covered(capability, patterns) if patterns else type == "tool" or options.side_effect_class != "none"
+                )
             ]
+            description = options.description or (inspect.getdoc(function) or "").partition("\n\n")[0]
             executor = Executor(
                 # Hooks run at the gate, which inline tasks do not pass.
-                **options.model_dump() | {"inline": options.inline and not hooks},
+                **dict(options) | {"inline": options.inline and not hooks, "description": description},
                 app=self.full_name,
-                id=capability,
+                id=options.agent.agent_id if options.agent else capability,
                 version=self.version,
                 type=type,
-                description=(inspect.getdoc(function) or "").partition("\n\n")[0],
                 tenant_id=self.tenant,
                 business_instance_id=self.business_instance,
                 input_schema=signature.input_schema,

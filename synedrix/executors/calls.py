@@ -19,7 +19,7 @@ from synedrix.domain.limits import Limits
 from synedrix.domain.policy import Match
 from synedrix.domain.values import Json, decode, encode
 from synedrix.domain.work import Report, Work
-from synedrix.executors.answers import Block, Escalate, Partial, RequireApproval, TaskError, Wait
+from synedrix.executors.answers import Block, Concluded, Escalate, Partial, RequireApproval, TaskError, Wait
 from synedrix.executors.app import Binding
 from synedrix.executors.context import Context, Revoked
 from synedrix.executors.results import Unstorable, storable
@@ -42,6 +42,7 @@ def context_for(work: Work) -> Context:
         approvers=tuple(work.approvers),
         escalation_approved=work.escalation_approved,
         wait_token=work.wait_token,
+        invocation_id=work.invocation.invocation_id if work.invocation else None,
     )
 
 
@@ -78,6 +79,7 @@ async def call(binding: Binding, work: Work, context: Context, limits: Limits, *
             raise
         report = _crashed(work, crash)
     report.events = context.events
+    report.context |= context._notes
     return report
 
 
@@ -96,6 +98,8 @@ async def _call(binding: Binding, work: Work, context: Context, limits: Limits, 
         )
     except Escalate as escalation:
         return Report(status="escalated", errors=[error("escalated", str(escalation))], no_effect=True)
+    except Concluded as ended:
+        return ended.report
     except Revoked:
         return Report(status="lost", errors=[error("worker_stopped", "the task was taken from this worker", True)])
     except Wait as wait:

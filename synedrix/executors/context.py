@@ -3,14 +3,17 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from synedrix.domain.events import naming_fault
 from synedrix.domain.work import MOST_EVENT_BYTES, MOST_EVENT_DEPTH, MOST_EVENTS
 from synedrix.executors.results import storable
 
+if TYPE_CHECKING:
+    from synedrix.executors.runner import Seat
 
-def _running_loop() -> asyncio.AbstractEventLoop | None:
+
+def running_loop() -> asyncio.AbstractEventLoop | None:
     try:
         return asyncio.get_running_loop()
     except RuntimeError:
@@ -34,12 +37,17 @@ class Context:
     approvers: Sequence[str] = ()
     escalation_approved: bool = False
     wait_token: str | None = None
+    # Set in an agent's tool call.
+    invocation_id: str | None = None
     # Set when the call should stop. A plain function cannot be interrupted, so a long one should look here.
     cancelled: bool = False
     events: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
 
     _confirm: Callable[[], Coroutine[Any, Any, bool]] | None = field(default=None, init=False, repr=False)
     _loop: asyncio.AbstractEventLoop | None = field(default=None, init=False, repr=False)
+    _seat: "Seat | None" = field(default=None, init=False, repr=False)
+    # For the outcome's `execution_context`.
+    _notes: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     async def confirm(self) -> None:
         """Call this before each effect of a long task.
@@ -54,7 +62,7 @@ class Context:
     def confirm_blocking(self) -> None:
         """`confirm`, for a plain function."""
         if self._loop:
-            if _running_loop() is self._loop:
+            if running_loop() is self._loop:
                 raise RuntimeError("this would block the worker. In an async function, use `await ctx.confirm()`")
             asyncio.run_coroutine_threadsafe(self.confirm(), self._loop).result()
         elif self.cancelled:

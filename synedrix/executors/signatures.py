@@ -13,6 +13,9 @@ from synedrix.domain.values import Json, decode, encode
 from synedrix.executors.context import Context
 from synedrix.executors.results import ANYTHING
 
+# No input can have this key, since a NUL cannot be stored.
+CONTEXT_KEY = "\0context"
+
 
 class _Schema(GenerateJsonSchema):
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
@@ -69,6 +72,24 @@ class Signature:
         except PydanticUserError as error:
             raise TypeError(f"{name}: its type hints do not describe JSON. {error.message.splitlines()[0]}") from None
         self.output = Contract(decode(encode(self.output_schema))) if self.output_schema else None
+
+    @classmethod
+    def between(cls, input: Any, output: Any) -> "Signature":
+        """For a function of `**input`, with its context at `CONTEXT_KEY`. With no `input` type, any keys will do."""
+
+        def function(**arguments: Any) -> None: ...
+
+        function.__name__, function.__annotations__ = "output", {"return": output}
+        signature = cls(function)
+        signature.context_parameter = CONTEXT_KEY
+        if input is not None:
+            try:
+                signature.input_schema = _closed(TypeAdapter(input).json_schema(schema_generator=_Schema))
+            except PydanticUserError:
+                raise TypeError("input: this type does not describe JSON") from None
+            if signature.input_schema.get("type", "object") != "object":
+                raise TypeError("input: give a type with named fields, such as a pydantic model or a dataclass")
+        return signature
 
     def arguments(self, input: dict[str, Json], context: Context) -> dict[str, Any]:
         """Raises `ValidationError`. The contract has refused wrong JSON types already, so being lax coerces nothing."""

@@ -160,6 +160,7 @@ CREATE TABLE runtime.goals (
     blocked_calls text[] NOT NULL DEFAULT '{}',
     owed json NOT NULL DEFAULT '{}',
     slots json NOT NULL DEFAULT '{}',  -- Its rows of `platform.slots`, so that a step writes only what differs.
+    caller json,  -- The lineage given by another orchestrator, if one invoked an agent.
     PRIMARY KEY (tenant_id, goal_id),
     CONSTRAINT an_active_goal_has_a_due_time CHECK (status <> 'active' OR due_at IS NOT NULL)
 ) WITH (fillfactor = 80);
@@ -218,6 +219,7 @@ CREATE TABLE runtime.tasks (
     remediation json,
     app text NOT NULL,
     inline boolean NOT NULL,
+    active_tool_set json,
     created_at timestamptz NOT NULL,
     revision integer NOT NULL DEFAULT 0,  -- The goal's revision when this task or its execution last changed.
     status text NOT NULL DEFAULT 'pending' CHECK (status IN ('pending', 'runnable', 'running', 'waiting_approval',
@@ -241,6 +243,7 @@ CREATE TABLE runtime.tasks (
     wait_token text,
     cause text,
     granted jsonb,
+    conversation json,
     PRIMARY KEY (tenant_id, task_graph_id, graph_version, task_id),
     FOREIGN KEY (tenant_id, task_graph_id, graph_version) REFERENCES runtime.task_graphs
 );
@@ -367,7 +370,7 @@ CREATE TABLE runtime.events (
     FOREIGN KEY (tenant_id, goal_id) REFERENCES runtime.goals
 );
 
--- `hop` is a call's position within its execution. A task makes one call, at 0.
+-- `hop` is a call's position within its execution. A task's own call is at 0, and an agent's tool calls follow.
 CREATE TABLE runtime.effect_intents (
     tenant_id text COLLATE "C" CHECK (tenant_id <> ''),
     task_graph_id text COLLATE "C",
@@ -379,6 +382,11 @@ CREATE TABLE runtime.effect_intents (
     binding text NOT NULL,
     input_digest text NOT NULL,
     decision_event_id text NOT NULL,
+    invocation_id text,  -- The rest is a tool call's. A task has these in its own row.
+    tool_id text,
+    executor json,
+    side_effect_class text,
+    input json,
     created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     PRIMARY KEY (tenant_id, task_graph_id, execution_id, hop),
     FOREIGN KEY (tenant_id, task_graph_id, execution_id) REFERENCES runtime.executions
@@ -391,6 +399,9 @@ CREATE TABLE runtime.effect_results (
     hop integer DEFAULT 0,
     happened boolean,  -- Null when the worker could not tell.
     outcome_id text,  -- Null when the result came late.
+    status text,  -- These three are a tool call's, which has no outcome of its own.
+    result json,
+    errors json,
     created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     PRIMARY KEY (tenant_id, task_graph_id, execution_id, hop),
     FOREIGN KEY (tenant_id, task_graph_id, execution_id, hop) REFERENCES runtime.effect_intents
@@ -455,10 +466,10 @@ CALL platform.protect('runtime.task_graphs', '{status, activated_at, completed_a
     'OLD.superseded_at IS NOT NULL');
 CALL platform.protect('runtime.tasks', '{revision, status, reason_code, reason_message, input, started_at, completed_at,
     execution_id, approval_id, outcome_id, attempts, failures, losses, partial, stopped, uncertain, proven, due_at,
-    wait_token, cause, granted}', 'OLD.completed_at IS NOT NULL');
+    wait_token, cause, granted, conversation}', 'OLD.completed_at IS NOT NULL');
 CALL platform.protect('runtime.task_edges');
-CALL platform.protect('runtime.executions', '{status, outcome_id, invocation_id, started_at, completed_at, worker_id,
-    lease_id, lease_expires_at, inline, effect_intended, offer_id}', 'OLD.outcome_id IS NOT NULL');
+CALL platform.protect('runtime.executions', '{status, outcome_id, invocation_id, causation_id, started_at, completed_at,
+    worker_id, lease_id, lease_expires_at, inline, effect_intended, offer_id}', 'OLD.outcome_id IS NOT NULL');
 CALL platform.protect('runtime.outcomes');
 CALL platform.protect('runtime.approvals', '{status, votes, decided_at}', 'OLD.decided_at IS NOT NULL');
 CALL platform.protect('runtime.events');

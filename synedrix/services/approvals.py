@@ -7,9 +7,9 @@ from synedrix.domain.errors import Conflict, NotFound, Refused
 from synedrix.domain.messages import Edit, Page, Resolve
 from synedrix.domain.principals import Principal
 from synedrix.domain.records import Approval
-from synedrix.domain.scheduling import reviews
+from synedrix.domain.scheduling import conversations, reviews
 from synedrix.domain.scheduling.scheduler import tick
-from synedrix.domain.scheduling.state import TaskState, goal_of
+from synedrix.domain.scheduling.state import TaskState, ToolCall, goal_of
 from synedrix.domain.scheduling.step import Step
 from synedrix.services.goals import act
 from synedrix.services.reading import page, reach
@@ -17,7 +17,7 @@ from synedrix.services.runtime import Runtime
 from synedrix.store import records
 from synedrix.store.database import Transaction
 
-Review = Callable[[Step, TaskState], Approval | Refused]
+Review = Callable[[Step, TaskState, ToolCall | None], Approval | Refused]
 
 
 def _no_such_approval() -> NotFound:
@@ -60,19 +60,23 @@ async def decide(
     rt: Runtime, who: Principal, approval_id: str, decision: Literal["approved", "rejected"], comment: str | None = None
 ) -> Approval:
     return await _review(
-        rt, who, approval_id, lambda step, task: reviews.vote(step, task, who, decision, comment), decision
+        rt, who, approval_id, lambda step, task, call: reviews.vote(step, task, call, who, decision, comment), decision
     )
 
 
 async def edit(rt: Runtime, who: Principal, approval_id: str, request: Edit) -> Approval:
     return await _review(
-        rt, who, approval_id, lambda step, task: reviews.edit(step, task, who, request.input, request.comment), None
+        rt,
+        who,
+        approval_id,
+        lambda step, task, call: reviews.edit(step, task, call, who, request.input, request.comment),
+        None,
     )
 
 
 async def resolve(rt: Runtime, who: Principal, approval_id: str, request: Resolve) -> Approval:
-    def review(step: Step, task: TaskState) -> Approval:
-        return reviews.resolve(step, task, who, request.happened, request.result, request.comment)
+    def review(step: Step, task: TaskState, call: ToolCall | None) -> Approval:
+        return reviews.resolve(step, task, call, who, request.happened, request.result, request.comment)
 
     return await _review(rt, who, approval_id, review, "approved" if request.happened else "rejected", resolving=True)
 
@@ -85,12 +89,16 @@ async def _review(
     def operation(step: Step) -> Approval | Refused | None:
         # Whether or not a timer has fired yet, a decision after the expiry time is too late.
         tick(step)
-        if not (task := step.state.asking(approval_id)):
+        if asking := step.state.asking(approval_id):
+            conversations.expire(step, asking[0])
+        if not (asking := step.state.asking(approval_id)):
             return None
-        assert task.approval
-        reviews.require_reviewer(task.approval, who, step.state.head.authors)
-        reviews.require_kind(task.approval, resolving)
-        return review(step, task)
+        task, call = asking
+        request = (call or task).approval
+        assert request
+        reviews.require_reviewer(request, who, step.state.head.authors)
+        reviews.require_kind(request, resolving)
+        return review(step, task, call)
 
     try:
         answer = await act(rt, who, goal_of(approval_id), "approval", operation)

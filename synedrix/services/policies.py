@@ -86,6 +86,7 @@ def _sample(call: SampleCall, who: Principal, rules: Rules, policy: Policy) -> d
         "input": call.input,
         "submitter": call.submitter or who.name,
         "business_instance_id": instance,
+        "agent_id": call.agent_id,
     }
 
 

@@ -10,7 +10,7 @@ from synedrix.domain.documents.json_text import read_json
 from synedrix.domain.errors import NotFound, did_you_mean
 from synedrix.domain.messages import Page, Verification, Why
 from synedrix.domain.principals import BUILT_IN_ROLES, Principal
-from synedrix.domain.records import Event, GoalSummary, Outcome
+from synedrix.domain.records import Event, GoalSummary, Outcome, ToolCallRecord
 from synedrix.domain.scheduling.why import explain
 from synedrix.domain.values import Json
 from synedrix.services.runtime import Runtime
@@ -103,6 +103,14 @@ async def outcomes(rt: Runtime, who: Principal, goal_id: str, cursor: str | None
     async with rt.db.tenant(_tenant(who)) as tx:
         await reach(tx, who, goal_id)
         return page(await records.outcomes(tx, goal_id, cursor, limit + 1), limit, lambda outcome: outcome.outcome_id)
+
+
+async def tool_calls(rt: Runtime, who: Principal, goal_id: str, cursor: str | None, limit: int) -> Page[ToolCallRecord]:
+    execution_id, _, hop = (cursor or "").partition("_")
+    async with rt.db.tenant(_tenant(who)) as tx:
+        await reach(tx, who, goal_id)
+        found = await records.tool_calls(tx, goal_id, (execution_id, int(hop[:9]) if hop.isdigit() else 0), limit + 1)
+    return page(found, limit, lambda call: f"{call.execution_id}_{call.hop_index}")
 
 
 async def why(rt: Runtime, who: Principal, goal_id: str, task_id: str) -> Why:

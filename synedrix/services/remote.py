@@ -5,11 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from synedrix.bus.updates import WORK_ON_OFFER
-from synedrix.domain.catalog import Executor, is_remote, offer_id
+from synedrix.domain.catalog import Executor, Offers, is_remote, offer_id
 from synedrix.domain.errors import Forbidden, NotFound, Problem, Refused
 from synedrix.domain.principals import Principal, covered
 from synedrix.domain.remote import Claim, Enrol, Enrolled, Finish, Gate, Holding, Poll, vetted
-from synedrix.domain.scheduling.attempts import Offers
 from synedrix.domain.scheduling.state import goal_of
 from synedrix.domain.scheduling.step import Step
 from synedrix.domain.work import Lease, Report, Work
@@ -29,12 +28,12 @@ class _TenantControl(StoreControl):
     def __init__(self, rt: Runtime, who: Principal, worker: str = "", offers: Offers | None = None) -> None:
         super().__init__(rt, _worker_prefix(who) + worker, offers or {})
 
-    async def _change(self, lease: Lease, operation: Callable[[Step], T]) -> T:
-        value = await super()._change(lease, operation)
+    async def change(self, lease: Lease, operation: Callable[[Step], T]) -> T:
+        value = await super().change(lease, operation)
         if (news := self.next) and (
             news.executions or news.slices or news.delay is not None or news.status != "active"
         ):
-            self._rt.transport.wake(lease.tenant_id, goal_of(lease.execution_id), news, "due")
+            self.rt.transport.wake(lease.tenant_id, goal_of(lease.execution_id), news, "due")
         return value
 
     def _vet(self, step: Step, lease: Lease, report: Report) -> Report:

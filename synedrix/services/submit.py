@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import asyncpg
 
+from synedrix.domain.agents import Caller
 from synedrix.domain.compiler import Submission, compile_plan
 from synedrix.domain.demands import missing_steps
 from synedrix.domain.errors import Conflict, Problem, Refused
@@ -39,16 +40,23 @@ def submission_of(who: Principal) -> Submission:
     return Submission(who.tenant, who.name, who.business_instance_id, who.capabilities)
 
 
-async def submit(rt: Runtime, who: Principal, plan: Json, idempotency_key: str | None = None) -> Accepted:
+async def submit(
+    rt: Runtime, who: Principal, plan: Json, idempotency_key: str | None = None, caller: Caller | None = None
+) -> Accepted:
     """Goal, graph, tasks, edges and the first decisions are stored in one transaction, or nothing is."""
     submission = submission_of(who)
     who.require("submitter")
-    new = NewGoal(idempotency_key, idempotency_key and fingerprint([who.name, who.business_instance_id, plan]))
+    new = NewGoal(
+        idempotency_key,
+        idempotency_key and fingerprint([who.name, who.business_instance_id, plan, *filter(None, [caller])]),
+    )
     # Looked up before validation, so that a repeat is answered even if the plan would now be refused.
     if earlier := await _earlier(rt, who.tenant, new):
         return earlier
     config, now = await _config_now(rt, who.tenant)
     state, warnings = await _compute(plan, lambda: _compile(plan, submission, config.rules, now))
+    if caller:
+        state.head.caller, state.goal.correlation_id = caller, caller.correlation_id
     try:
         first = await rt.ledger.create(state, config, new)
     except asyncpg.UniqueViolationError:

@@ -5,10 +5,9 @@ from itertools import groupby
 from operator import attrgetter
 from typing import TypeVar
 
-from synedrix.domain.catalog import ExecutorKey
+from synedrix.domain.catalog import ExecutorKey, Offers
 from synedrix.domain.policy import Match
 from synedrix.domain.scheduling import attempts, inline
-from synedrix.domain.scheduling.attempts import Offers
 from synedrix.domain.scheduling.scheduler import tick
 from synedrix.domain.scheduling.state import goal_of
 from synedrix.domain.scheduling.step import Step
@@ -44,7 +43,7 @@ class StoreControl:
         unhooked: Collection[ExecutorKey] = (),
         foresee: Callable[[Next], None] | None = None,
     ) -> None:
-        self._rt, self._worker_id, self._offers, self._unhooked, self._foresee = (
+        self.rt, self._worker_id, self.offers, self._unhooked, self._foresee = (
             rt,
             worker_id,
             offers,
@@ -53,8 +52,8 @@ class StoreControl:
         )
         self.next: Next | None = None
 
-    async def _change(self, lease: Lease, operation: Callable[[Step], T]) -> T:
-        changed = await self._rt.ledger.change(
+    async def change(self, lease: Lease, operation: Callable[[Step], T]) -> T:
+        changed = await self.rt.ledger.change(
             lease.tenant_id, goal_of(lease.execution_id), operation, foresee=self._foresee
         )
         self.next = changed.next
@@ -66,35 +65,33 @@ class StoreControl:
 
     async def claim(self, lease: Lease) -> Work | None:
         def operation(step: Step) -> Work | None:
-            work = attempts.claim(step, lease, self._worker_id, self._offers)
+            work = attempts.claim(step, lease, self._worker_id, self.offers)
             # With no hook to ask in between, the gate needs no transaction of its own.
             if work and work.gated and work.executor in self._unhooked:
                 work.gated = False
                 return work if attempts.gate(step, lease) else None
             return work
 
-        return await self._change(lease, operation)
+        return await self.change(lease, operation)
 
     async def renew(self, leases: Sequence[Lease]) -> dict[str, bool]:
         held: dict[str, bool] = {}
         by_tenant = attrgetter("tenant_id")
         for tenant_id, theirs in groupby(sorted(leases, key=by_tenant), by_tenant):
-            async with self._rt.db.tenant(tenant_id) as tx:
-                held |= await stored.renew(tx, list(theirs), self._rt.settings.lease_seconds)
-        await self._rt.board.beat(
-            [lease for lease in leases if lease.lease_id in held], self._rt.settings.lease_seconds
-        )
+            async with self.rt.db.tenant(tenant_id) as tx:
+                held |= await stored.renew(tx, list(theirs), self.rt.settings.lease_seconds)
+        await self.rt.board.beat([lease for lease in leases if lease.lease_id in held], self.rt.settings.lease_seconds)
         return held
 
     async def gate(self, lease: Lease, hooks: Sequence[Match]) -> bool:
-        return await self._change(lease, lambda step: attempts.gate(step, lease, hooks))
+        return await self.change(lease, lambda step: attempts.gate(step, lease, hooks))
 
     async def report(self, lease: Lease, report: Report) -> bool:
-        if await self._change(lease, lambda step: attempts.finish(step, lease, self._vet(step, lease, report))):
+        if await self.change(lease, lambda step: attempts.finish(step, lease, self._vet(step, lease, report))):
             return True
         if report.status not in ("lost", "waiting"):
-            async with self._rt.db.tenant(lease.tenant_id) as tx:
-                late = await stored.unreported(tx, lease)
+            async with self.rt.db.tenant(lease.tenant_id) as tx:
+                late = await stored.unreported(tx, lease, "hop" in report.context)
             if late:
-                await self._change(lease, lambda step: attempts.keep_late_report(step, lease, *late, report))
+                await self.change(lease, lambda step: attempts.keep_late_report(step, lease, *late, report))
         return False

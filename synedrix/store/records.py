@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from synedrix.domain.records import Approval, Event, GoalSummary, Outcome
+from synedrix.domain.records import Approval, Event, GoalSummary, Outcome, ToolCallRecord
 from synedrix.domain.scheduling.state import goal_of, graph_id
 from synedrix.domain.statuses import GraphStatus
 from synedrix.domain.values import Json
@@ -62,6 +62,16 @@ async def events(tx: Transaction, goal_id: str, after: int, most: int) -> list[E
 async def outcomes(tx: Transaction, goal_id: str, after: str | None, most: int) -> list[Outcome]:
     rows = await tx.connection.fetch(_SQL["outcomes"], tx.tenant_id, graph_id(goal_id), after or "", most)
     return [Outcome(**row) for row in rows]
+
+
+async def outcome(tx: Transaction, goal_id: str, outcome_id: str) -> Outcome:
+    return Outcome(**await tx.connection.fetchrow(_SQL["outcome"], tx.tenant_id, graph_id(goal_id), outcome_id))
+
+
+async def tool_calls(tx: Transaction, goal_id: str, after: tuple[str, int], most: int) -> list[ToolCallRecord]:
+    """`after` is an execution and a hop."""
+    rows = await tx.connection.fetch(_SQL["tool_calls"], tx.tenant_id, graph_id(goal_id), *after, most)
+    return [ToolCallRecord(**row) for row in rows]
 
 
 async def approval(tx: Transaction, approval_id: str) -> Approval | None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from synedrix.domain.agents import Caller
 from synedrix.domain.errors import NotFound
 from synedrix.domain.records import Goal, Link, TaskDefinition
 from synedrix.domain.scheduling.state import Debt, GoalState, Head, TaskState, goal_of, graph_id
@@ -45,6 +46,7 @@ async def load(tx: Transaction, goal_id: str, cached: GoalState | None, *, lock:
     fields = dict(row)
     now, registry_revision = fields.pop("now"), fields.pop("registry_revision")
     head = Head(**fields)
+    head.caller = Caller(**fields["caller"]) if head.caller else None
     head.owed = {call: [Debt(*debt) for debt in debts] for call, debts in head.owed.items()}
     head.slots = {name: (use[0], use[1], use[2]) for name, use in head.slots.items()}
     if cached and cached.head.graph_version == head.graph_version and cached.head.revision <= head.revision:
@@ -82,10 +84,12 @@ async def renew(tx: Transaction, leases: Sequence[Lease], seconds: float) -> dic
     return dict(await tx.connection.fetch(_SQL["renew"], tx.tenant_id, graphs, executions, ids, seconds))
 
 
-async def unreported(tx: Transaction, lease: Lease) -> tuple[str, bool] | None:
-    """For a revoked lease: its task, and whether an intent of it has no result yet."""
+async def unreported(tx: Transaction, lease: Lease, of_a_tool: bool) -> tuple[str, bool] | None:
+    """For a revoked lease or a tool call past its time: the task, and whether its own intent has no result yet."""
     graph = graph_id(goal_of(lease.execution_id))
-    row = await tx.connection.fetchrow(_SQL["unreported"], tx.tenant_id, graph, lease.execution_id, lease.lease_id)
+    row = await tx.connection.fetchrow(
+        _SQL["unreported"], tx.tenant_id, graph, lease.execution_id, lease.lease_id, of_a_tool
+    )
     return (row["task_id"], row["effect_open"]) if row else None
 
 

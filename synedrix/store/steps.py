@@ -45,6 +45,7 @@ def _structure_parts(step: Step, new: NewGoal | None) -> Iterator[Part]:
                 new.idempotency_key,
                 new.request_digest,
                 goal.priority,
+                step.state.head.caller,
             ),
         )
     for graph, structure in step.versions:
@@ -67,6 +68,8 @@ def _state_parts(step: Step, deliveries: Sequence[tuple[str, int]]) -> Iterator[
         "outcomes": step.outcomes,
         "approvals": list(step.approvals.values()),
         "events": step.events,
+        "invocations": step.invocations,
+        "ended_threads": step.ended_threads,
         "intents": step.intents,
         "effect_results": step.effect_results,
         "late_reports": step.late_reports,
@@ -82,6 +85,7 @@ def _task_row(task: TaskState, with_input: bool) -> Row:
     row = structs.asdict(task)
     del row["result"], row["execution"], row["approval"]
     row["input"] = to_text(task.input) if with_input and task.input is not None else None
+    row["conversation"] = task.conversation and to_text(task.conversation)
     row["execution_id"] = task.execution and task.execution.execution_id
     row["approval_id"] = task.approval and task.approval.approval_id
     return row

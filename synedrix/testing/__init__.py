@@ -5,8 +5,18 @@ from uuid import uuid4
 
 if TYPE_CHECKING:
     from synedrix.executors.context import Context
+    from synedrix.testing.models import ScriptedModel, ToolCall
 
-__all__ = ["make_context"]
+__all__ = ["ScriptedModel", "ToolCall", "make_context"]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'synedrix.testing' has no attribute {name!r}")
+        from synedrix.testing import models
+
+        return getattr(models, name)
 
 
 def make_context(**fields: Any) -> "Context":

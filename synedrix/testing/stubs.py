@@ -3,11 +3,15 @@
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from synedrix.domain.errors import did_you_mean
 from synedrix.executors.app import App, Binding
 from synedrix.executors.context import Context
+from synedrix.executors.signatures import CONTEXT_KEY
+
+if TYPE_CHECKING:
+    from synedrix.agents.agent import Agent
 
 
 def apps_for(tenant: str, apps: Sequence[App], stubs: Mapping[str, object], used: Collection[str]) -> list[App]:
@@ -40,8 +44,10 @@ class _Copy(App):
         executor = binding.executor.model_copy(update={"app": self.full_name, "tenant_id": self.tenant})
         if executor.capability not in self._stubs:
             return replace(binding, executor=executor)
-        function = _stand_in(self._stubs[executor.capability], binding.signature.context_parameter)
-        return replace(binding, executor=executor, function=function)
+        stub, owner = self._stubs[executor.capability], getattr(binding.function, "__self__", None)
+        if executor.agent and not executor.agent.remote and hasattr(stub, "bind_tools"):
+            return replace(binding, executor=executor, function=cast("Agent", owner).with_model(stub).run)
+        return replace(binding, executor=executor, function=_stand_in(stub, binding.signature.context_parameter))
 
 
 def _stand_in(stub: object, context_parameter: str | None) -> Callable[..., Any]:
@@ -52,8 +58,10 @@ def _stand_in(stub: object, context_parameter: str | None) -> Callable[..., Any]
             raise stub
         if not callable(stub):
             return stub
-        if context_parameter and context_parameter not in inspect.signature(stub).parameters:
-            del arguments[context_parameter]
+        if context_parameter:
+            context, name = arguments.pop(context_parameter), context_parameter.replace(CONTEXT_KEY, "ctx")
+            if name in inspect.signature(stub).parameters:
+                arguments[name] = context
         return stub(**arguments)
 
     return call

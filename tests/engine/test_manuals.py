@@ -38,7 +38,7 @@ def type_in(home, tmp_path, monkeypatch, capsys):
     return run
 
 
-def test_the_payment_run_and_the_deploy_go_as_their_page_says(home, tmp_path, type_in):
+def test_the_examples_go_as_their_page_says(home, tmp_path, type_in):
     # Its `up` names apps, which a stack that is already up would refuse.
     control.stop(home)
     left_by_readers = shutil.ignore_patterns("bank.db", "fleet")

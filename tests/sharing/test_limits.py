@@ -4,12 +4,13 @@ import re
 from collections import Counter
 
 import pytest
+from temporalio.client import Client as Temporal
 
 from synedrix import App
 from synedrix.processes import background, repeat
 from synedrix.services.quotas import tenant_share
 from synedrix.services.runtime import open_runtime
-from tests.engine.histories import handle_of
+from tests.engine.histories import described, handle_of
 from tests.plans.support import task
 from tests.sharing.floor import fan
 from tests.tenants import endings, eventually
@@ -192,12 +193,18 @@ async def test_t2_five_tasks_of_one_tenant_do_not_wait_for_five_thousand_of_anot
     flood = await acme.alice.submit(fan("floor.free", 5000))
     await eventually(lambda: floor.running >= 4)
     few = await other.alice.submit(fan("floor.free", 5))
+    handle = handle_of(await Temporal.connect(acme.stack.temporal_address), few, floor.app)
 
+    async def all_are_with_temporal():
+        return (run := await described(handle)) and len(run.raw_description.pending_activities) == 5
+
+    await eventually(all_are_with_temporal)
     floor.open.set()
     await completed(other, few)
-    ran = sum(call.tenant_id == acme.id for call in floor.calls)
+    ran = max(place for place, call in enumerate(floor.calls) if call.tenant_id == other.id)
     await acme.alice.cancel(flood.goal_id)
     # Temporal holds 500 of the flood, and a queue that went by arrival would run all of those first.
+    print("RAN", ran)
     assert ran < 450
 
 

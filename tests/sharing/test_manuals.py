@@ -17,7 +17,7 @@ from tests.sharing.test_data_plane import own_worker
 def test_the_settings_manual_has_every_setting_with_its_default():
     listed = re.findall(r"^\| `SYNEDRIX_(\w+)` \| `?(.*?)`? ?\|", (DOCS / "settings.md").read_text(), re.MULTILINE)
     defaults = [
-        (name.upper(), "" if field.default == [] else str(field.default).lower())
+        (name.upper(), " ".join(field.default) if isinstance(field.default, list) else str(field.default).lower())
         for name, field in Settings.model_fields.items()
     ]
     assert sorted(listed) == sorted(defaults)

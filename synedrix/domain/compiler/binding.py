@@ -49,7 +49,8 @@ def bind(draft: Draft, owner: Submission, catalog: Catalog, findings: Findings, 
         input_payload=task.input_payload,
         timeout_ms=task.timeout_ms or executor.timeout_ms or DEFAULT_TIMEOUT_MS,
         side_effect_class=effect,
-        policy_required=bool(task.policy_required) or mode != "none",
+        policy_required=bool(task.policy_required or (executor.agent and executor.agent.policy_required))
+        or mode != "none",
         approval_mode=mode,
         idempotency_required=bool(task.idempotency_required) or (effect != "none" and task.retry.max_attempts > 1),
         idempotent=executor.idempotent,
@@ -61,7 +62,31 @@ def bind(draft: Draft, owner: Submission, catalog: Catalog, findings: Findings, 
         remediation=task.remediation,
         app=executor.app,
         inline=executor.inline and effect == "none",
+        active_tool_set=_active_tools(draft, owner, executor, findings, kept),
     )
+
+
+def _active_tools(
+    draft: Draft, owner: Submission, executor: Executor, findings: Findings, kept: TaskDefinition | None
+) -> list[str] | None:
+    """An agent lends no authority: its submitter's key must cover each tool too."""
+    asked, here = draft.task.active_tool_set, (*draft.at, "active_tool_set")
+    if not executor.agent:
+        if asked is not None:
+            findings.error("invalid_document", here, f'"{executor.capability}" is not an agent, and has no tools')
+        return None
+    ceiling = executor.agent.ceiling
+    active = sorted(set(ceiling if asked is None else asked))
+    for name in active:
+        if name not in ceiling:
+            hint = did_you_mean(name, ceiling)
+            findings.error("authority_exceeded", here, f'{name} is not in the ceiling of "{executor.id}".{hint}')
+        elif kept and name in (kept.active_tool_set or ()):
+            continue
+        elif owner.capabilities is not None and not covered(ceiling[name].capability, owner.capabilities):
+            message = f'this key may not use "{ceiling[name].capability}". Leave {name} out of active_tool_set.'
+            findings.error("authority_exceeded", here, message)
+    return active
 
 
 def _choose(
@@ -118,6 +143,8 @@ def _check_tightening(draft: Draft, executor: Executor, has_effect: bool, findin
     ):
         message = f"{name} is declared {executor.side_effect_class}; a plan cannot lower that"
         findings.error("side_effect_uncovered", (*at, "side_effect_class"), message)
+    if executor.agent and executor.agent.policy_required and task.policy_required is False:
+        findings.error("side_effect_uncovered", (*at, "policy_required"), f"{name} is always checked by policy")
     if has_effect and task.policy_required is False:
         findings.error("side_effect_uncovered", (*at, "policy_required"), "a side effect is always checked by policy")
     if task.timeout_ms and executor.timeout_ms and task.timeout_ms > executor.timeout_ms:

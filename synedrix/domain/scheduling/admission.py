@@ -6,7 +6,7 @@ from datetime import timedelta
 from synedrix.domain.catalog import bound_key, is_remote, offer_id
 from synedrix.domain.plan import ApprovalRule
 from synedrix.domain.policy import Match
-from synedrix.domain.records import Approval
+from synedrix.domain.records import Approval, TaskDefinition
 from synedrix.domain.scheduling import repairs
 from synedrix.domain.scheduling.clearance import (
     ANY_APPROVER,
@@ -19,10 +19,10 @@ from synedrix.domain.scheduling.clearance import (
 )
 from synedrix.domain.scheduling.moves import abandon_execution, end_task, move_task, note_approval
 from synedrix.domain.scheduling.runnability import Ending
-from synedrix.domain.scheduling.state import Attempt, GoalState, Rules, TaskState
+from synedrix.domain.scheduling.state import Attempt, GoalState, Rules, TaskState, ToolCall
 from synedrix.domain.scheduling.step import HITL_GATEWAY, POLICY_GUARD, Step
 from synedrix.domain.statuses import ApprovalKind
-from synedrix.domain.values import digest
+from synedrix.domain.values import Json, digest
 
 _WAITS_FOR = {"task": "approval_required", "escalation": "escalated", "outcome_unknown": "outcome_unknown"}
 
@@ -95,8 +95,8 @@ def hold_back(step: Step, task: TaskState, code: str, message: str) -> None:
 
 def enforce(step: Step, task: TaskState, stage: str, hooks: Sequence[Match] = ()) -> bool:
     """Record a policy decision on the task's call and act on it. True if the call may be made."""
-    clearance = clear(step.state, step.rules, task, hooks)
-    _record(step, task, stage, clearance)
+    clearance = clear(step.state, step.rules, step.state.structure.nodes[task.task_id], task, hooks)
+    record_decision(step, task, stage, clearance)
     if clearance.cleared:
         return True
     if clearance.unmet:
@@ -110,21 +110,26 @@ def enforce(step: Step, task: TaskState, stage: str, hooks: Sequence[Match] = ()
 
 
 def block(step: Step, task: TaskState, message: str) -> None:
-    blocked = step.state.head.blocked_calls
-    if (call := call_digest(step.state.definition(task), task.input)) not in blocked:
-        blocked.append(call)
+    remember_block(step, step.state.definition(task), task.input)
     end_task(step, task, Ending("blocked", "policy_blocked", message, stopped=True))
 
 
-def _record(step: Step, task: TaskState, stage: str, clearance: Clearance) -> None:
-    state, definition = step.state, step.state.definition(task)
+def remember_block(step: Step, called: TaskDefinition, input: Json) -> None:
+    if (call := call_digest(called, input)) not in (blocked := step.state.head.blocked_calls):
+        blocked.append(call)
+
+
+def record_decision(
+    step: Step, task: TaskState, stage: str, clearance: Clearance, call: ToolCall | None = None
+) -> None:
+    state, definition, asker = step.state, step.state.called(task, call), call or task
     payload = {
         "stage": stage,
         "decision": "block" if clearance.block else clearance.ruling.decision,
         "cleared": clearance.cleared,
         "capability": definition.required_capability,
-        "binding": binding(state.goal, definition, task.input),
-        "approval_ids": list(task.granted.approval_ids) if task.granted else [],
+        "binding": binding(state.goal, definition, asker.input),
+        "approval_ids": list(asker.granted.approval_ids) if asker.granted else [],
     }
     matches = [
         {
@@ -139,14 +144,29 @@ def _record(step: Step, task: TaskState, stage: str, clearance: Clearance) -> No
 
 
 def ask(step: Step, task: TaskState, kind: ApprovalKind, rules: list[ApprovalRule], reasons: list[str]) -> None:
-    goal, definition, message = step.state.goal, step.state.definition(task), "; ".join(reasons)
+    message = "; ".join(reasons)
     if task.execution:
         abandon_execution(step, task, "escalated", "approval_required", message)
     move_task(task, "waiting_approval", _WAITS_FOR[kind], message)
-    if lifetimes := [rule.expires_in_ms for rule in rules if rule.expires_in_ms]:
-        task.due_at = step.now + timedelta(milliseconds=min(lifetimes))
-    assert task.input is not None
-    task.approval = Approval(
+    request = open_request(step, task, kind, rules, reasons)
+    task.due_at = request.expires_at
+    step.emit_for_task(task, "task.suspended", approval_id=request.approval_id)
+    step.touch(task)
+
+
+def open_request(
+    step: Step,
+    task: TaskState,
+    kind: ApprovalKind,
+    rules: list[ApprovalRule],
+    reasons: list[str],
+    call: ToolCall | None = None,
+) -> Approval:
+    """Put the task's own call, or one of its tool calls, in the inbox."""
+    goal, definition, asker = step.state.goal, step.state.called(task, call), call or task
+    lifetimes = [rule.expires_in_ms for rule in rules if rule.expires_in_ms]
+    assert asker.input is not None
+    request = asker.approval = Approval(
         tenant_id=goal.tenant_id,
         business_instance_id=goal.business_instance_id,
         approval_id=step.new_id("a"),
@@ -158,26 +178,26 @@ def ask(step: Step, task: TaskState, kind: ApprovalKind, rules: list[ApprovalRul
         required_capability=definition.required_capability,
         executor=definition.executor,
         side_effect_class=definition.side_effect_class,
-        input=task.input,
-        binding=binding(goal, definition, task.input),
-        idempotency_key=idempotency_key(goal, definition, task.input),
+        input=asker.input,
+        binding=binding(goal, definition, asker.input),
+        idempotency_key=idempotency_key(goal, definition, asker.input),
         reasons=reasons,
         rules=rules,
         votes=[],
         submitter=goal.submitter,
         created_at=step.now,
-        expires_at=task.due_at,
+        expires_at=step.now + timedelta(milliseconds=min(lifetimes)) if lifetimes else None,
     )
     note_approval(
         step,
         task,
         "approval.requested",
         HITL_GATEWAY,
+        call,
         capability=definition.required_capability,
-        input_digest=digest(task.input),
+        input_digest=digest(asker.input),
         reasons=reasons,
         rules=[rule.model_dump() for rule in rules],
-        expires_at=task.due_at,
+        expires_at=request.expires_at,
     )
-    step.emit_for_task(task, "task.suspended", approval_id=task.approval.approval_id)
-    step.touch(task)
+    return request

@@ -1,23 +1,22 @@
 """The life of one execution: claim, gate, report. Each is fenced by the lease."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
 
-from synedrix.domain.catalog import Executor, ExecutorKey, bound_key, short_name
+from synedrix.domain.catalog import Executor, Offers, bound_key, short_name
 from synedrix.domain.policy import Match, describe_call
 from synedrix.domain.records import Goal, TaskDefinition
-from synedrix.domain.scheduling import repairs
+from synedrix.domain.scheduling import conversations, repairs, tool_calls
 from synedrix.domain.scheduling.admission import ask, block, enforce, hold_back
-from synedrix.domain.scheduling.clearance import binding, idempotency_key, is_governed, someone
+from synedrix.domain.scheduling.clearance import describe_intent, idempotency_key, is_governed, someone
 from synedrix.domain.scheduling.moves import end_execution, end_task, error, move_execution, move_task
 from synedrix.domain.scheduling.runnability import Ending
 from synedrix.domain.scheduling.state import TaskState
-from synedrix.domain.scheduling.step import Step
+from synedrix.domain.scheduling.step import Actor, Step
 from synedrix.domain.statuses import SIDE_EFFECT_RANK, ExecutionStatus, OutcomeStatus
 from synedrix.domain.values import Json, digest
 from synedrix.domain.work import Lease, Report, Work
 
-Offers = Mapping[ExecutorKey, Executor]
 _EXECUTION_STATUS: dict[str, ExecutionStatus] = {"failure": "failed", "timeout": "timed_out"}
 
 
@@ -62,6 +61,8 @@ def claim(step: Step, lease: Lease, worker_id: str, offers: Offers) -> Work | No
             return None
     work = describe_work(state.goal, definition, task, task.input, is_governed(state, step.rules, definition))
     work.authors = list(state.head.authors)
+    if offer.agent:
+        work.invocation = conversations.invoke(step, task, offer.agent)
     return work
 
 
@@ -90,7 +91,7 @@ def begin(step: Step, task: TaskState, worker_id: str) -> None:
     step.emit_for_task(task, event_type, execution_id=execution.execution_id, attempt=execution.attempt)
 
 
-def _holder(step: Step, lease: Lease) -> TaskState | None:
+def holder(step: Step, lease: Lease) -> TaskState | None:
     task = step.state.executing(lease.execution_id)
     return task if task and task.execution and task.execution.lease_id == lease.lease_id else None
 
@@ -101,7 +102,7 @@ def gate(step: Step, lease: Lease, hooks: Sequence[Match] = ()) -> bool:
     A cancellation, or a replan that changes the task, has ended the execution and so the lease.
     """
     state = step.state
-    if not (task := _holder(step, lease)):
+    if not (task := holder(step, lease)):
         return False
     execution, definition = task.execution, state.definition(task)
     assert execution
@@ -116,15 +117,7 @@ def gate(step: Step, lease: Lease, hooks: Sequence[Match] = ()) -> bool:
         return False
     if definition.has_effect:
         execution.effect_intended = True
-        intent = {
-            "execution_id": execution.execution_id,
-            "task_id": task.task_id,
-            "capability": definition.required_capability,
-            "idempotency_key": idempotency_key(state.goal, definition, task.input),
-            "binding": binding(state.goal, definition, task.input),
-            "input_digest": digest(task.input),
-            "decision_event_id": task.cause,
-        }
+        intent = describe_intent(state.goal, definition, task, task.input)
         step.intents.append(intent)
         step.emit_for_task(task, "task.effect_intended", intent=intent)
     step.touch(task)
@@ -133,7 +126,7 @@ def gate(step: Step, lease: Lease, hooks: Sequence[Match] = ()) -> bool:
 
 def finish(step: Step, lease: Lease, report: Report) -> bool:
     """False if the lease no longer holds, in which case nothing has changed."""
-    if task := _holder(step, lease):
+    if task := holder(step, lease):
         conclude(step, task, report)
     return task is not None
 
@@ -147,12 +140,18 @@ def keep_late_report(step: Step, lease: Lease, task_id: str, effect_intended: bo
         "errors": report.errors,
     }
     step.late_reports.append({**late, "lease_id": lease.lease_id})
-    if effect_intended:
+    hop = report.context.get("hop")
+    if effect_intended and not hop:
         _record_effect(step, lease.execution_id, report, None)
     payload = {"execution_id": lease.execution_id, "outcome_status": report.status, "digest": digest(late)}
     step.emit("task.late_report_received", ("task", task_id), payload, severity="warning")
     task = step.state.tasks.get(task_id)
-    if task and task.reason_code == "outcome_unknown" and report.status in ("success", "partial") and not task.proven:
+    if not task or report.status not in ("success", "partial"):
+        return
+    for call in conversations.unknown_calls(task):
+        call.proven |= (call.execution_id, call.hop) == (lease.execution_id, hop)
+        step.touch(task)
+    if task.reason_code == "outcome_unknown" and not (task.proven or task.conversation):
         task.proven, task.reason_message = True, f"{task.reason_message}. Its worker has since reported success"
         step.touch(task)
 
@@ -169,18 +168,15 @@ def conclude(step: Step, task: TaskState, report: Report) -> None:
     """Record how an attempt ended, and route its task by that."""
     execution, definition = task.execution, step.state.definition(task)
     assert execution
-    for event_type, payload in report.events:
-        actor = (execution.executor_type, execution.executor_id)
-        step.emit(
-            event_type,
-            ("task", task.task_id),
-            payload,
-            task.cause,
-            actor,
-            domain=short_name(definition.app),
-        )
+    emit_app_events(step, task, report, (execution.executor_type, execution.executor_id))
+    if task.conversation:
+        report = conversations.overruled(task, report)
+        tool_calls.abandon(step, task, for_good=report.status in ("success", "partial"))
     if report.status == "waiting":
-        _wait(step, task, report)
+        if task.conversation and report.wait_token is None:
+            conversations.suspend(step, task)
+        else:
+            _wait(step, task, report)
         return
     lost = report.status == "lost"
     status: OutcomeStatus = "failure" if report.status == "lost" else report.status
@@ -194,7 +190,11 @@ def conclude(step: Step, task: TaskState, report: Report) -> None:
     if not lost:
         task.wait_token = None
     message = report.errors[0]["message"] if report.errors else None
-    if status in ("success", "partial"):
+    if conversations.end_if_stopped(step, task):
+        return
+    if conversations.unknown_calls(task):
+        conversations.suspend(step, task)
+    elif status in ("success", "partial"):
         task.partial, task.uncertain = status == "partial", False
         end_task(step, task, Ending("succeeded"))
     elif task.uncertain and not definition.idempotent:
@@ -216,6 +216,12 @@ def conclude(step: Step, task: TaskState, report: Report) -> None:
         _reconsider(step, task, None)
     else:
         _retry_or_fail(step, task, report, lost)
+
+
+def emit_app_events(step: Step, task: TaskState, report: Report, actor: Actor) -> None:
+    for event_type, payload in report.events:
+        domain = short_name(step.state.definition(task).app)
+        step.emit(event_type, ("task", task.task_id), payload, task.cause, actor, domain=domain)
 
 
 def _reconsider(step: Step, task: TaskState, message: str | None) -> None:

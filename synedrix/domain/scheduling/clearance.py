@@ -10,10 +10,10 @@ from synedrix.domain.plan import ApprovalRule
 from synedrix.domain.policy import Match, Ruling, describe_call
 from synedrix.domain.records import Goal, TaskDefinition
 from synedrix.domain.scheduling.runnability import reader
-from synedrix.domain.scheduling.state import Debt, GoalState, Rules, TaskState
+from synedrix.domain.scheduling.state import Debt, GoalState, Rules, TaskState, ToolCall
 from synedrix.domain.statuses import SIDE_EFFECT_RANK
 from synedrix.domain.structure import Node
-from synedrix.domain.values import Json, fingerprint
+from synedrix.domain.values import Json, digest, fingerprint
 
 ANY_APPROVER = ApprovalRule()
 _NOT_REVIEWERS = frozenset({"submitter", "viewer", "worker"})
@@ -35,12 +35,25 @@ class Clearance:
 
 
 def binding(goal: Goal, task: TaskDefinition, input: Json) -> str:
-    """What an approval is for. The null is the item or tool-call position, which a plain task does not have."""
-    return fingerprint([goal.goal_id, task.task_id, None, task.app, task.executor, input])
+    """What an approval is for."""
+    return fingerprint([goal.goal_id, task.task_id, task.call_position, task.app, task.executor, input])
 
 
 def idempotency_key(goal: Goal, task: TaskDefinition, input: Json) -> str:
-    return fingerprint([goal.goal_id, task.task_id, None, input])[:32]
+    return fingerprint([goal.goal_id, task.task_id, task.call_position, input])[:32]
+
+
+def describe_intent(goal: Goal, called: TaskDefinition, task: TaskState, input: Json) -> dict[str, Json]:
+    assert task.execution
+    return {
+        "execution_id": task.execution.execution_id,
+        "task_id": task.task_id,
+        "capability": called.required_capability,
+        "idempotency_key": idempotency_key(goal, called, input),
+        "binding": binding(goal, called, input),
+        "input_digest": digest(input),
+        "decision_event_id": task.cause,
+    }
 
 
 def call_digest(task: TaskDefinition, input: Json) -> str:
@@ -70,10 +83,18 @@ def judge(state: GoalState, rules: Rules, task: TaskDefinition, input: Json, hoo
     return ruling
 
 
-def owe(state: GoalState, task: TaskState, input: Json, rules: Sequence[ApprovalRule], reason: str) -> None:
-    """From the next version on, this call needs these approvals, whatever the plan or policy then says."""
-    call = call_digest(state.definition(task), input)
-    debt = Debt(task.task_id, state.head.graph_version, [rule.model_dump() for rule in rules], reason)
+def owe(state: GoalState, task: TaskDefinition, input: Json, rules: Sequence[ApprovalRule], reason: str) -> None:
+    """From the next version on, this call needs these approvals, whatever the plan or policy then says.
+
+    An agent can ask again with no replan, so its debt is due at once.
+    """
+    call = call_digest(task, input)
+    debt = Debt(
+        task.task_id,
+        0 if task.calling_agent else state.head.graph_version,
+        [rule.model_dump() for rule in rules],
+        reason,
+    )
     state.head.owed[call] = [*state.head.owed.get(call, ()), debt]
 
 
@@ -87,8 +108,9 @@ def _debts(state: GoalState, task: TaskDefinition, input: Json) -> list[Debt]:
     ]
 
 
-def clear(state: GoalState, rules: Rules, task: TaskState, hooks: Sequence[Match] = ()) -> Clearance:
-    node = state.structure.nodes[task.task_id]
+def clear(
+    state: GoalState, rules: Rules, node: Node, task: TaskState | ToolCall, hooks: Sequence[Match] = ()
+) -> Clearance:
     ruling = judge(state, rules, node.task, task.input, hooks)
     if ruling.decision == "block":
         return Clearance(ruling, block="; ".join(match.explanation for match in ruling.decisive))

@@ -4,8 +4,8 @@ from collections import ChainMap, Counter, deque
 from collections.abc import Iterable
 from itertools import islice
 
-from synedrix.domain.catalog import bound_key
-from synedrix.domain.scheduling.attempts import Offers, begin, conclude, describe_work, is_stricter
+from synedrix.domain.catalog import Offers, bound_key
+from synedrix.domain.scheduling.attempts import begin, conclude, describe_work, is_stricter
 from synedrix.domain.scheduling.clearance import is_governed
 from synedrix.domain.scheduling.runnability import Ending, prepare
 from synedrix.domain.scheduling.scheduler import decide_freed

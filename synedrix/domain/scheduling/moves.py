@@ -1,8 +1,10 @@
 """The single changes of status that every operation is made of."""
 
+from msgspec import structs
+
 from synedrix.domain.records import Approval
 from synedrix.domain.scheduling.runnability import Ending
-from synedrix.domain.scheduling.state import TaskState
+from synedrix.domain.scheduling.state import TaskState, ToolCall, Usage
 from synedrix.domain.scheduling.step import HITL_GATEWAY, Actor, GraphChange, Row, Step
 from synedrix.domain.statuses import (
     GRAPH_ENDINGS,
@@ -61,8 +63,9 @@ def end_task(step: Step, task: TaskState, ending: Ending) -> None:
     if task.execution:
         outcome: OutcomeStatus = "blocked" if ending.status == "blocked" else "skipped"
         abandon_execution(step, task, outcome, ending.code or ending.status, ending.message)
-    if task.approval:
-        close_approval(step, task, "withdrawn")
+    withdraw_requests(step, task)
+    if task.conversation and ending.status == "succeeded":
+        step.ended_threads.append(task.conversation.thread_id)
     move_task(task, ending.status, ending.code, ending.message)
     task.completed_at, task.stopped = step.now, ending.stopped
     step.emit_for_task(task, f"task.{ending.status}", _SEVERITY.get(ending.status))
@@ -110,6 +113,12 @@ def record_outcome(
         "execution_id": execution and execution.execution_id,
         "attempt": execution and execution.attempt,
     }
+    invoked = execution if execution and execution.invocation_id else None
+    if invoked:
+        lineage["invocation_id"] = invoked.invocation_id
+    if task.conversation:
+        context = context | {"token_usage": structs.asdict(task.conversation.used_by_invocation)}
+        task.conversation.used_by_invocation = Usage()
     task.outcome_id, task.result = step.new_id("o"), result
     outcome = {
         "outcome_id": task.outcome_id,
@@ -118,7 +127,7 @@ def record_outcome(
         "status": status,
         "source": source,
         "correlation_id": goal.correlation_id,
-        "causation_id": task.cause,
+        "causation_id": invoked.causation_id if invoked else task.cause,
         "result": result,
         "errors": errors,
         "execution_context": {"sub_workflow_outcomes": [], **context, **lineage},
@@ -131,20 +140,35 @@ def record_outcome(
     task.cause = step.emit(OUTCOME_EVENTS[status], ("outcome", task.outcome_id), payload, task.cause, actor)
 
 
+def withdraw_requests(step: Step, task: TaskState) -> None:
+    if task.approval:
+        close_approval(step, task, "withdrawn")
+    for call in task.asking_calls():
+        close_approval(step, task, "withdrawn", call=call)
+
+
 def close_approval(
-    step: Step, task: TaskState, status: ApprovalStatus, actor: Actor = HITL_GATEWAY, **more: Json
+    step: Step,
+    task: TaskState,
+    status: ApprovalStatus,
+    actor: Actor = HITL_GATEWAY,
+    call: ToolCall | None = None,
+    **more: Json,
 ) -> Approval:
-    approval = task.approval
+    """The task's own request or, here and below, that of its tool `call`."""
+    approval = (call or task).approval
     assert approval
     check_transition("approval", approval.approval_id, approval.status, status)
     approval.status, approval.decided_at = status, step.now
-    note_approval(step, task, f"approval.{status}", actor, **more)
-    task.approval = None
+    note_approval(step, task, f"approval.{status}", actor, call, **more)
+    (call or task).approval = None
     return approval
 
 
-def note_approval(step: Step, task: TaskState, event_type: str, actor: Actor, **more: Json) -> None:
-    approval = task.approval
+def note_approval(
+    step: Step, task: TaskState, event_type: str, actor: Actor, call: ToolCall | None = None, **more: Json
+) -> None:
+    approval = (call or task).approval
     assert approval
     step.approvals[approval.approval_id] = approval
     payload = {"task_id": task.task_id, "kind": approval.kind, "binding": approval.binding, **more}

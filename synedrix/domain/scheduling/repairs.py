@@ -15,7 +15,15 @@ from synedrix.domain.values import Json
 Written = dict[str, Json]
 Change = Callable[[Written, Written], None]
 # These were chosen with the first executor in mind.
-_OF_THE_EXECUTOR = ("executor", "task_type", "timeout_ms", "retry", "side_effect_class", "idempotency_required")
+_OF_THE_EXECUTOR = (
+    "executor",
+    "task_type",
+    "timeout_ms",
+    "retry",
+    "side_effect_class",
+    "idempotency_required",
+    "active_tool_set",
+)
 
 
 def revise_task(step: Step, task: TaskState, change: Change) -> Revision:
@@ -40,7 +48,7 @@ def _repair(step: Step, task: TaskState, change: Change, trigger: Trigger, reaso
 
 def fall_back(step: Step, task: TaskState, trigger: Trigger, why: str | None, ending: Ending | None = None) -> bool:
     fallback = step.state.definition(task).fallback
-    if not fallback or task.uncertain:
+    if not fallback or task.acted:
         return False
 
     def change(plan: Written, written: Written) -> None:
@@ -58,7 +66,7 @@ def fall_back(step: Step, task: TaskState, trigger: Trigger, why: str | None, en
 
 def remediate(step: Step, task: TaskState, code: str, ending: Ending) -> bool:
     remediation = step.state.definition(task).remediation
-    if not remediation or code not in remediation.on or task.uncertain:
+    if not remediation or code not in remediation.on or task.acted:
         return False
 
     def change(plan: Written, written: Written) -> None:

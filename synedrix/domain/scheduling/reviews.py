@@ -8,12 +8,13 @@ from synedrix.domain.documents import storage_problems
 from synedrix.domain.errors import Conflict, Forbidden, Problem, Refused, show_path
 from synedrix.domain.principals import Principal
 from synedrix.domain.records import Approval, Vote
-from synedrix.domain.scheduling import repairs
+from synedrix.domain.scheduling import conversations, repairs, tool_calls
+from synedrix.domain.scheduling.admission import open_request
 from synedrix.domain.scheduling.clearance import counts_for, is_met, judge, owe
 from synedrix.domain.scheduling.moves import close_approval, end_task, move_task, note_approval, record_outcome
 from synedrix.domain.scheduling.runnability import Ending
 from synedrix.domain.scheduling.scheduler import decide_freed
-from synedrix.domain.scheduling.state import Grant, TaskState
+from synedrix.domain.scheduling.state import Grant, TaskState, ToolCall
 from synedrix.domain.scheduling.step import Step, person
 from synedrix.domain.scheduling.versions import apply_revision
 from synedrix.domain.values import Json, digest
@@ -36,71 +37,95 @@ def require_kind(approval: Approval, resolving: bool) -> None:
 
 
 def vote(
-    step: Step, task: TaskState, who: Principal, decision: Literal["approved", "rejected"], comment: str | None
+    step: Step,
+    task: TaskState,
+    call: ToolCall | None,
+    who: Principal,
+    decision: Literal["approved", "rejected"],
+    comment: str | None,
 ) -> Approval:
     """One rejection decides. Approval needs every rule's quorum of distinct principals."""
-    approval = task.approval
+    asker = call or task
+    approval = asker.approval
     assert approval
     if any(cast.principal == who.name and cast.decision == decision for cast in approval.votes):
         return approval
-    _cast(step, task, who, decision, comment)
+    _cast(step, task, call, who, decision, comment)
     roles_by_principal = {cast.principal: cast.roles for cast in approval.votes}
     if decision == "rejected":
-        close_approval(step, task, "rejected", person(who.name))
+        close_approval(step, task, "rejected", person(who.name), call)
+        saying = f": {comment}" if comment else ""
         owe(
             step.state,
-            task,
-            task.input,
+            step.state.called(task, call),
+            asker.input,
             approval.rules,
-            f"{who.name} rejected this call earlier" + (f": {comment}" if comment else ""),
+            f"{who.name} rejected this call earlier{saying}",
         )
-        end_task(step, task, Ending("blocked", "approval_rejected", comment, stopped=True))
+        if call:
+            tool_calls.refuse(call, f"{who.name} rejected this call{saying}")
+            conversations.hear(step, task)
+        else:
+            end_task(step, task, Ending("blocked", "approval_rejected", comment, stopped=True))
         return approval
     if all(is_met(rule, roles_by_principal, step.state.head.authors) for rule in approval.rules):
-        close_approval(step, task, "approved", person(who.name))
+        close_approval(step, task, "approved", person(who.name), call)
         grant = (
-            task.granted
-            if task.granted and task.granted.binding == approval.binding
+            asker.granted
+            if asker.granted and asker.granted.binding == approval.binding
             else Grant(binding=approval.binding)
         )
         agreed = dict(grant.roles_by_principal)
         for name, roles in roles_by_principal.items():
             # One person may have answered an earlier request for this call with another key, and so other roles.
-            agreed[name] = sorted({*agreed.get(name, ()), *(roles if approval.kind == "task" else ())})
-        task.granted = Grant(
+            agreed[name] = sorted({*agreed.get(name, ()), *(roles if approval.kind != "escalation" else ())})
+        asker.granted = Grant(
             binding=approval.binding,
             roles_by_principal=agreed,
             approval_ids=[*grant.approval_ids, approval.approval_id],
             escalation_approved=grant.escalation_approved or approval.kind == "escalation",
         )
-        move_task(task, "pending")
-        step.undecided.append(task.task_id)
+        if call:
+            conversations.hear(step, task)
+        else:
+            move_task(task, "pending")
+            step.undecided.append(task.task_id)
     step.touch(task)
     return approval
 
 
 def _cast(
-    step: Step, task: TaskState, who: Principal, decision: Literal["approved", "rejected"], comment: str | None
+    step: Step,
+    task: TaskState,
+    call: ToolCall | None,
+    who: Principal,
+    decision: Literal["approved", "rejected"],
+    comment: str | None,
 ) -> None:
-    assert task.approval
+    approval = (call or task).approval
+    assert approval
     cast = Vote(principal=who.name, roles=sorted(who.effective_roles), decision=decision, comment=comment, at=step.now)
-    task.approval.votes.append(cast)
-    note_approval(step, task, "approval.voted", person(who.name), vote=cast)
+    approval.votes.append(cast)
+    note_approval(step, task, "approval.voted", person(who.name), call, vote=cast)
 
 
 def edit(
-    step: Step, task: TaskState, who: Principal, input: dict[str, Json], comment: str | None
+    step: Step, task: TaskState, call: ToolCall | None, who: Principal, input: dict[str, Json], comment: str | None
 ) -> Approval | Refused:
     """Replan the task with another input. A block is returned, not raised, so that its event is stored."""
-    state, approval, definition = step.state, task.approval, step.state.definition(task)
+    state, approval, definition = step.state, (call or task).approval, step.state.called(task, call)
     assert approval
     _check_value(step, input, "input", bound_key(definition))
-    if digest(input) == digest(task.input):
+    if digest(input) == digest(approval.input):
         return approval
     if (ruling := judge(state, step.rules, definition, input)).decision == "block":
         why = "; ".join(match.explanation for match in ruling.decisive)
-        note_approval(step, task, "approval.edit_refused", person(who.name), input_digest=digest(input), message=why)
+        note_approval(
+            step, task, "approval.edit_refused", person(who.name), call, input_digest=digest(input), message=why
+        )
         return Refused([Problem("policy_blocked", f"policy blocks this input: {why}", "input")])
+    if call:
+        return _edit_tool_call(step, task, call, who, input, comment)
 
     def change(plan: repairs.Written, written: repairs.Written) -> None:
         repairs.replace_input(state, written, {"$literal": input})
@@ -114,24 +139,51 @@ def edit(
         return approval
     note_approval(step, task, "approval.edited", person(who.name), input_digest=digest(input), comment=comment)
     # Or one reviewer of two could edit a call to just under the rule that asked for both.
-    owe(state, task, input, approval.rules, f"{who.name} edited this call")
+    owe(state, definition, input, approval.rules, f"{who.name} edited this call")
     reason = comment or f'{who.name} edited the input of "{task.task_id}"'
     apply_revision(step, revision, "reviewer_request", reason, person(who.name), task.cause)
     decide_freed(step)
     return state.tasks[task.task_id].approval or approval
 
 
-def resolve(step: Step, task: TaskState, who: Principal, happened: bool, result: Json, comment: str | None) -> Approval:
+def _edit_tool_call(
+    step: Step, task: TaskState, call: ToolCall, who: Principal, input: dict[str, Json], comment: str | None
+) -> Approval:
+    """The graph does not change, so this is no replan. The gate judges the new input once it is approved."""
+    if call.doubtful:
+        raise Conflict("an earlier try of this call may have had its effect, so its input cannot change")
+    note_approval(step, task, "approval.edited", person(who.name), call, input_digest=digest(input), comment=comment)
+    earlier = close_approval(step, task, "withdrawn", call=call)
+    call.input, reason = input, f"{who.name} edited this call"
+    owe(step.state, step.state.called(task, call), input, earlier.rules, reason)
+    request = open_request(step, task, "tool_call", earlier.rules, [reason], call)
+    conversations.set_timer(step, task)
+    return request
+
+
+def resolve(
+    step: Step,
+    task: TaskState,
+    call: ToolCall | None,
+    who: Principal,
+    happened: bool,
+    result: Json,
+    comment: str | None,
+) -> Approval:
     """A person has found out whether the effect happened."""
     if happened:
-        _check_value(step, result, "result", bound_key(step.state.definition(task)))
-    elif task.proven:
+        _check_value(step, result, "result", bound_key(step.state.called(task, call)))
+    elif (call or task).proven:
         raise Conflict("this effect did happen: its worker has since reported success. The audit export has the result")
     elif result is not None:
         raise Refused([Problem("invalid_request", "an effect that did not happen has no result", "result")])
     decision: Literal["approved", "rejected"] = "approved" if happened else "rejected"
-    _cast(step, task, who, decision, comment)
-    approval = close_approval(step, task, decision, person(who.name), happened=happened)
+    _cast(step, task, call, who, decision, comment)
+    approval = close_approval(step, task, decision, person(who.name), call, happened=happened)
+    if call:
+        tool_calls.resolve(step, task, call, happened, result)
+        conversations.hear(step, task)
+        return approval
     task.uncertain = False
     if happened:
         source = {"type": "human", "id": who.name, "version": "1"}

@@ -74,7 +74,7 @@ def judge_links(node: Node, structure: Structure, tasks: Tasks) -> Ending | None
 
 
 def _accepts(link: Link, source: TaskState, node: Node, structure: Structure) -> bool:
-    if source.stopped and node.task.has_effect and source.task_id not in node.handles:
+    if source.stopped and (node.task.has_effect or node.task.active_tool_set) and source.task_id not in node.handles:
         return False
     if link.accepts in ("success", "every_ending"):
         return link.accepts == "every_ending"

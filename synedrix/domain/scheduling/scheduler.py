@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from synedrix.domain.catalog import bound_key
 from synedrix.domain.references import TooLarge, parse_template, resolve, trusted
-from synedrix.domain.scheduling import repairs
+from synedrix.domain.scheduling import conversations, repairs
 from synedrix.domain.scheduling.admission import admit, hold_back, what_holds
 from synedrix.domain.scheduling.moves import close_approval, end_task, move_execution, move_graph, move_task
 from synedrix.domain.scheduling.runnability import Ending, prepare, reader
@@ -69,6 +69,10 @@ def tick(step: Step) -> None:
         if task.approval:
             close_approval(step, task, "expired")
             end_task(step, task, Ending("blocked", "approval_expired", "nobody decided in time", stopped=True))
+            continue
+        if task.status == "waiting_approval":
+            conversations.expire(step, task)
+            conversations.set_timer(step, task)
             continue
         if task.execution:
             move_execution(task, "started")

@@ -5,14 +5,15 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
+from synedrix.domain.agents import Caller
 from synedrix.domain.catalog import CORE_APP, Catalog, ExecutorKey, bound_key
 from synedrix.domain.limits import Limits
 from synedrix.domain.policy import PolicySet
-from synedrix.domain.records import Approval, Goal, TaskDefinition
+from synedrix.domain.records import Approval, Goal, TaskDefinition, ToolDefinition
 from synedrix.domain.shares import Share
 from synedrix.domain.statuses import TASK_ENDINGS, ExecutionStatus, GraphStatus, TaskStatus
 from synedrix.domain.structure import Structure
@@ -63,6 +64,7 @@ class Head(Struct, kw_only=True):
     blocked_calls: list[str] = []
     owed: dict[str, list[Debt]] = {}
     slots: dict[str, Use] = {}
+    caller: Caller | None = None
 
 
 class Attempt(Struct, kw_only=True):
@@ -80,6 +82,7 @@ class Attempt(Struct, kw_only=True):
     status: ExecutionStatus = "started"
     completed_at: datetime | None = None
     outcome_id: str | None = None
+    invocation_id: str | None = None
     worker_id: str | None = None
     lease_id: str | None = None
     lease_expires_at: datetime | None = None
@@ -96,6 +99,61 @@ class Grant(Struct, kw_only=True):
     roles_by_principal: dict[str, list[str]] = {}
     approval_ids: list[str] = []
     escalation_approved: bool = False
+
+
+class ToolCall(Struct, kw_only=True, omit_defaults=True):
+    """One call that an agent has proposed. Of one that is over, only enough is kept to answer a repeat."""
+
+    tool_id: str
+    status: Literal["proposed", "begun", "done", "refused"] = "proposed"
+    definition: ToolDefinition | None = None
+    input: dict[str, Any] | None = None
+    granted: Grant | None = None
+    approval: Approval | None = None
+    message: str | None = None
+    # Of its latest intent row.
+    execution_id: str | None = None
+    hop: int = 0
+    tries: int = 0
+    # Its effect may have happened without its saying so: by now, and before the try that is in flight.
+    doubtful: bool = False
+    doubted_before: bool = False
+    proven: bool = False
+
+
+class Usage(Struct, frozen=True, kw_only=True):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    model_calls: int = 0
+    tool_calls: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: getattr(self, name) + getattr(other, name) for name in self.__struct_fields__})
+
+
+class Halt(NamedTuple):
+    status: Literal["blocked", "timeout", "failure"]
+    code: str
+    message: str
+
+
+class Conversation(Struct, kw_only=True):
+    """An agent's progress on one task, over all its invocations."""
+
+    thread_id: str
+    calls: dict[str, ToolCall] = {}
+    hops: int = 0
+    used: Usage = Usage()
+    used_by_invocation: Usage = Usage()
+    # A call with a side effect has passed the gate.
+    acted: bool = False
+    # A request was decided while the agent ran, perhaps too late for it to notice.
+    answered: bool = False
+    halt: Halt | None = None
+
+    def spend(self, usage: Usage) -> None:
+        self.used += usage
+        self.used_by_invocation += usage
 
 
 class TaskState(Struct, kw_only=True):
@@ -124,6 +182,19 @@ class TaskState(Struct, kw_only=True):
     granted: Grant | None = None
     execution: Attempt | None = None
     approval: Approval | None = None
+    conversation: Conversation | None = None
+
+    @property
+    def acted(self) -> bool:
+        """Whether doing this task another way could repeat an effect."""
+        return self.uncertain or bool(self.conversation and self.conversation.acted)
+
+    def asking_calls(self) -> list[ToolCall]:
+        return [call for call in self.conversation.calls.values() if call.approval] if self.conversation else []
+
+    def requests(self) -> list[Approval]:
+        """Those that are pending: its own, or its tool calls'."""
+        return [each for each in (self.approval, *(call.approval for call in self.asking_calls())) if each]
 
 
 class GoalState:
@@ -163,8 +234,8 @@ class GoalState:
                     self.by_executor[_SLOT_USE[after], bound_key(definition)][name] = None
         if task.execution:
             self.task_of[task.execution.execution_id] = name
-        if task.approval:
-            self.task_of[task.approval.approval_id] = name
+        if task.approval or task.conversation:
+            self.task_of.update((request.approval_id, name) for request in task.requests())
         if task.due_at:
             heapq.heappush(self._timers, (task.due_at, name))
         if task.status not in TASK_ENDINGS or name in self.ended:
@@ -182,7 +253,7 @@ class GoalState:
             return "limited" if task.reason_code == "limit_reached" else "held" if task.reason_code else None
         if task.status in TASK_ENDINGS:
             return None
-        if not task.execution:
+        if not task.execution or task.status == "waiting_approval":
             return task.status
         if task.execution.status != "started":
             return "leased" if task.execution.status == "running" else "waiting"
@@ -234,10 +305,19 @@ class GoalState:
         task = self.tasks.get(self.task_of.get(execution_id, ""))
         return task if task and task.execution and task.execution.execution_id == execution_id else None
 
-    def asking(self, approval_id: str) -> TaskState | None:
-        """The task, if this approval is pending."""
-        task = self.tasks.get(self.task_of.get(approval_id, ""))
-        return task if task and task.approval and task.approval.approval_id == approval_id else None
+    def asking(self, approval_id: str) -> tuple[TaskState, ToolCall | None] | None:
+        """The task, and the tool call if it is about one, if this approval is pending."""
+        if task := self.tasks.get(self.task_of.get(approval_id, "")):
+            for call in (None, *task.asking_calls()):
+                if (request := (call or task).approval) and request.approval_id == approval_id:
+                    return task, call
+        return None
+
+    def called(self, task: TaskState, call: ToolCall | None) -> TaskDefinition:
+        """The task's own definition, or that of its tool call."""
+        definition = call.definition if call else self.definition(task)
+        assert definition
+        return definition
 
     @property
     def facts(self) -> dict[str, Json]:

@@ -48,6 +48,8 @@ class Step:
         self.executions: dict[str, Attempt] = {}
         self.approvals: dict[str, Approval] = {}
         self.outcomes: list[Row] = []
+        self.invocations: list[Row] = []
+        self.ended_threads: list[str] = []
         self.intents: list[Row] = []
         self.effect_results: list[Row] = []
         self.late_reports: list[Row] = []

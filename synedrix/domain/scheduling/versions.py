@@ -6,15 +6,15 @@ from itertools import islice
 
 from msgspec import structs
 
-from synedrix.domain.catalog import bound_key
+from synedrix.domain.catalog import Catalog, bound_key
 from synedrix.domain.compiler import Submission, compile_plan
 from synedrix.domain.demands import missing_steps
 from synedrix.domain.errors import Conflict, Problem, Refused, show_path
 from synedrix.domain.messages import Diff
 from synedrix.domain.principals import covered
 from synedrix.domain.records import TaskGraph
-from synedrix.domain.scheduling.moves import abandon_execution, close_approval, move_graph
-from synedrix.domain.scheduling.state import GoalState, Rules, TaskState
+from synedrix.domain.scheduling.moves import abandon_execution, move_graph, withdraw_requests
+from synedrix.domain.scheduling.state import Conversation, GoalState, Rules, TaskState
 from synedrix.domain.scheduling.step import ORCHESTRATOR, Actor, GraphChange, Step
 from synedrix.domain.statuses import TASK_ENDINGS, Trigger
 from synedrix.domain.structure import Node, Structure
@@ -103,7 +103,7 @@ def revise(
 
     problems = list(islice(_forbidden_changes(diff, fixed, structure), 100))
     if author:
-        problems += islice(_beyond_authority(diff, structure, author), 100)
+        problems += islice(_beyond_authority(diff, structure, author, rules.catalog), 100)
         problems += islice(missing_steps(goal, structure, rules.policies, frozenset(diff.kept)), 100)
     if problems:
         raise Refused(problems, compiled.warnings)
@@ -158,13 +158,13 @@ def _forbidden_changes(diff: Diff, fixed: dict[str, str], after: Structure) -> I
             yield Problem("task_fixed", message, show_path(("tasks", index)))
 
 
-def _beyond_authority(diff: Diff, after: Structure, author: Submission) -> Iterator[Problem]:
+def _beyond_authority(diff: Diff, after: Structure, author: Submission, catalog: Catalog) -> Iterator[Problem]:
     """A key limited to some capabilities may leave other tasks as they are, but not change or redo them."""
     touched = {*diff.changed, *diff.redone}
     for index, (name, node) in enumerate(after.nodes.items() if author.capabilities is not None else ()):
-        if name in touched and not covered(node.task.required_capability, author.capabilities or ()):
-            message = f'this key may not use "{node.task.required_capability}"'
-            yield Problem("authority_exceeded", message, show_path(("tasks", index)))
+        for capability in catalog.capabilities_of(node.task) if name in touched else ():
+            if not covered(capability, author.capabilities or ()):
+                yield Problem("authority_exceeded", f'this key may not use "{capability}"', show_path(("tasks", index)))
 
 
 def _differences(before: Node, after: Node) -> list[str]:
@@ -197,12 +197,11 @@ def apply_revision(
         head.authors.append(revision.author)
     before, kept = state.tasks, set(diff.kept)
     for name, task in before.items():
-        if name not in kept and (task.execution or task.approval):
+        if name not in kept and (task.execution or task.requests()):
             task.cause = cause
             if task.execution:
                 abandon_execution(step, task, "skipped", "superseded", "a replan changed or dropped the task")
-            if task.approval:
-                close_approval(step, task, "withdrawn")
+            withdraw_requests(step, task)
     closed = step.graphs.setdefault(head.graph_version, GraphChange(head.status))
     closed.superseded_at = step.now
 
@@ -214,7 +213,10 @@ def apply_revision(
         if old and name in kept and (old.status != "pending" or old.input is not None):
             _carry(step, structs.replace(old))
         elif old and old.attempts:
-            _carry(step, _afresh(old, name in revision.no_effect, cause))
+            afresh = _afresh(old, name in revision.no_effect, cause)
+            if name not in diff.changed and old.conversation and old.conversation.acted:
+                afresh.conversation = _continued(old.conversation, name in revision.no_effect)
+            _carry(step, afresh)
     for name in step.undecided:
         if (freed := state.tasks.get(name)) and freed.input is None and freed.status == "pending":
             freed.cause = cause
@@ -228,6 +230,12 @@ def _afresh(old: TaskState, no_effect: bool, cause: str) -> TaskState:
     doubtful = old.uncertain and not no_effect
     input = old.input if doubtful else None
     return TaskState(task_id=old.task_id, attempts=old.attempts, uncertain=doubtful, input=input, cause=cause)
+
+
+def _continued(old: Conversation, no_effect: bool) -> Conversation:
+    """An agent that has acted goes on from where it was. Starting over, it would propose those effects again."""
+    calls = {at: structs.replace(call, doubtful=call.doubtful and not no_effect) for at, call in old.calls.items()}
+    return structs.replace(old, calls=calls, halt=None)
 
 
 def _carry(step: Step, task: TaskState) -> None:

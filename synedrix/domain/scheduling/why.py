@@ -74,7 +74,7 @@ def explain(state: GoalState, rules: Rules, task: TaskState, silent_seconds: flo
         runnable=not failing,
         summary=summary,
         remedy=remedy.replace("{goal}", state.goal.goal_id).replace(
-            "{approval}", task.approval.approval_id if task.approval else ""
+            "{approval}", next((request.approval_id for request in task.requests()), "")
         ),
         conditions=conditions,
     )
@@ -110,7 +110,7 @@ def _failing(state: GoalState, rules: Rules, task: TaskState) -> dict[int, tuple
 
 
 def _votes_needed(state: GoalState, task: TaskState) -> str:
-    if not (approval := task.approval):
+    if not (approval := next(iter(task.requests()), None)):
         return ""
     counts = [
         f"{sum(counts_for(rule, v.principal, v.roles, state.head.authors) for v in approval.votes)} of {rule.quorum} "

@@ -28,7 +28,7 @@ SELECT convert_to(row_to_json(whole)::text, 'UTF8') FROM (
             SELECT tenant_id, business_instance_id, task_id, task_graph_id, graph_version, task_type, purpose,
                 required_capability, executor, input_payload, status, timeout_ms, side_effect_class, policy_required,
                 approval_mode, idempotency_required, idempotent, optional, "when", approval, retry, fallback,
-                remediation, app, inline, created_at, started_at, completed_at, input, outcome_id,
+                remediation, app, inline, active_tool_set, created_at, started_at, completed_at, input, outcome_id,
                 (SELECT result FROM runtime.outcomes
                     WHERE tenant_id = $1 AND task_graph_id = $3 AND outcome_id = t.outcome_id) AS result,
                 CASE WHEN reason_code IS NOT NULL
@@ -68,6 +68,16 @@ FROM runtime.outcomes
 WHERE tenant_id = $1 AND task_graph_id = $2 AND (length(outcome_id), outcome_id) > (length($3::text), $3)
 ORDER BY length(outcome_id), outcome_id LIMIT $4;
 
+-- name: outcome
+SELECT * FROM runtime.outcomes WHERE tenant_id = $1 AND task_graph_id = $2 AND outcome_id = $3;
+
+-- name: tool_calls
+SELECT execution_id, i.invocation_id, hop AS hop_index, task_id, tool_id, capability, idempotency_key, input,
+    i.created_at AS started_at, r.status, r.happened, r.result, r.errors, r.created_at AS completed_at
+FROM runtime.effect_intents i LEFT JOIN runtime.effect_results r USING (tenant_id, task_graph_id, execution_id, hop)
+WHERE tenant_id = $1 AND task_graph_id = $2 AND hop > 0 AND (length(execution_id), execution_id, hop) > (length($3::text), $3, $4)
+ORDER BY length(execution_id), execution_id, hop LIMIT $5;
+
 -- name: approval
 SELECT * FROM runtime.approvals WHERE tenant_id = $1 AND goal_id = $2 AND approval_id = $3;
 
@@ -85,10 +95,14 @@ FROM (
     SELECT goal_id, business_instance_id, submitter, graph_version FROM runtime.goals
     WHERE tenant_id = $1 AND ($2::text IS NULL OR business_instance_id = $2) ORDER BY goal_id DESC LIMIT $3
 ) g, LATERAL (
-    SELECT task_id, required_capability, executor, side_effect_class, input FROM runtime.tasks
+    (SELECT task_id, required_capability, executor, side_effect_class, input, NULL AS agent_id FROM runtime.tasks
     WHERE tenant_id = $1 AND task_graph_id = 't' || substr(g.goal_id, 2) AND graph_version = g.graph_version
         AND input IS NOT NULL
-    ORDER BY position
+    ORDER BY position)
+    UNION ALL
+    (SELECT task_id, capability, executor, side_effect_class, input, agent_id
+    FROM runtime.effect_intents JOIN runtime.agent_invocations USING (tenant_id, task_graph_id, execution_id)
+    WHERE tenant_id = $1 AND task_graph_id = 't' || substr(g.goal_id, 2) AND hop > 0)
 ) t
 LIMIT $4;
 
@@ -118,10 +132,24 @@ SELECT convert_to(row_to_json(whole)::text, 'UTF8') FROM (
             WHERE tenant_id = $1 AND goal_id = $2) AS approvals,
         (SELECT coalesce(json_agg(intent), '[]') FROM (
             SELECT execution_id, task_id, capability, idempotency_key, binding, input_digest, decision_event_id
-            FROM runtime.effect_intents WHERE tenant_id = $1 AND task_graph_id = $3 ORDER BY created_at
+            FROM runtime.effect_intents WHERE tenant_id = $1 AND task_graph_id = $3 AND hop = 0 ORDER BY created_at
         ) intent) AS effect_intents,
         (SELECT coalesce(json_agg(r ORDER BY created_at), '[]') FROM runtime.effect_results r
-            WHERE tenant_id = $1 AND task_graph_id = $3) AS effect_results,
+            WHERE tenant_id = $1 AND task_graph_id = $3 AND hop = 0) AS effect_results,
+        (SELECT coalesce(json_agg(invocation), '[]') FROM (
+            SELECT execution_id, invocation_id, causation_id, agent_id, runtime_engine, execution_pattern,
+                deployment_mode, active_tool_set, thread_id
+            FROM runtime.agent_invocations WHERE tenant_id = $1 AND task_graph_id = $3 ORDER BY created_at
+        ) invocation) AS invocations,
+        (SELECT coalesce(json_agg(call), '[]') FROM (
+            SELECT execution_id, hop, invocation_id, tool_id, task_id, capability, idempotency_key, binding, input,
+                executor, side_effect_class, input_digest, decision_event_id
+            FROM runtime.effect_intents WHERE tenant_id = $1 AND task_graph_id = $3 AND hop > 0 ORDER BY created_at
+        ) call) AS tool_calls,
+        (SELECT coalesce(json_agg(returned), '[]') FROM (
+            SELECT execution_id, hop, happened, status, result, errors
+            FROM runtime.effect_results WHERE tenant_id = $1 AND task_graph_id = $3 AND hop > 0 ORDER BY created_at
+        ) returned) AS tool_results,
         (SELECT coalesce(json_agg(late), '[]') FROM (
             SELECT execution_id, status, result, errors FROM runtime.late_reports
             WHERE tenant_id = $1 AND task_graph_id = $3 ORDER BY created_at

@@ -1,6 +1,6 @@
 -- name: head
 SELECT g.revision, g.graph_version, g.status, g.paused, g.clock, g.serial, g.event_count, g.event_hash, g.check_at,
-    g.due_at, g.authors, g.blocked_calls, g.owed, g.slots, clock_timestamp() AS now,
+    g.due_at, g.authors, g.blocked_calls, g.owed, g.slots, g.caller, clock_timestamp() AS now,
     (SELECT revision FROM platform.registry) AS registry_revision
 FROM runtime.goals g WHERE g.tenant_id = $1 AND g.goal_id = $2;
 
@@ -13,7 +13,7 @@ SELECT
     (SELECT json_agg(t) FROM (
         SELECT task_id, task_type, purpose, required_capability, executor, input_payload, timeout_ms, side_effect_class,
             policy_required, approval_mode, idempotency_required, idempotent, optional, "when", approval, retry,
-            fallback, remediation, app, inline
+            fallback, remediation, app, inline, active_tool_set
         FROM runtime.tasks WHERE tenant_id = $1 AND task_graph_id = $2 AND graph_version = $3 ORDER BY position
     ) t) AS tasks,
     (SELECT json_agg(e) FROM (
@@ -28,7 +28,7 @@ FROM runtime.task_graphs v WHERE v.tenant_id = $1 AND v.task_graph_id = $2 AND v
 SELECT row_to_json(changed)::text FROM (
     SELECT t.task_id, t.status, t.reason_code, t.reason_message, t.input, t.outcome_id, t.started_at, t.completed_at,
         t.attempts, t.failures, t.losses, t.partial, t.stopped, t.uncertain, t.proven, t.due_at, t.wait_token,
-        t.cause, t.granted,
+        t.cause, t.granted, t.conversation,
         (SELECT result FROM runtime.outcomes
             WHERE tenant_id = $1 AND task_graph_id = $2 AND outcome_id = t.outcome_id) AS result,
         (SELECT to_json(x) FROM runtime.executions x
@@ -71,11 +71,11 @@ WHERE a.lease_id = (
 -- name: unreported
 -- No row if this lease's report is stored already: its commit went through, and only the answer was lost.
 SELECT x.task_id, x.effect_intended AND NOT EXISTS (
-        SELECT FROM runtime.effect_results WHERE tenant_id = $1 AND task_graph_id = $2 AND execution_id = $3
+        SELECT FROM runtime.effect_results WHERE tenant_id = $1 AND task_graph_id = $2 AND execution_id = $3 AND hop = 0
     ) AS effect_open
 FROM runtime.executions x
 WHERE x.tenant_id = $1 AND x.task_graph_id = $2 AND x.execution_id = $3 AND x.lease_id IS DISTINCT FROM $4
-    AND x.outcome_id IS NOT NULL
+    AND (x.outcome_id IS NOT NULL OR $5)
     AND NOT EXISTS (
         SELECT FROM runtime.late_reports
         WHERE tenant_id = $1 AND task_graph_id = $2 AND execution_id = $3 AND lease_id = $4

@@ -6,8 +6,8 @@ SELECT $1::text, $2::text, $3::text, $4::text, $5::text;
 
 -- name: goal
 INSERT INTO runtime.goals (tenant_id, goal_id, business_instance_id, correlation_id, submitter, created_at, purpose,
-    input, idempotency_key, request_digest, priority)
-VALUES ($1, $2, $4, $5, $a, $b, $c, $d, $e, $f, $g);
+    input, idempotency_key, request_digest, priority, caller)
+VALUES ($1, $2, $4, $5, $a, $b, $c, $d, $e, $f, $g, $h);
 
 -- name: graph
 INSERT INTO runtime.task_graphs (tenant_id, goal_id, task_graph_id, business_instance_id, correlation_id, graph_version,
@@ -20,10 +20,10 @@ FROM json_populate_record(NULL::runtime.task_graphs, $a);
 INSERT INTO runtime.tasks (tenant_id, task_graph_id, business_instance_id, graph_version, created_at, position, task_id,
     task_type, purpose, required_capability, executor, input_payload, timeout_ms, side_effect_class, policy_required,
     approval_mode, idempotency_required, idempotent, optional, "when", approval, retry, fallback, remediation, app,
-    inline)
+    inline, active_tool_set)
 SELECT $1, $3, $4, $a, $b, ordinality, task_id, task_type, purpose, required_capability, executor, input_payload,
     timeout_ms, side_effect_class, policy_required, approval_mode, idempotency_required, idempotent, optional, "when",
-    approval, retry, fallback, remediation, app, inline
+    approval, retry, fallback, remediation, app, inline, active_tool_set
 FROM json_populate_recordset(NULL::runtime.tasks, $c) WITH ORDINALITY;
 
 -- name: edges
@@ -48,14 +48,15 @@ SET status = $b, completed_at = coalesce($c, completed_at), superseded_at = $d
 WHERE tenant_id = $1 AND task_graph_id = $3 AND graph_version = $a;
 
 -- name: tasks
--- Keyed, not joined: a join could be planned as a scan of the whole graph. An input travels as text, which jsonb
--- leaves as it is, and only when it is new.
+-- Keyed, not joined: a join could be planned as a scan of the whole graph. An input and a conversation travel as
+-- text, which jsonb leaves as it is, and the input only when it is new.
 UPDATE runtime.tasks t
 SET revision = $b, (status, reason_code, reason_message, input, started_at, completed_at, execution_id, approval_id,
-    outcome_id, attempts, failures, losses, partial, stopped, uncertain, proven, due_at, wait_token, cause, granted) = (
+    outcome_id, attempts, failures, losses, partial, stopped, uncertain, proven, due_at, wait_token, cause, granted,
+    conversation) = (
     SELECT r.status, r.reason_code, r.reason_message, coalesce((r.input #>> '{}')::json, t.input), r.started_at,
         r.completed_at, r.execution_id, r.approval_id, r.outcome_id, r.attempts, r.failures, r.losses, r.partial,
-        r.stopped, r.uncertain, r.proven, r.due_at, r.wait_token, r.cause, r.granted
+        r.stopped, r.uncertain, r.proven, r.due_at, r.wait_token, r.cause, r.granted, (r.conversation #>> '{}')::json
     FROM jsonb_populate_record(NULL::runtime.tasks, $d::jsonb -> t.task_id) r
 )
 WHERE t.tenant_id = $1 AND t.task_graph_id = $3 AND t.graph_version = $a AND t.task_id = ANY ($c::text[]);
@@ -63,15 +64,16 @@ WHERE t.tenant_id = $1 AND t.task_graph_id = $3 AND t.graph_version = $a AND t.t
 -- name: executions
 INSERT INTO runtime.executions AS x (tenant_id, task_graph_id, business_instance_id, correlation_id, execution_id,
     graph_version, task_id, attempt, executor_type, executor_id, executor_version, status, causation_id, outcome_id,
-    started_at, completed_at, worker_id, lease_id, lease_expires_at, inline, effect_intended, offer_id)
+    started_at, completed_at, worker_id, lease_id, lease_expires_at, inline, effect_intended, offer_id, invocation_id)
 SELECT $1, $3, $4, $5, execution_id, graph_version, task_id, attempt, executor_type, executor_id, executor_version,
     status, causation_id, outcome_id, started_at, completed_at, worker_id, lease_id, lease_expires_at, inline,
-    effect_intended, offer_id
+    effect_intended, offer_id, invocation_id
 FROM json_populate_recordset(NULL::runtime.executions, $a)
 ON CONFLICT (tenant_id, task_graph_id, execution_id) DO UPDATE
 SET status = excluded.status, outcome_id = excluded.outcome_id, started_at = excluded.started_at,
     completed_at = excluded.completed_at, worker_id = excluded.worker_id, lease_id = excluded.lease_id,
     inline = excluded.inline, effect_intended = excluded.effect_intended, offer_id = excluded.offer_id,
+    invocation_id = excluded.invocation_id, causation_id = excluded.causation_id,
     -- Renewals do not pass through steps, so the stored time may be the later one.
     lease_expires_at = greatest(x.lease_expires_at, excluded.lease_expires_at);
 
@@ -92,13 +94,26 @@ INSERT INTO runtime.events SELECT * FROM json_populate_recordset(NULL::runtime.e
 
 -- name: intents
 INSERT INTO runtime.effect_intents (tenant_id, task_graph_id, execution_id, task_id, capability, idempotency_key, binding,
-    input_digest, decision_event_id)
-SELECT $1, $3, execution_id, task_id, capability, idempotency_key, binding, input_digest, decision_event_id
+    input_digest, decision_event_id, hop, invocation_id, tool_id, executor, side_effect_class, input)
+SELECT $1, $3, execution_id, task_id, capability, idempotency_key, binding, input_digest, decision_event_id,
+    coalesce(hop, 0), invocation_id, tool_id, executor, side_effect_class, input
 FROM json_populate_recordset(NULL::runtime.effect_intents, $a);
 
 -- name: effect_results
-INSERT INTO runtime.effect_results (tenant_id, task_graph_id, execution_id, happened, outcome_id)
-SELECT $1, $3, execution_id, happened, outcome_id FROM json_populate_recordset(NULL::runtime.effect_results, $a);
+INSERT INTO runtime.effect_results (tenant_id, task_graph_id, execution_id, happened, outcome_id, hop, status, result,
+    errors)
+SELECT $1, $3, execution_id, happened, outcome_id, coalesce(hop, 0), status, result, errors
+FROM json_populate_recordset(NULL::runtime.effect_results, $a);
+
+-- name: invocations
+INSERT INTO runtime.agent_invocations (tenant_id, task_graph_id, correlation_id, execution_id, invocation_id,
+    causation_id, agent_id, runtime_engine, execution_pattern, deployment_mode, active_tool_set, thread_id)
+SELECT $1, $3, $5, execution_id, invocation_id, causation_id, agent_id, runtime_engine, execution_pattern,
+    deployment_mode, active_tool_set, thread_id
+FROM json_populate_recordset(NULL::runtime.agent_invocations, $a);
+
+-- name: ended_threads
+DELETE FROM runtime.checkpoint_parts WHERE tenant_id = $1 AND thread_id = ANY ($a::text[]);
 
 -- name: late_reports
 INSERT INTO runtime.late_reports (tenant_id, task_graph_id, execution_id, lease_id, status, result, errors)

@@ -1,0 +1,147 @@
+"""An agent as an executor: build its graph, run that from its last checkpoint, and say how it ended."""
+
+import copy
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from langchain_core.exceptions import ModelError
+from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import RunnableConfig
+from langgraph.errors import GraphInterrupt, GraphRecursionError
+from langgraph.graph import StateGraph
+from langgraph.graph.state import CompiledStateGraph
+
+from synedrix.agents import own_graphs, tools, topologies
+from synedrix.agents.checkpoints import LeaseLost, PostgresCheckpoints
+from synedrix.agents.models import Model, address_of, shun_langsmith
+from synedrix.agents.patterns import Consensus, Role, cast_of
+from synedrix.agents.run import Run
+from synedrix.agents.sources import Source, check_reach
+from synedrix.agents.stage import Stage, typed
+from synedrix.agents.traces import Trace
+from synedrix.agents.watch import CHECKED, Watch
+from synedrix.domain.agents import MOST_ITERATIONS, AgentDeclaration
+from synedrix.domain.values import Json, decode
+from synedrix.domain.work import Report
+from synedrix.executors.answers import Concluded, TaskError
+from synedrix.executors.context import Context, Revoked
+from synedrix.executors.results import Unstorable, storable
+from synedrix.executors.signatures import CONTEXT_KEY, Signature
+
+
+class Agent:
+    def __init__(
+        self,
+        declaration: AgentDeclaration,
+        lead: Role,
+        own_graph: Callable[..., Any] | None,
+        shape: Signature,
+        tool_ids: Mapping[Any, str],
+        sources: Mapping[str, Source],
+    ) -> None:
+        shun_langsmith()
+        self._declaration, self._lead, self._own_graph = declaration, lead, own_graph
+        self._shape, self._tool_ids, self._sources = shape, tool_ids, sources
+        usual = Model(lead.model, lead.model_options)
+        self._models = {
+            id(role): Model(role.model, role.model_options) if role.model and role is not lead else usual
+            for role in cast_of(lead)
+        }
+        if own_graph is not None and not callable(own_graph):
+            raise ValueError("graph must be a function of (model, tools) that returns your StateGraph")
+        voted_on = lead.pattern.on if isinstance(lead.pattern, Consensus) else None
+        if voted_on and voted_on not in (shape.output_schema or {}).get("required", ()):
+            raise ValueError(f'voters must agree on "{voted_on}", which is not a required field of the output')
+
+    def with_model(self, model: Any) -> "Agent":
+        """A copy in which every role has this model."""
+        other = copy.copy(self)
+        other._models = dict.fromkeys(self._models, Model(model, None))
+        return other
+
+    async def run(self, /, **input: Any) -> Any:
+        ctx: Context = input.pop(CONTEXT_KEY)
+        shun_langsmith()
+        run = Run(ctx, self._declaration, await Trace.open(ctx, self._declaration, input))
+        result, fault = None, None
+        try:
+            return (result := await self._invoke(run, input))
+        except BaseException as ending:
+            fault = None if isinstance(ending, Concluded) else getattr(ending, "code", None) or type(ending).__name__
+            raise
+        finally:
+            run.trace.root.end(result, fault and str(fault))
+
+    async def _invoke(self, run: Run, input: dict[str, Json]) -> Any:
+        saver = PostgresCheckpoints(run.bridge.db, run.ctx.tenant_id, run.seat.held.lease)
+        stage = Stage(
+            run,
+            input,
+            {role: await _checked(run, model) for role, model in self._models.items()},
+            {tool.name: tool for tool in await tools.bind(run, self._sources)},
+            self._tool_ids,
+            topologies.build,
+        )
+        graph: StateGraph[Any, Any, Any, Any] | CompiledStateGraph[Any, Any, Any, Any]
+        if self._own_graph:
+            graph = own_graphs.build(self._own_graph, stage.models[id(self._lead)], list(stage.tools.values()), saver)
+            start, steps = own_graphs.first_state(graph, input, stage.lineage()), 2 * run.agent.max_iterations + 1
+        else:
+            # These count their own turns in their state.
+            graph = topologies.build(stage, self._lead, self._shape).compile(saver)
+            start, steps = dict(stage.lineage()), 2 * MOST_ITERATIONS + 10
+        ended = await _drive(run, graph, start, steps, Watch(run, bool(self._own_graph)))
+        if self._own_graph:
+            return own_graphs.result_of(ended, self._shape)
+        limits = run.settings
+        with suppress(Unstorable):
+            outcomes = list(map(decode, ended["outcomes"]))
+            run.ctx._notes["sub_workflow_outcomes"] = storable(
+                outcomes, "", limits.max_plan_bytes, limits.max_value_depth
+            )
+        if fault := ended.get("error"):
+            raise TaskError(fault["code"], fault["message"])
+        return typed(self._shape, ended["result"])
+
+
+async def _checked(run: Run, model: Model) -> BaseChatModel:
+    made = await model.get()
+    check_reach(run.ctx, "its model", address_of(made))
+    return made.model_copy(update={"metadata": {**(made.metadata or {}), CHECKED: True}})
+
+
+async def _drive(run: Run, graph: CompiledStateGraph[Any, Any, Any, Any], start: Any, steps: int, watch: Watch) -> Any:
+    """The graph's final state. Raises if it waits or fails instead."""
+    thread: RunnableConfig = {"configurable": {"thread_id": run.invocation.thread_id}}
+    # Given its input again, a graph would start over on top of its old state.
+    begun = (await graph.aget_state(thread)).created_at is not None
+    config: RunnableConfig = {**thread, "recursion_limit": steps, "callbacks": [watch]}
+    ended, crash = None, None
+    try:
+        ended = await graph.ainvoke(None if begun else start, config, durability="sync")
+    except Exception as raised:
+        crash = raised
+    await run.close()
+    if isinstance(crash, LeaseLost):
+        raise Revoked
+    if run.failure:
+        raise run.failure
+    if isinstance(crash, GraphRecursionError):
+        raise TaskError("MAX_ITERATIONS_EXCEEDED", f"the graph had not ended after {steps} steps")
+    if isinstance(crash, ModelError):
+        raise TaskError(type(crash).__name__, str(crash), crash.is_retryable)
+    if crash and not isinstance(crash, GraphInterrupt):
+        raise crash
+    unfinished = any(
+        task.result is None or task.error or task.interrupts for task in (await graph.aget_state(thread)).tasks
+    )
+    if run.interrupted and unfinished:
+        raise Concluded(Report(status="waiting"))
+    if run.interrupted:
+        raise TaskError("AGENT_GRAPH_INVALID", "the graph caught the GraphInterrupt by which a call waits, and went on")
+    if unfinished:
+        raise TaskError(
+            "AGENT_GRAPH_INVALID", "the graph stopped at an interrupt of its own. Ask people by an approval tier"
+        )
+    return ended

@@ -1,0 +1,237 @@
+"""The public `App`: functions and tools, and with them agents and the outside tools that those use."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from synedrix.agents.extras import require
+from synedrix.agents.patterns import Pattern, Role, cast_of
+from synedrix.agents.permissions import Permission, Tool, Toolbox
+from synedrix.agents.sources import Endpoint, Source
+from synedrix.domain.agents import (
+    AgentDeclaration,
+    DecisionScope,
+    DeploymentMode,
+    ExecutionPattern,
+    ExecutionScope,
+    RuntimeEngine,
+    ToolPermission,
+    registry_faults,
+)
+from synedrix.domain.statuses import SideEffectClass
+from synedrix.executors import app as plain
+from synedrix.executors.app import ExecutorOptions, checked
+from synedrix.executors.signatures import Signature
+
+
+class App(plain.App):
+    """With `tenant`, and perhaps `business_instance`, only their goals can use it. Otherwise every tenant's can."""
+
+    def __init__(
+        self, name: str, *, version: str = "1", tenant: str | None = None, business_instance: str | None = None
+    ) -> None:
+        super().__init__(name, version=version, tenant=tenant, business_instance=business_instance)
+        self._sources: dict[str, Source] = {}
+
+    def agent(
+        self,
+        capability: str,
+        *,
+        agent_id: str,
+        model: Any,
+        instructions: str = "",
+        input: Any = None,
+        output: Any = None,
+        tools: Sequence[Tool | Permission] = (),
+        pattern: Pattern | ExecutionPattern | None = None,
+        graph: Callable[..., Any] | None = None,
+        model_options: Mapping[str, Any] | None = None,
+        name: str | None = None,
+        description: str = "",
+        family: str = "domain",
+        decision_scope: DecisionScope = "recommend",
+        execution_scope: Sequence[ExecutionScope] = (),
+        policy_required: bool | None = None,
+        escalation_path: Sequence[str] = ("os-agt-004",),
+        runtime_engine: RuntimeEngine = "langgraph",
+        deployment_mode: DeploymentMode = "self-hosted-hybrid",
+        mcp_tool_policy: Mapping[str, Sequence[str]] | None = None,
+        a2a_tool_policy: Sequence[str] = (),
+        max_iterations: int = 10,
+        max_model_calls: int = 100,
+        max_tool_calls: int = 100,
+        max_tokens: int = 1_000_000,
+        timeout_ms: int | None = None,
+        concurrency: int | None = None,
+        rate: str | None = None,
+    ) -> None:
+        """A LangGraph agent, whose every tool call passes the gate. `graph(model, tools)` builds one of your own."""
+        from synedrix.agents.agent import Agent
+
+        if runtime_engine != "langgraph":
+            raise ValueError('an agent that runs here has runtime_engine="langgraph". For n8n\'s, use remote_agent')
+        if pattern is not None and bool(graph) != isinstance(pattern, str):
+            raise ValueError("pattern is one from synedrix.agents or, with a graph of your own, the name of one")
+        mcp = {server: _listed(names) for server, names in (mcp_tool_policy or {}).items()}
+        toolbox = Toolbox(self.name, self.bindings(), self._sources)
+        ceiling = toolbox.ceiling(_listed(tools), mcp, _listed(a2a_tool_policy))
+        shape = None if isinstance(pattern, str) else pattern
+        declaration = self._register(
+            ceiling,
+            "none",
+            execution_scope,
+            policy_required,
+            agent_id=agent_id,
+            name=name or capability,
+            family=family,
+            decision_scope=decision_scope,
+            escalation_path=_listed(escalation_path),
+            execution_pattern=shape.name if shape else pattern or "sequential",
+            deployment_mode=deployment_mode,
+            mcp_tool_policy=mcp,
+            a2a_tool_policy=_listed(a2a_tool_policy),
+            max_iterations=max_iterations,
+            max_model_calls=max_model_calls,
+            max_tool_calls=max_tool_calls,
+            max_tokens=max_tokens,
+        )
+        lead = Role(
+            "agent",
+            instructions,
+            model=model,
+            model_options=model_options,
+            tools=list(declaration.ceiling),
+            pattern=shape,
+        )
+        tool_ids = {tool: toolbox.id_of(tool) for role in cast_of(lead) for tool in role.tools}
+        if stray := [tool_id for tool_id in tool_ids.values() if tool_id not in declaration.ceiling]:
+            raise ValueError(f"a role has {stray[0]}, which is not among the agent's tools")
+        signature = Signature.between(input, output or (Any if graph else str))
+        agent = Agent(declaration, lead, graph, signature, tool_ids, self._sources)
+        options = checked(
+            ExecutorOptions,
+            capability=capability,
+            description=description or declaration.name,
+            agent=declaration,
+            timeout_ms=timeout_ms,
+            concurrency=concurrency,
+            rate=rate,
+        )
+        self._declare("agent", options, agent.run, signature)
+
+    def remote_agent(
+        self,
+        capability: str,
+        *,
+        agent_id: str,
+        url: str,
+        side_effect_class: SideEffectClass,
+        headers: Mapping[str, str] | None = None,
+        input: Any = None,
+        output: Any = Any,
+        tools: Sequence[str] = (),
+        pattern: ExecutionPattern = "sequential",
+        runtime_engine: RuntimeEngine = "n8n-aiagent",
+        family: str = "domain",
+        execution_scope: Sequence[ExecutionScope] = (),
+        timeout_ms: int | None = None,
+    ) -> None:
+        """An agent behind the HTTP invocation contract. Its tools are beyond this gate, so the whole call is gated."""
+        from synedrix.agents.remote import RemoteAgent
+
+        terms = {"side_effect_class": side_effect_class, "approval_tier": "policy"}
+        declaration = self._register(
+            [checked(ToolPermission, tool_id=name, capability=capability, **terms) for name in _listed(tools)],
+            side_effect_class,
+            execution_scope,
+            None,
+            agent_id=agent_id,
+            name=capability,
+            family=family,
+            decision_scope="recommend" if side_effect_class == "none" else "execute",
+            runtime_engine=runtime_engine,
+            execution_pattern=pattern,
+            remote=True,
+        )
+        options = checked(
+            ExecutorOptions,
+            capability=capability,
+            agent=declaration,
+            side_effect_class=side_effect_class,
+            idempotent=side_effect_class == "none",
+            timeout_ms=timeout_ms,
+        )
+        remote = RemoteAgent(declaration, Endpoint(url, headers or {}))
+        self._declare("agent", options, remote.run, Signature.between(input, output))
+
+    def _register(
+        self,
+        ceiling: list[ToolPermission],
+        own_effect: SideEffectClass,
+        execution_scope: Sequence[ExecutionScope],
+        policy_required: bool | None,
+        **declared: object,
+    ) -> AgentDeclaration:
+        scope = _listed(execution_scope)
+        if "irreversible" in (own_effect, *(tool.side_effect_class for tool in ceiling)):
+            scope = list(dict.fromkeys([*scope, "irreversible_external_writes"]))
+        required = bool(scope) if policy_required is None else policy_required
+        agent = checked(
+            AgentDeclaration, tool_permissions=ceiling, execution_scope=scope, policy_required=required, **declared
+        )
+        faults = list(registry_faults(agent, own_effect))
+        if any(executor.id == agent.agent_id for executor in self.executors):
+            faults.append("this app already has an executor with that id")
+        if faults:
+            raise ValueError(f'the agent "{agent.agent_id}": {"; ".join(faults)}')
+        return agent
+
+    def mcp_server(
+        self,
+        server_id: str,
+        server: str | Sequence[str],
+        *,
+        tools: Mapping[str, SideEffectClass],
+        headers: Mapping[str, str] | None = None,
+        env: Mapping[str, str] | None = None,
+        timeout_ms: int | None = None,
+    ) -> None:
+        """Offer tools of an MCP server, at a URL or run as a command, as `SERVER_ID.TOOL`. You state their classes."""
+        require("mcp", "mcp")
+        from synedrix.agents.sources.mcp import McpTool
+
+        place = Endpoint(server, headers or {}) if isinstance(server, str) else (list(server), dict(env or {}))
+        for tool, effect in tools.items():
+            self._add_source(f"{server_id}.{tool}", McpTool(place, tool), effect, timeout_ms)
+
+    def a2a_agent(
+        self,
+        partner_id: str,
+        url: str,
+        *,
+        side_effect_class: SideEffectClass,
+        headers: Mapping[str, str] | None = None,
+        timeout_ms: int | None = None,
+    ) -> None:
+        """Offer delegation to an A2A agent, as `PARTNER_ID.delegate`."""
+        require("a2a", "a2a")
+        from synedrix.agents.sources.a2a import A2aPartner
+
+        self._add_source(
+            f"{partner_id}.delegate", A2aPartner(Endpoint(url, headers or {})), side_effect_class, timeout_ms
+        )
+
+    def _add_source(self, capability: str, source: Source, effect: SideEffectClass, timeout_ms: int | None) -> None:
+        options = checked(
+            ExecutorOptions,
+            capability=capability,
+            side_effect_class=effect,
+            idempotent=effect == "none",
+            timeout_ms=timeout_ms,
+        )
+        self._declare("tool", options, source.call, source.signature)
+        self._sources[capability] = source
+
+
+def _listed(values: Sequence[Any]) -> list[Any]:
+    """A lone name would otherwise be read as its letters."""
+    return [values] if isinstance(values, str) else list(values)

@@ -1,0 +1,125 @@
+"""The bounded tool loop, which every pattern is built on.
+
+The model's proposals are checkpointed before any is acted on, and each then has a node run of its own. So a resume
+never asks the model again, and one call's approval holds up no other.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from itertools import count
+from typing import Any, TypedDict
+
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.runnables import Runnable
+from langgraph.graph import END, START, StateGraph
+from langgraph.types import Send
+
+from synedrix.agents.models import may_pass
+from synedrix.agents.patterns import Role
+from synedrix.agents.stage import Graph, Stage, State, exhausted, failure, is_text, read_answer
+from synedrix.agents.tools import place, text_of
+from synedrix.domain.values import to_text
+from synedrix.executors.signatures import Signature
+
+_MOST_MODEL_TRIES = 3
+_MOST_REPAIRS = 2
+_TEXT = Signature.between(None, str)
+
+
+class _Call(TypedDict):
+    id: str
+    name: str
+    args: dict[str, Any] | None
+
+
+def _delegation(worker: Role) -> dict[str, Any]:
+    task = {"type": "string", "description": "What to do, in full"}
+    function = {
+        "name": f"delegate_to_{worker.name}",
+        "description": f"Hand a piece of work to a colleague whose job is: {worker.instructions[:500]}",
+        "parameters": {"type": "object", "properties": {"task": task}, "required": ["task"]},
+    }
+    return {"type": "function", "function": function}
+
+
+def _opening(stage: Stage, role: Role, shape: Signature, brief: str) -> list[BaseMessage]:
+    form = (
+        ""
+        if is_text(shape)
+        else f"Give your final answer as JSON alone, with this schema: {to_text(shape.output_schema or {})}"
+    )
+    system = "\n\n".join(filter(None, (role.instructions, form)))
+    task = HumanMessage("\n\n".join(filter(None, (to_text(stage.input), brief))))
+    return [SystemMessage(system), task] if system else [task]
+
+
+async def _ask(stage: Stage, model: Runnable[Any, AIMessage], messages: list[BaseMessage]) -> AIMessage:
+    for tries in count(1):
+        try:
+            return await model.ainvoke(messages)
+        except Exception as error:
+            if tries >= _MOST_MODEL_TRIES or not may_pass(error):
+                raise
+        await asyncio.sleep(stage.run.settings.model_retry_seconds * 4 ** (tries - 1))
+    raise AssertionError
+
+
+def _calls_in(message: AnyMessage) -> list[_Call]:
+    if not isinstance(message, AIMessage):
+        return []
+    readable = [_Call(id=c["id"] or "", name=c["name"], args=c["args"]) for c in message.tool_calls]
+    return readable + [_Call(id=c["id"] or "", name=c["name"] or "", args=None) for c in message.invalid_tool_calls]
+
+
+def tool_loop(stage: Stage, role: Role, shape: Signature, workers: Sequence[Role] = ()) -> Graph:
+    run, tools = stage.run, stage.tools_of(role)
+    colleagues = {f"delegate_to_{worker.name}": worker for worker in workers}
+    offered: list[Any] = [*tools.values(), *map(_delegation, workers)]
+    model = stage.models[id(role)].bind_tools(offered) if offered else stage.models[id(role)]
+
+    async def think(state: State) -> State:
+        if (rounds := state.get("rounds", 0)) >= run.agent.max_iterations:
+            return exhausted(f'"{role.name}" had no answer after {rounds} turns')
+        reply = await _ask(stage, model, [*_opening(stage, role, shape, state.get("brief", "")), *state["messages"]])
+        if _calls_in(reply):
+            if rounds + 1 >= run.agent.max_iterations:
+                # No turn is left in which to use the results, so the calls are not made.
+                return exhausted(f'"{role.name}" had no answer after {rounds + 1} turns')
+            return {"messages": [reply], "rounds": rounds + 1}
+        try:
+            return {"result": read_answer(shape, str(reply.text))}
+        except ValueError as fault:
+            if (repairs := state.get("repairs", 0)) >= _MOST_REPAIRS:
+                return failure("INVALID_OUTPUT", f'"{role.name}" gave no valid answer in {repairs + 1} tries: {fault}')
+            again = HumanMessage(f"That answer cannot be used: {fault}. Answer again.")
+            said: list[AnyMessage] = [reply] if reply.content else []
+            return {"messages": [*said, again], "rounds": rounds + 1, "repairs": repairs + 1}
+
+    def route(state: State) -> str | list[Send]:
+        if state.get("result") or state.get("error"):
+            return END
+        return [Send("act", call) for call in _calls_in(state["messages"][-1])] or "think"
+
+    async def act(state: _Call) -> State:
+        name, arguments, outcomes = state["name"], state["args"], []
+        if name in colleagues:
+            brief = f"Your part: {(arguments or {}).get('task', '')}"
+            played = await stage.play(colleagues[name], _TEXT, brief, isolated=True)
+            ok, text, outcomes = not played["error"], played["result"] or to_text(played["error"]), played["outcomes"]
+        else:
+            fault = "they are not JSON" if arguments is None else None
+            answer = await run.call_tool(place(), f"tool:{name}", arguments or {}, bound=name in tools, fault=fault)
+            ok, text = answer.ok, text_of(answer)
+        # Not every provider passes the status on.
+        told = ToolMessage(
+            text if ok else f"Error: {text}", tool_call_id=state["id"], name=name, status="success" if ok else "error"
+        )
+        return {"messages": [told], "outcomes": outcomes}
+
+    graph = StateGraph(State)
+    graph.add_node(think).add_node(act, input_schema=_Call)
+    return (
+        graph.add_edge(START, "think")
+        .add_conditional_edges("think", route, ["think", "act", END])
+        .add_edge("act", "think")
+    )

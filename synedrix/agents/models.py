@@ -1,0 +1,75 @@
+"""Chat models, by LangChain's names or as objects, and where each one sends its requests."""
+
+import asyncio
+import os
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+import langsmith
+from langchain_core.exceptions import ModelError
+from langchain_core.language_models import BaseChatModel
+
+from synedrix.agents.extras import require
+from synedrix.executors.answers import TaskError
+
+_EXTRAS = {"openai": "openai", "azure_openai": "openai", "anthropic": "anthropic", "ollama": "ollama"}
+# The first would send model calls through LangSmith. With the others set and tracing off, LangChain refuses to run.
+_LANGSMITH_SWITCHES = ("LANGSMITH_GATEWAY", "LANGCHAIN_TRACING", "LANGCHAIN_HANDLER")
+_gateways = {"smith.langchain.com"}
+
+
+def shun_langsmith() -> None:
+    """For the whole process, since a tool may use LangChain too."""
+    langsmith.configure(enabled=False)
+    # A model object that was made before now has the gateway's address in it already.
+    _gateways.update(filter(None, [urlsplit(os.environ.get("LANGSMITH_GATEWAY", "")).netloc]))
+    for name in _LANGSMITH_SWITCHES:
+        os.environ.pop(name, None)
+
+
+class Model:
+    """Made on first use, so that validating a plan needs no provider's key."""
+
+    def __init__(self, given: Any, options: Mapping[str, Any] | None) -> None:
+        self._given, self._options = given, dict(options or {})
+        self._made = given if isinstance(given, BaseChatModel) else None
+        if self._made and options:
+            raise ValueError("model_options go with a model's name, not with a model object")
+        if not self._made:
+            if not isinstance(given, str) or ":" not in given:
+                raise ValueError('model must be a LangChain chat model, or a name such as "openai:gpt-5"')
+            provider = given.partition(":")[0]
+            extra = _EXTRAS.get(provider)
+            require(extra or "openai", "langchain", *([f"langchain_{extra}"] if extra else []))
+
+    async def get(self) -> BaseChatModel:
+        if not self._made:
+            # Importing a provider takes seconds, during which leases must be renewed.
+            self._made = await asyncio.to_thread(self._make)
+        place = urlsplit(address_of(self._made) or "").netloc
+        if any(place == gateway or place.endswith(f".{gateway}") for gateway in _gateways):
+            raise TaskError("MODEL_REFUSED", "this model's requests would go to LangSmith")
+        return self._made
+
+    def _make(self) -> BaseChatModel:
+        from langchain.chat_models import init_chat_model
+
+        model: BaseChatModel = init_chat_model(self._given, **self._options)
+        return model
+
+
+def address_of(model: Any) -> str | None:
+    """What its client really uses, wherever that was configured. Empty if unknown, and `None` for a scripted model."""
+    if model._llm_type == "synedrix-scripted":
+        return None
+    client = getattr(model, "root_async_client", None) or getattr(model, "_async_client", None)
+    # Ollama's client keeps its address one level further in.
+    return str(getattr(client, "base_url", None) or getattr(getattr(client, "_client", None), "base_url", ""))
+
+
+def may_pass(error: BaseException) -> bool:
+    """Whether the same request could succeed later. Ollama's errors are not classified by LangChain."""
+    if isinstance(error, ModelError):
+        return error.is_retryable
+    return isinstance(error, ConnectionError) or getattr(error, "status_code", None) in (408, 429, 500, 502, 503, 504)

@@ -1,0 +1,59 @@
+"""Fitting a graph that a user wrote: where its input goes, and what its result is."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.tools import BaseTool
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph import StateGraph
+from langgraph.graph.state import CompiledStateGraph
+
+from synedrix.agents.stage import read_answer, typed
+from synedrix.domain.values import Json, encode, to_text
+from synedrix.executors.answers import TaskError
+from synedrix.executors.signatures import Signature
+
+Compiled = CompiledStateGraph[Any, Any, Any, Any]
+_LINEAGE = ("correlation_id", "causation_id", "invocation_id")
+
+
+def build(
+    make: Callable[..., Any], model: BaseChatModel, tools: Sequence[BaseTool], saver: BaseCheckpointSaver[int]
+) -> Compiled:
+    graph = make(model, tools)
+    if isinstance(graph, StateGraph):
+        return graph.compile(saver)
+    if isinstance(graph, CompiledStateGraph):
+        return graph.copy({"checkpointer": saver})
+    raise TaskError("AGENT_GRAPH_INVALID", f"graph must return a StateGraph, not a {type(graph).__name__}")
+
+
+def first_state(graph: Compiled, input: dict[str, Json], lineage: Mapping[str, object]) -> dict[str, Any]:
+    """The input's keys that the state has. A state with `messages` gets the others there, as JSON."""
+    known = graph.builder.schemas[graph.builder.input_schema].keys()
+    # Decimals become floats, as a graph written for plain JSON expects.
+    state = {key: value for key, value in json.loads(encode(input)).items() if key in known}
+    if rest := {key: value for key, value in input.items() if key not in known}:
+        if "messages" not in known or "messages" in state:
+            raise TaskError("input_invalid", f'the graph\'s state has no place for "{next(iter(rest))}"')
+        state["messages"] = [HumanMessage(to_text(rest))]
+    return state | {key: value for key, value in lineage.items() if key in known}
+
+
+def result_of(state: Any, shape: Signature) -> Any:
+    """The fields that the output type names or, where the state lacks them, its last message."""
+    values = {key: value for key, value in dict(state).items() if key not in _LINEAGE}
+    schema, messages = shape.output_schema or {}, values.pop("messages", None)
+    if "structured_response" in values:
+        return values["structured_response"]
+    if fields := {name: values[name] for name in schema.get("properties", ()) if name in values}:
+        return fields
+    if not (messages and isinstance(messages[-1], BaseMessage)) or (values and not schema):
+        return values
+    try:
+        return typed(shape, read_answer(shape, str(messages[-1].text))) if schema else str(messages[-1].text)
+    except ValueError as fault:
+        raise TaskError("INVALID_OUTPUT", f"the graph's last message cannot be used: {fault}") from None

@@ -1,0 +1,176 @@
+"""One stretch of an invocation on one worker, from its claim until it ends or waits."""
+
+import asyncio
+import contextvars
+from collections import Counter
+from collections.abc import Coroutine, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NoReturn, TypeVar
+
+from langgraph.errors import GraphInterrupt
+from msgspec import structs
+
+from synedrix.agents.traces import Trace
+from synedrix.domain.agents import AgentDeclaration
+from synedrix.domain.plan import DEFAULT_TIMEOUT_MS
+from synedrix.domain.values import Json, digest, fingerprint
+from synedrix.domain.work import Proposal, Report, Verdict, Work
+from synedrix.executors.answers import TaskError
+from synedrix.executors.app import Binding
+from synedrix.executors.calls import ask_hooks, error
+from synedrix.executors.context import Context, running_loop
+from synedrix.executors.results import Unstorable, storable
+from synedrix.executors.runner import persist
+from synedrix.services.bridge import Bridge
+from synedrix.services.work import StoreControl
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What the model is told of its call."""
+
+    ok: bool
+    content: Json
+
+
+class Run:
+    def __init__(self, ctx: Context, agent: AgentDeclaration, trace: Trace) -> None:
+        assert ctx._seat and ctx._seat.work.invocation and isinstance(ctx._seat.control, StoreControl)
+        self.ctx, self.agent, self.trace, self.seat = ctx, agent, trace, ctx._seat
+        self.invocation, self.settings = ctx._seat.work.invocation, ctx._seat.runner.settings
+        self.bridge = Bridge(ctx._seat.control, ctx._seat.held.lease)
+        app, _, version = self.seat.work.executor
+        self.tools = {
+            tool_id: self.seat.runner.bindings[app, agent.ceiling[tool_id].capability, version]
+            for tool_id in self.invocation.active_tool_set
+        }
+        self.interrupted = self._closed = False
+        self.failure: TaskError | None = None
+        self.places_of_model_calls: set[str] = set()
+        self._loop = asyncio.get_running_loop()
+        self._calls: dict[str, asyncio.Task[Answer | None]] = {}
+        self._reads: Counter[str] = Counter()
+
+    def interrupt(self, failure: TaskError | None = None) -> NoReturn:
+        """Stop at the last checkpoint. No answer travels back in: when the node runs again, it asks the gate again."""
+        self.interrupted, self.failure = True, self.failure or failure
+        raise GraphInterrupt
+
+    def from_thread(self, work: Coroutine[Any, Any, T]) -> T:
+        """For a node that is a plain function."""
+        if running_loop() is self._loop:
+            work.close()
+            self.interrupt(TaskError("AGENT_GRAPH_INVALID", "an async node must use `ainvoke`, not `invoke`"))
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    async def close(self) -> None:
+        """A call that has passed the gate is seen to its end, even if its node has been abandoned."""
+        self._closed = True
+        if self._calls:
+            await asyncio.wait(self._calls.values())
+
+    async def admit_model_call(self) -> None:
+        if self._closed or self.failure or not await persist(lambda: self.bridge.allow_model_call(self.agent)):
+            self.interrupt()
+
+    async def call_tool(
+        self, place: str, tool_id: str, arguments: Json, *, bound: bool = True, fault: str | None = None
+    ) -> Answer:
+        """`place` names the node's run, and is the same when LangGraph runs that again."""
+        try:
+            input = storable(arguments, "input", self.settings.max_value_bytes, self.settings.max_value_depth)
+        except Unstorable as flaw:
+            input, fault = {}, str(flaw)
+        tool = self.tools.get(tool_id) if bound else None
+        position = fingerprint([place, tool_id.encode(errors="replace"), input])[:24]
+        if tool and self.agent.ceiling[tool_id].side_effect_class == "none":
+            # The same effect twice in one node is one call, but a node may well read twice.
+            self._reads[position] += 1
+            position += f"-{self._reads[position]}"
+        elif tool and place in self.places_of_model_calls:
+            message = f"one node calls both a model and {tool_id}. Call tools in a node of their own"
+            self.interrupt(TaskError("AGENT_GRAPH_INVALID", message))
+        if self._closed or self.failure:
+            self.interrupt()
+        if position not in self._calls:
+            hooked = bool(tool and tool.hooks)
+            proposal = Proposal(
+                position=position, tool_id=tool_id, input=input, bound=bound, fault=fault, hooked=hooked
+            )
+            # In a context of its own, or a tool that uses LangChain would be taken for a part of the graph.
+            self._calls[position] = contextvars.Context().run(
+                self.seat.runner.detached.start, self._see_through(proposal)
+            )
+        if not (answer := await asyncio.shield(self._calls[position])):
+            self.interrupt()
+        return answer
+
+    async def _see_through(self, proposal: Proposal) -> Answer | None:
+        while True:
+            verdict = await persist(partial(self.bridge.propose, proposal))
+            match verdict.word:
+                case "consult":
+                    tool = self.tools[proposal.tool_id]
+                    proposal.hooks = await ask_hooks(
+                        tool.hooks, self._work(proposal, verdict), self.settings.hook_seconds
+                    )
+                    proposal.hooks_saw = digest(verdict.input)
+                case "run":
+                    report = await self._make(proposal, verdict)
+                    capability = self.tools[proposal.tool_id].executor.capability
+                    await persist(partial(self.bridge.record, proposal, verdict.hop, capability, report))
+                case "done":
+                    return await self._answer(proposal, verdict)
+                case "refused":
+                    return Answer(False, verdict.message)
+                case _:
+                    return None
+
+    def _work(self, proposal: Proposal, verdict: Verdict) -> Work:
+        tool: Binding = self.tools[proposal.tool_id]
+        described: Mapping[str, Json] = {
+            "capability": tool.executor.capability,
+            "executor": tool.executor.ref.model_dump(),
+            "side_effect_class": self.agent.ceiling[proposal.tool_id].side_effect_class,
+            "agent_id": self.agent.agent_id,
+        }
+        return structs.replace(
+            self.seat.work,
+            executor=tool.executor.key,
+            input=verdict.input,
+            timeout_ms=tool.executor.timeout_ms or DEFAULT_TIMEOUT_MS,
+            call={**self.seat.work.call, **described},
+            idempotency_key=verdict.idempotency_key,
+            attempt=verdict.attempt,
+            approvers=verdict.approvers,
+            escalation_approved=verdict.escalation_approved,
+            wait_token=None,
+        )
+
+    async def _make(self, proposal: Proposal, verdict: Verdict) -> Report:
+        seat, runner = replace(self.seat, work=self._work(proposal, verdict)), self.seat.runner
+        await asyncio.sleep((verdict.attempt - 1) * self.settings.model_retry_seconds / 2)
+        if self.ctx.cancelled or not await runner.leases.still_holds(seat.held):
+            return Report(status="failure", errors=[error("lease_lost", "the call was not made", True)], no_effect=True)
+        span = self.trace.begin("tool", proposal.tool_id, verdict.input)
+        report = await runner.supervise(seat, partial(self.bridge.report_late, verdict.hop))
+        if report.status == "waiting":
+            report = Report(status="failure", errors=[error("wait_unsupported", "an agent's tool cannot raise Wait")])
+        span.end(report.result, report.errors[0]["code"] if report.errors else None)
+        return structs.replace(report, status="failure") if report.status == "lost" else report
+
+    async def _answer(self, proposal: Proposal, verdict: Verdict) -> Answer:
+        call = await persist(partial(self.bridge.result, verdict))
+        edited = {} if digest(call.input) == digest(proposal.input) else {"reviewer_changed_arguments_to": call.input}
+        if call.status in ("success", "partial"):
+            more = edited | ({"errors": call.errors} if call.errors else {})
+            return Answer(True, {"result": call.result, **more} if more else call.result)
+        assert call.errors
+        # Only a `TaskError` was written to be read. Another exception's text may hold a credential.
+        first = call.errors[0]
+        return Answer(
+            False, f"{first.code}: {first.message}" if call.happened is False else f"the tool failed with {first.code}"
+        )

@@ -1,0 +1,71 @@
+"""The active tool set as LangChain tools, each of which can act only through the gate."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.tools import BaseTool, ToolException
+from langgraph.config import get_config
+from pydantic import Field
+
+from synedrix.agents.run import Answer, Run
+from synedrix.agents.sources import Source, check_reach
+from synedrix.agents.watch import CHECKED
+from synedrix.domain.values import to_text
+
+_DESCRIBE_SECONDS = 30
+
+
+def name_of(tool_id: str) -> str:
+    return tool_id.removeprefix("tool:")
+
+
+def place() -> str:
+    """Names this run of a node. LangGraph derives it from the last checkpoint, so it survives a resume."""
+    return str(get_config()["metadata"]["langgraph_checkpoint_ns"])
+
+
+def text_of(answer: Answer) -> str:
+    return answer.content if isinstance(answer.content, str) else to_text(answer.content)
+
+
+class GovernedTool(BaseTool):
+    within: Run = Field(exclude=True, repr=False)
+    handle_tool_error: bool = True
+
+    async def _call(self, where: str, arguments: Mapping[str, Any]) -> str:
+        answer = await self.within.call_tool(where, f"tool:{self.name}", arguments)
+        if not answer.ok:
+            raise ToolException(text_of(answer))
+        return text_of(answer)
+
+    def _run(self, /, **arguments: Any) -> str:
+        return self.within.from_thread(self._call(place(), arguments))
+
+    async def _arun(self, /, **arguments: Any) -> str:
+        return await self._call(place(), arguments)
+
+
+async def bind(run: Run, sources: Mapping[str, Source]) -> list[GovernedTool]:
+    outside = {
+        name: sources[t.executor.capability] for name, t in run.tools.items() if t.executor.capability in sources
+    }
+    for tool_id, source in outside.items():
+        check_reach(run.ctx, tool_id, source.url)
+    tools = []
+    for tool_id, tool in run.tools.items():
+        description, schema = tool.executor.description, tool.executor.input_schema
+        if tool_id in outside:
+            async with asyncio.timeout(_DESCRIBE_SECONDS):
+                description, schema = await outside[tool_id].describe()
+        schema = {"properties": {}, **schema, "title": name_of(tool_id)}
+        tools.append(
+            GovernedTool(
+                name=name_of(tool_id),
+                description=description or tool_id,
+                args_schema=schema,
+                within=run,
+                metadata={CHECKED: True},
+            )
+        )
+    return tools

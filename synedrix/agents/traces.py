@@ -1,0 +1,110 @@
+"""Traces for Langfuse, over plain OTLP. With no address set, nothing is loaded and nothing is sent."""
+
+import asyncio
+import base64
+import hashlib
+import json
+import re
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+from synedrix.agents.sources import may_reach
+from synedrix.domain.agents import AgentDeclaration
+from synedrix.domain.errors import escape_text
+from synedrix.domain.scheduling.state import Usage
+from synedrix.executors.context import Context
+
+_trace_id: ContextVar[int] = ContextVar("trace_id")
+_MOST_CHARACTERS = 100_000
+
+
+def trace_id_of(tenant_id: str, correlation_id: str) -> int:
+    """Our own correlation ids are trace ids as they stand. Another orchestrator's are unique only in their tenant."""
+    own = re.fullmatch("[0-9a-f]{32}", correlation_id)
+    return int(correlation_id if own else hashlib.sha256(f"{tenant_id}/{correlation_id}".encode()).hexdigest()[:32], 16)
+
+
+@cache
+def _provider(url: str, public_key: str, secret_key: str) -> Any:
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.sdk.resources import Resource
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+    from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
+    from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+
+    class Ids(RandomIdGenerator):
+        def generate_trace_id(self) -> int:
+            return _trace_id.get()
+
+    credentials = base64.b64encode(f"{public_key}:{secret_key}".encode()).decode()
+    headers = {"Authorization": f"Basic {credentials}", "x-langfuse-ingestion-version": "4"}
+    exporter = OTLPSpanExporter(f"{url.rstrip('/')}/api/public/otel/v1/traces", headers=headers, timeout=5)
+    provider = TracerProvider(ALWAYS_ON, Resource({"service.name": "synedrix"}), id_generator=Ids())
+    provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=500))
+    return provider
+
+
+class Span:
+    def __init__(self, span: Any = None, with_content: bool = False) -> None:
+        self.span, self._with_content = span, with_content
+
+    def note(self, name: str, value: object) -> None:
+        if self._with_content and value is not None:
+            text = json.dumps(value, default=str, ensure_ascii=False)
+            self.span.set_attribute(f"langfuse.observation.{name}", escape_text(text, _MOST_CHARACTERS))
+
+    def end(self, output: object, error_code: str | None, usage: Usage | None = None) -> None:
+        if not self.span:
+            return
+        self.note("output", output)
+        if error_code:
+            self.span.set_attribute("langfuse.observation.level", "ERROR")
+            self.span.set_attribute("langfuse.observation.status_message", error_code)
+        if usage:
+            details = {"input": usage.input_tokens, "output": usage.output_tokens}
+            self.span.set_attribute("langfuse.observation.usage_details", json.dumps(details))
+        self.span.end()
+
+
+class Trace:
+    """One stretch of an invocation. No span stays open across an approval, since each is exported once."""
+
+    def __init__(self, ctx: Context, agent: AgentDeclaration, input: object, tracer: Any) -> None:
+        assert ctx._seat
+        self._tracer, self._with_content, self.root = tracer, ctx._seat.runner.settings.trace_content, Span()
+        named = ("tenant_id", "goal_id", "correlation_id")
+        # Langfuse reads a trace's attributes from every one of its spans.
+        self._shared = {f"langfuse.trace.metadata.{name}": getattr(ctx, name) for name in named} | {
+            "langfuse.trace.name": ctx.goal_id,
+            "session.id": ctx.goal_id,
+            "user.id": ctx.submitter,
+            "langfuse.observation.metadata.agent_id": agent.agent_id,
+            "langfuse.observation.metadata.task_id": ctx.task_id,
+            "langfuse.observation.metadata.invocation_id": ctx.invocation_id,
+        }
+        _trace_id.set(trace_id_of(ctx.tenant_id, ctx.correlation_id))
+        self.root = self.begin("agent", f"{agent.name} · LangGraph", input)
+
+    @classmethod
+    async def open(cls, ctx: Context, agent: AgentDeclaration, input: object) -> "Trace":
+        assert ctx._seat
+        settings, tracer = ctx._seat.runner.settings, None
+        if settings.langfuse_url and may_reach(ctx, settings.langfuse_url):
+            keys = (settings.langfuse_url, settings.langfuse_public_key, settings.langfuse_secret_key)
+            tracer = (await asyncio.to_thread(_provider, *keys)).get_tracer("synedrix")
+        return cls(ctx, agent, input, tracer)
+
+    def begin(self, kind: str, name: str, input: object) -> Span:
+        if not self._tracer:
+            return Span()
+        from opentelemetry import context, trace
+
+        parent = trace.set_span_in_context(self.root.span) if self.root.span else context.Context()
+        attributes = self._shared | {"langfuse.observation.type": kind}
+        if kind == "generation":
+            attributes["langfuse.observation.model.name"] = name
+        span = Span(self._tracer.start_span(name, parent, attributes=attributes), self._with_content)
+        span.note("input", input)
+        return span

@@ -1,0 +1,93 @@
+"""Watching a graph through LangChain's callbacks, so that budgets and the tool set bind one that we did not write."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages.utils import count_tokens_approximately
+from langchain_core.outputs import LLMResult
+
+from synedrix.agents.run import Run
+from synedrix.agents.sources import is_air_gapped
+from synedrix.agents.traces import Span
+from synedrix.domain.errors import escape_text
+from synedrix.domain.scheduling.state import Usage
+from synedrix.executors.answers import TaskError
+from synedrix.executors.runner import persist
+
+# In the metadata of the models and tools that a graph is given.
+CHECKED = "synedrix_checked"
+
+
+@dataclass(frozen=True)
+class _Asked:
+    model: str
+    place: str
+    offered: set[str]
+    messages: list[BaseMessage]
+    span: Span
+
+
+class Watch(BaseCallbackHandler):
+    """Plain methods, which LangChain runs in a thread. It would swallow what an async one raised in a plain node."""
+
+    raise_error = True
+
+    def __init__(self, run: Run, own_graph: bool) -> None:
+        self._run, self._own_graph = run, own_graph
+        self._asked: dict[UUID, _Asked] = {}
+
+    def on_chat_model_start(
+        self, serialized: dict[str, Any], messages: list[list[BaseMessage]], *, run_id: UUID, **more: Any
+    ) -> None:
+        run, metadata = self._run, more.get("metadata") or {}
+        if is_air_gapped(run.ctx) and not metadata.get(CHECKED):
+            run.interrupt(
+                TaskError("AIR_GAP_VIOLATION", "an air-gapped graph may call only the model that it is given")
+            )
+        run.from_thread(run.admit_model_call())
+        place = metadata.get("langgraph_checkpoint_ns", "")
+        run.places_of_model_calls.add(place)
+        tools = (more.get("invocation_params") or {}).get("tools") or ()
+        offered = {tool.get("function", tool).get("name", "") for tool in tools if isinstance(tool, dict)}
+        model = escape_text(str(metadata.get("ls_model_name") or metadata.get("ls_provider") or "model"), 200)
+        span = run.trace.begin("generation", model, [_shown(message) for message in messages[0]])
+        self._asked[run_id] = _Asked(model, place, offered, messages[0], span)
+
+    def on_llm_start(self, serialized: dict[str, Any], prompts: list[str], *, run_id: UUID, **more: Any) -> None:
+        self.on_chat_model_start(serialized, [[HumanMessage(prompt) for prompt in prompts]], run_id=run_id, **more)
+
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **more: Any) -> None:
+        if asked := self._asked.pop(run_id, None):
+            asked.span.end(None, type(error).__name__)
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **more: Any) -> None:
+        run, asked, first = self._run, self._asked.pop(run_id), response.generations[0][0]
+        reply = getattr(first, "message", None) or AIMessage(first.text)
+        # A server that reports no use must not make a budget endless.
+        told = getattr(reply, "usage_metadata", None) or {}
+        usage = Usage(
+            input_tokens=max(told.get("input_tokens") or count_tokens_approximately(asked.messages), 0),
+            output_tokens=max(told.get("output_tokens") or count_tokens_approximately([reply]), 0),
+        )
+        asked.span.end(_shown(reply), None, usage)
+        run.from_thread(persist(partial(run.bridge.count_tokens, asked.model, usage)))
+        # A graph's own tool node would only say that it knows no such tool, and leave no record.
+        for call in getattr(reply, "tool_calls", ()) if self._own_graph else ():
+            if call["name"] not in asked.offered and f"tool:{call['name']}" not in run.tools:
+                run.from_thread(run.call_tool(asked.place, f"tool:{call['name']}", {}, bound=False))
+
+    def on_tool_start(self, serialized: dict[str, Any], input_str: str, **more: Any) -> None:
+        run, metadata, name = self._run, more.get("metadata") or {}, serialized.get("name")
+        if not metadata.get(CHECKED):
+            run.from_thread(run.call_tool(metadata.get("langgraph_checkpoint_ns", ""), f"tool:{name}", {}, bound=False))
+            message = f'the graph calls "{name}", which is not one of the tools that it was given'
+            run.interrupt(TaskError("AGENT_GRAPH_INVALID", message))
+
+
+def _shown(message: BaseMessage) -> dict[str, Any]:
+    calls = getattr(message, "tool_calls", None)
+    return {"role": message.type, "content": message.content} | ({"tool_calls": calls} if calls else {})

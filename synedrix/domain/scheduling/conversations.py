@@ -1,0 +1,170 @@
+"""An agent's task as the control plane sees it: its invocations, its budgets, and how it waits and stops.
+
+A conversation outlives an invocation. After a lost attempt or a retry, the next one goes on from the last checkpoint.
+"""
+
+from msgspec import structs
+
+from synedrix.domain.agents import AgentDeclaration
+from synedrix.domain.scheduling.moves import (
+    close_approval,
+    end_execution,
+    end_task,
+    error,
+    move_execution,
+    move_task,
+    withdraw_requests,
+)
+from synedrix.domain.scheduling.runnability import Ending
+from synedrix.domain.scheduling.state import Conversation, Halt, TaskState, ToolCall, Usage
+from synedrix.domain.scheduling.step import Row, Step
+from synedrix.domain.work import Invocation, Report
+
+_WAITS_FOR = {"tool_call": "approval_required", "escalation": "escalated", "outcome_unknown": "outcome_unknown"}
+
+
+def invoke(step: Step, task: TaskState, agent: AgentDeclaration) -> Invocation:
+    """The invocation's row is stored with the claim, and so before the agent is called."""
+    execution, definition, caller = task.execution, step.state.definition(task), step.state.head.caller
+    assert execution
+    if not (task.conversation or agent.remote):
+        task.conversation = Conversation(thread_id=step.new_id("c"))
+    first = execution.invocation_id is None
+    if first and caller and execution.graph_version == 1:
+        execution.invocation_id, execution.causation_id = caller.invocation_id, caller.causation_id
+    execution.invocation_id = execution.invocation_id or step.new_id("i")
+    air_gapped = caller and caller.deployment_mode == "air-gapped"
+    invocation = Invocation(
+        invocation_id=execution.invocation_id,
+        causation_id=execution.causation_id,
+        thread_id=task.conversation.thread_id if task.conversation else None,
+        # A worker whose code is newer than the plan may have a lower ceiling.
+        active_tool_set=[name for name in definition.active_tool_set or () if name in agent.ceiling],
+        deployment_mode="air-gapped" if air_gapped else agent.deployment_mode,
+    )
+    if first:
+        row = structs.asdict(invocation) | {
+            "execution_id": execution.execution_id,
+            "agent_id": agent.agent_id,
+            "runtime_engine": agent.runtime_engine,
+            "execution_pattern": agent.execution_pattern,
+        }
+        step.invocations.append(row)
+        step.emit_for_task(task, "agent.invoked", invocation=row)
+    if task.conversation:
+        task.conversation.answered = False
+    step.touch(task)
+    return invocation
+
+
+def allow_model_call(step: Step, task: TaskState, agent: AgentDeclaration) -> bool:
+    talk = task.conversation
+    assert talk
+    if talk.used.model_calls >= agent.max_model_calls:
+        halt(step, task, Halt("failure", "CALL_BUDGET_EXCEEDED", f"it has made {talk.used.model_calls} model calls"))
+    elif (tokens := talk.used.input_tokens + talk.used.output_tokens) >= agent.max_tokens:
+        halt(step, task, Halt("failure", "TOKEN_BUDGET_EXCEEDED", f"it has used {tokens:,} of {agent.max_tokens:,}"))
+    if not talk.halt:
+        talk.spend(Usage(model_calls=1))
+        step.touch(task)
+    return not talk.halt
+
+
+def count_tokens(step: Step, task: TaskState, model: str, usage: Usage) -> None:
+    assert task.conversation and task.execution
+    task.conversation.spend(usage)
+    tokens: Row = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
+    step.emit_for_task(task, "agent.model.responded", invocation_id=task.execution.invocation_id, model=model, **tokens)
+    step.touch(task)
+
+
+def halt(step: Step, task: TaskState, why: Halt) -> None:
+    """Nothing more passes the gate. Calls in flight may finish, and the task then ends so, whatever its graph says."""
+    assert task.conversation
+    if not task.conversation.halt:
+        task.conversation.halt = why
+        withdraw_requests(step, task)
+        step.emit_for_task(task, "agent.halted", "warning", code=why.code, message=why.message)
+        step.touch(task)
+
+
+def overruled(task: TaskState, report: Report) -> Report:
+    if not (task.conversation and (why := task.conversation.halt)):
+        return report
+    return Report(
+        status=why.status, errors=[error(why.code, why.message)], events=report.events, context=report.context
+    )
+
+
+def end_if_stopped(step: Step, task: TaskState) -> bool:
+    """After the outcome. Policy and the clock block a task, where a spent budget only fails it."""
+    why = task.conversation and task.conversation.halt
+    if not why or why.status == "failure":
+        return False
+    end_task(step, task, Ending("blocked", why.code, why.message, stopped=True))
+    return True
+
+
+def expire(step: Step, task: TaskState) -> None:
+    """Halt the agent if one of its requests is past its time. If no worker has it, it also ends here."""
+    for call in task.asking_calls():
+        if call.approval and call.approval.expires_at and call.approval.expires_at <= step.now:
+            close_approval(step, task, "expired", call=call)
+            why = Halt("timeout", "approval_expired", f"nobody decided on {call.tool_id} in time")
+            halt(step, task, why)
+            if task.status == "waiting_approval":
+                if task.execution:
+                    end_execution(step, task, "timed_out", "timeout", None, [error(why.code, why.message)], {})
+                end_if_stopped(step, task)
+
+
+def suspend(step: Step, task: TaskState) -> None:
+    """The worker has let go. Wait for people, unless there is news for the agent already."""
+    assert task.conversation
+    if task.execution:
+        move_execution(task, "waiting")
+        task.execution.lease_id = None
+    requests = [call.approval for call in task.asking_calls() if call.approval]
+    if not requests or (task.execution and task.conversation.answered):
+        _go_on(step, task)
+        return
+    message = "; ".join(f"{request.required_capability}: {'; '.join(request.reasons)}" for request in requests[:5])
+    move_task(task, "waiting_approval", _WAITS_FOR[requests[0].kind], message)
+    step.emit_for_task(task, "task.suspended", approval_id=requests[0].approval_id)
+    set_timer(step, task)
+
+
+def set_timer(step: Step, task: TaskState) -> None:
+    if task.status == "waiting_approval" and not task.approval:
+        times = (request.expires_at for request in task.requests())
+        task.due_at = min(filter(None, times), default=None)
+    step.touch(task)
+
+
+def hear(step: Step, task: TaskState) -> None:
+    """A person has settled one of the agent's requests."""
+    assert task.conversation
+    task.conversation.answered = True
+    note_doubt(task)
+    # With no execution to resume, the next one is a new attempt, which waits until nothing is unknown.
+    if task.status == "waiting_approval" and not task.approval and (task.execution or not unknown_calls(task)):
+        _go_on(step, task)
+    set_timer(step, task)
+
+
+def _go_on(step: Step, task: TaskState) -> None:
+    if task.execution:
+        move_execution(task, "started")
+    move_task(task, "pending")
+    step.touch(task)
+    step.undecided.append(task.task_id)
+
+
+def unknown_calls(task: TaskState) -> list[ToolCall]:
+    return [call for call in task.asking_calls() if call.approval and call.approval.kind == "outcome_unknown"]
+
+
+def note_doubt(task: TaskState) -> None:
+    assert task.conversation
+    own = bool(task.execution and task.execution.effect_intended)
+    task.uncertain = (task.uncertain and own) or any(call.doubtful for call in task.conversation.calls.values())
