@@ -8,6 +8,11 @@ system.enableEagerWorkflowStart:
 # Without this, fairness keys are accepted and ignored.
 matching.enableFairness:
   - value: true
+# Fairness holds only within a partition. With the default four, a task can wait behind another tenant's whole backlog.
+matching.numTaskqueueReadPartitions:
+  - value: 1
+matching.numTaskqueueWritePartitions:
+  - value: 1
 # The default holds a chain of short tasks back.
 history.transferProcessorMaxPollRPS:
   - value: 10000

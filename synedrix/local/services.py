@@ -28,6 +28,8 @@ _DYNAMIC_CONFIG = (
     "system.enableActivityEagerExecution=true",
     "system.enableEagerWorkflowStart=true",
     "matching.enableFairness=true",
+    "matching.numTaskqueueReadPartitions=1",
+    "matching.numTaskqueueWritePartitions=1",
 )
 
 # What a shell may have set for some other deployment.

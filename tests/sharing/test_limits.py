@@ -204,8 +204,7 @@ async def test_t2_five_tasks_of_one_tenant_do_not_wait_for_five_thousand_of_anot
     ran = max(place for place, call in enumerate(floor.calls) if call.tenant_id == other.id)
     await acme.alice.cancel(flood.goal_id)
     # Temporal holds 500 of the flood, and a queue that went by arrival would run all of those first.
-    print("RAN", ran)
-    assert ran < 450
+    assert ran < 250
 
 
 async def test_a_new_limit_takes_back_work_that_is_already_queued(acme):
