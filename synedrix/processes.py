@@ -56,9 +56,10 @@ async def background(*jobs: Coroutine[Any, Any, None]) -> AsyncIterator[list[asy
     try:
         yield tasks
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks, timeout=2)
+        # More than once, since a library's own timeout can swallow a cancellation that arrives with its answer.
+        for _ in range(10):
+            if running := [task for task in tasks if task.cancel()]:
+                await asyncio.wait(running, timeout=0.2)
 
 
 class Errands:

@@ -8,10 +8,14 @@ from temporalio.client import Client as Temporal
 
 from synedrix.testing import ScriptedModel, ToolCall
 from tests.agents.desk import LOOKUP, MAIL, REFUND, told, turns
-from tests.engine.histories import handle_of
+from tests.engine.histories import ended, handle_of
 from tests.tenants import endings
 
 both = pytest.mark.parametrize("topology", ["loop", "own"])
+
+
+async def workflow_of(desk, goal):
+    return handle_of(await Temporal.connect(desk.tenant.stack.temporal_address), goal, desk.app)
 
 
 @both
@@ -36,6 +40,8 @@ async def test_g2_a_mail_sent_before_an_approval_is_not_sent_again_by_another_wo
     desk.declare(turns(*script), topology)
     async with desk.tenant.worker():
         goal = await desk.run()
+        # Stopped sooner, the worker may take a workflow task with it, which Temporal waits ten seconds for.
+        await ended(await workflow_of(desk, goal))
     async with desk.tenant.worker():
         goal = await desk.decide(goal)
 
@@ -70,9 +76,7 @@ async def test_g4_a_hundred_model_calls_on_800_kb_leave_the_temporal_history_sma
 
     assert (goal.status, len(model.requests)) == ("completed", 100)
     assert len(model.requests[-1][0].content) > 800_000
-    history = await handle_of(
-        await Temporal.connect(desk.tenant.stack.temporal_address), goal, desk.app
-    ).fetch_history()
+    history = await (await workflow_of(desk, goal)).fetch_history()
     assert sum(event.ByteSize() for event in history.events) < 20_000
     assert await desk.tenant.rows("SELECT FROM runtime.checkpoint_parts") == []
 

@@ -10,6 +10,10 @@ ROLES = ("submitter", "approver", "viewer", "admin", "legal", "worker")
 LOOK, WORK = set(ROLES) - {"legal", "worker"}, {"worker"}
 SUBMIT, DECIDE, ADMIN = {"submitter", "admin"}, {"approver", "admin"}, {"admin"}
 REPLAN = {"plan": QUICK, "trigger": "reviewer_request", "reason": "simpler"}
+INVOCATION = dict.fromkeys(("correlation_id", "causation_id", "invocation_id", "agent_id"), "x") | {
+    "active_tool_set": [],
+    "input": {},
+}
 # Who may call each route, and a body that it would accept.
 ROUTES = {
     "POST /v1/goals": (SUBMIT, QUICK),
@@ -18,6 +22,7 @@ ROUTES = {
     "GET /v1/goals/{goal_id}": (LOOK, None),
     "GET /v1/goals/{goal_id}/plan": (LOOK, None),
     "GET /v1/goals/{goal_id}/outcomes": (LOOK, None),
+    "GET /v1/goals/{goal_id}/tool-calls": (LOOK, None),
     "GET /v1/goals/{goal_id}/why": (LOOK, None),
     "GET /v1/goals/{goal_id}/events": (LOOK, None),
     "GET /v1/goals/{goal_id}/audit": (LOOK, None),
@@ -26,6 +31,7 @@ ROUTES = {
     "POST /v1/goals/{goal_id}/resume": (SUBMIT, {}),
     "POST /v1/goals/{goal_id}/cancel": (SUBMIT, {}),
     "POST /v1/goals/{goal_id}/replan": (SUBMIT, REPLAN),
+    "POST /v1/invocations": (SUBMIT, INVOCATION),
     "GET /v1/approvals": (set(ROLES), None),
     "GET /v1/approvals/{approval_id}": (LOOK, None),
     "POST /v1/approvals/{approval_id}/approve": (DECIDE, {}),
@@ -128,8 +134,9 @@ async def test_the_same_requests_get_in_with_a_role_that_is_enough(target, acme,
     http = await http_as(acme, "strong", role)
     for route in (route for route, (roles, _) in ROUTES.items() if role in roles):
         answer = await target.call(http, route)
-        # The request is about a task, not about an unknown outcome.
-        assert answer.status_code == 409 if route.endswith("resolve") else answer.is_success, (route, answer.text)
+        # The request is about a task and not an unknown outcome, and this tenant has no agent.
+        past_the_door = {"resolve": 409, "invocations": 422}.get(route.rpartition("/")[2])
+        assert answer.status_code == past_the_door if past_the_door else answer.is_success, (route, answer.text)
         if "{" in route and not route.startswith("GET"):
             await target.renew()
 

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from synedrix.services.keys import revoke_key
+from synedrix.testing import ScriptedModel, ToolCall
 from tests.api.support import GATED, QUICK, STREAM, frames, problems
 from tests.plans.support import task
 
@@ -25,9 +26,12 @@ async def walk(http, path, limit, **query):
 
 async def test_every_list_pages_with_no_gap_or_repeat(acme, http, openapi):
     # More than nine of each, since ids that end in 10 sort as text before those that end in 2.
+    read = acme.app.function("notes.read")(lambda: None)
+    acme.app.agent("reader", agent_id="r", model=ScriptedModel([[ToolCall("notes.read")] * 11, "done"]), tools=[read])
+    await acme.serve()
     gates = {"tasks": [task(f"t{n}", approval_mode="hitl") for n in range(11)]}
     _, waiting, _ = [await acme.alice.run(plan) for plan in (GATED, gates, GATED)]
-    done = await acme.alice.run({"tasks": [task(f"t{n}") for n in range(12)]})
+    done = await acme.alice.run({"tasks": [task("agent", "reader"), *(task(f"t{n}") for n in range(11))]})
     await acme.bob.reject(waiting.approvals[3].approval_id)
     lists = [
         ("/v1/goals", {}, 4),
@@ -37,6 +41,7 @@ async def test_every_list_pages_with_no_gap_or_repeat(acme, http, openapi):
         ("/v1/approvals", {"status": "rejected"}, 1),
         ("/v1/approvals", {"goal_id": waiting.goal_id}, 10),
         ("/v1/goals/{goal_id}/outcomes", {}, 12),
+        ("/v1/goals/{goal_id}/tool-calls", {}, 11),
         ("/v1/goals/{goal_id}/events", {}, done.event_count),
     ]
     for path, query, count in lists:

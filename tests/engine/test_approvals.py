@@ -77,7 +77,7 @@ async def test_a3_an_approval_whose_signal_is_never_sent_is_found_by_the_sweeper
     bob = Principal("bob", lab.id, frozenset({"approver"}))
 
     await rt.ledger.change(
-        lab.id, goal.goal_id, lambda step: reviews.vote(step, step.state.tasks["pay"], bob, "approved", None)
+        lab.id, goal.goal_id, lambda step: reviews.vote(step, step.state.tasks["pay"], None, bob, "approved", None)
     )
 
     assert (await lab.settled(goal)).status == "completed"

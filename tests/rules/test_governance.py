@@ -158,19 +158,19 @@ class Trial:
     def review(self):
         asking, who = self.reviewing()
         if asking.approval.kind != "outcome_unknown":
-            self.world.do(reviews.vote, asking, who, "rejected" if self.rng.random() < 0.05 else "approved", None)
+            self.world.do(reviews.vote, asking, None, who, "rejected" if self.rng.random() < 0.05 else "approved", None)
         elif self.rng.random() < 0.5:
-            self.world.do(reviews.resolve, asking, who, True, {}, None)
+            self.world.do(reviews.resolve, asking, None, who, True, {}, None)
             self.done.add(asking.task_id)
         else:
-            self.world.do(reviews.resolve, asking, who, False, None, None)
+            self.world.do(reviews.resolve, asking, None, who, False, None, None)
             del self.open_effects[asking.task_id]
             self.seen["did not happen"] += 1
 
     def edit(self):
         asking, who = self.reviewing()
         reviews.require_kind(asking.approval, resolving=False)
-        self.world.do(reviews.edit, asking, who, {"amount": self.rng.randrange(5)}, None)
+        self.world.do(reviews.edit, asking, None, who, {"amount": self.rng.randrange(5)}, None)
 
     def replan(self):
         world, plan, author = self.world, self.world.state.structure.plan(), self.rng.choice(["alice", "eve"])

@@ -66,7 +66,9 @@ def run(plan, fates, rng):
         assert world.do(attempts.finish, lease, report(work))
 
     def review(asking):
-        world.do(reviews.vote, asking, BOB, "rejected" if fates[asking.task_id] == "refused" else "approved", "no")
+        world.do(
+            reviews.vote, asking, None, BOB, "rejected" if fates[asking.task_id] == "refused" else "approved", "no"
+        )
 
     world = World({**plan, "tasks": rng.sample(plan["tasks"], len(plan["tasks"]))})
     running, slices = [], []

@@ -20,6 +20,8 @@ REWRITES = [
     "UPDATE runtime.approvals SET input = '{}'",
     "UPDATE runtime.effect_intents SET binding = ''",
     "UPDATE runtime.effect_results SET happened = false",
+    "UPDATE runtime.effect_intents SET input = '{}'",
+    "UPDATE runtime.agent_invocations SET active_tool_set = '[]'",
     "UPDATE runtime.policies SET document = '{}'",
 ]
 # These columns do change, but only until their row has ended.
@@ -35,7 +37,7 @@ REFUSED = {"expected_exception": asyncpg.IntegrityConstraintViolationError, "mat
 
 async def removals(superuser):
     tables = await superuser.fetch("SELECT tablename FROM pg_tables WHERE schemaname = 'runtime'")
-    return [f"DELETE FROM runtime.{name}" for (name,) in tables if name != "webhooks"]
+    return [f"DELETE FROM runtime.{name}" for (name,) in tables if name not in ("webhooks", "checkpoint_parts")]
 
 
 async def test_the_owner_cannot_rewrite_remove_or_reopen_a_record(acme, superuser):
