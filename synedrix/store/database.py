@@ -24,6 +24,7 @@ _OUTAGES = (
     asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
     asyncpg.IdleInTransactionSessionTimeoutError,
+    asyncpg.LockNotAvailableError,
     asyncpg.ReadOnlySQLTransactionError,
     asyncpg.InternalClientError,
 )
@@ -86,6 +87,8 @@ def _tuning(settings: Settings) -> dict[str, str]:
     return {
         # A frozen process must not keep a graph lock.
         "idle_in_transaction_session_timeout": str(round(1000 * max(settings.lease_seconds, 15))),
+        # Shorter, or its other connections would each get the lock in turn and keep it as long again.
+        "lock_timeout": str(round(800 * max(settings.lease_seconds, 15))),
         "TimeZone": "UTC",
         # Plans made on small tables must still suit large ones.
         "enable_seqscan": "off",
