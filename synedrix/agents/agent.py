@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 from langchain_core.exceptions import ModelError
@@ -14,13 +15,13 @@ from langgraph.graph.state import CompiledStateGraph
 
 from synedrix.agents import own_graphs, tools, topologies
 from synedrix.agents.checkpoints import LeaseLost, PostgresCheckpoints
-from synedrix.agents.models import Model, address_of, shun_langsmith
-from synedrix.agents.patterns import Consensus, Role, cast_of
+from synedrix.agents.models import Model, address_of, keys_of, shun_langsmith
+from synedrix.agents.patterns import Consensus, Role, cast_of, takes
 from synedrix.agents.run import Run
 from synedrix.agents.sources import Source, check_reach
 from synedrix.agents.stage import Stage, typed
 from synedrix.agents.traces import Trace
-from synedrix.agents.watch import CHECKED, Watch
+from synedrix.agents.watch import CHECKED, WATCHING, Watch
 from synedrix.domain.agents import MOST_ITERATIONS, AgentDeclaration
 from synedrix.domain.values import Json, decode
 from synedrix.domain.work import Report
@@ -48,7 +49,7 @@ class Agent:
             id(role): Model(role.model, role.model_options) if role.model and role is not lead else usual
             for role in cast_of(lead)
         }
-        if own_graph is not None and not callable(own_graph):
+        if own_graph is not None and not takes(own_graph, 2):
             raise ValueError("graph must be a function of (model, tools) that returns your StateGraph")
         voted_on = lead.pattern.on if isinstance(lead.pattern, Consensus) else None
         if voted_on and voted_on not in (shape.output_schema or {}).get("required", ()):
@@ -108,6 +109,7 @@ class Agent:
 async def _checked(run: Run, model: Model) -> BaseChatModel:
     made = await model.get()
     check_reach(run.ctx, "its model", address_of(made))
+    run.model_keys.update(keys_of(made))
     return made.model_copy(update={"metadata": {**(made.metadata or {}), CHECKED: True}})
 
 
@@ -116,12 +118,14 @@ async def _drive(run: Run, graph: CompiledStateGraph[Any, Any, Any, Any], start:
     thread: RunnableConfig = {"configurable": {"thread_id": run.invocation.thread_id}}
     # Given its input again, a graph would start over on top of its old state.
     begun = (await graph.aget_state(thread)).created_at is not None
-    config: RunnableConfig = {**thread, "recursion_limit": steps, "callbacks": [watch]}
-    ended, crash = None, None
+    config: RunnableConfig = {**thread, "recursion_limit": steps}
+    ended, crash, watching = None, None, WATCHING.set(watch)
     try:
         ended = await graph.ainvoke(None if begun else start, config, durability="sync")
     except Exception as raised:
         crash = raised
+    finally:
+        WATCHING.reset(watching)
     await run.close()
     if isinstance(crash, LeaseLost):
         raise Revoked
@@ -129,8 +133,12 @@ async def _drive(run: Run, graph: CompiledStateGraph[Any, Any, Any, Any], start:
         raise run.failure
     if isinstance(crash, GraphRecursionError):
         raise TaskError("MAX_ITERATIONS_EXCEEDED", f"the graph had not ended after {steps} steps")
-    if isinstance(crash, ModelError):
-        raise TaskError(type(crash).__name__, str(crash), crash.is_retryable)
+    if isinstance(crash, AttributeError) and crash.name == "_put_checkpoint_fut":
+        # How LangGraph fails on a subgraph with no checkpoints, under a parent that waits for each of its own.
+        raise TaskError("AGENT_GRAPH_INVALID", "a subgraph must not be compiled with checkpointer=False")
+    said = reduce(lambda text, key: text.replace(key, "[key]"), run.model_keys, str(crash))
+    if isinstance(crash, ModelError) or said != str(crash):
+        raise TaskError(type(crash).__name__, said, getattr(crash, "is_retryable", True))
     if crash and not isinstance(crash, GraphInterrupt):
         raise crash
     unfinished = any(

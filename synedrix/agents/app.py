@@ -71,6 +71,10 @@ class App(plain.App):
             raise ValueError('an agent that runs here has runtime_engine="langgraph". For n8n\'s, use remote_agent')
         if pattern is not None and bool(graph) != isinstance(pattern, str):
             raise ValueError("pattern is one from synedrix.agents or, with a graph of your own, the name of one")
+        if not isinstance(pattern, Pattern | str | None):
+            raise ValueError("pattern must be an instance, such as Consensus([Role(…), Role(…)])")
+        if not isinstance(mcp_tool_policy, Mapping | None):
+            raise ValueError('mcp_tool_policy must map each server to its tools, as in {"crm": ["find"]}')
         mcp = {server: _listed(names) for server, names in (mcp_tool_policy or {}).items()}
         toolbox = Toolbox(self.name, self.bindings(), self._sources)
         ceiling = toolbox.ceiling(_listed(tools), mcp, _listed(a2a_tool_policy))
@@ -234,4 +238,4 @@ class App(plain.App):
 
 def _listed(values: Sequence[Any]) -> list[Any]:
     """A lone name would otherwise be read as its letters."""
-    return [values] if isinstance(values, str) else list(values)
+    return [values] if isinstance(values, str) else list(values or ())

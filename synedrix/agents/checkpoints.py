@@ -1,8 +1,9 @@
 """LangGraph's checkpoints in our Postgres: within one tenant, and written only under the invocation's lease."""
 
-from collections.abc import AsyncIterator, Sequence
+import asyncio
+from collections.abc import AsyncIterator, Coroutine, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
@@ -18,14 +19,26 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from synedrix.domain.work import Lease
+from synedrix.executors.answers import TaskError
+from synedrix.executors.context import running_loop
 from synedrix.executors.runner import persist
 from synedrix.store import checkpoints
 from synedrix.store.checkpoints import Part, Stored
 from synedrix.store.database import Database, Transaction
 
+T = TypeVar("T")
+
 
 class LeaseLost(Exception):
     """Another worker may have this thread now."""
+
+
+def on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> T:
+    """From the thread of a node that is a plain function."""
+    if running_loop() is loop:
+        work.close()
+        raise TaskError("AGENT_GRAPH_INVALID", "an async node must use `ainvoke`, not `invoke`")
+    return asyncio.run_coroutine_threadsafe(work, loop).result()
 
 
 def _address(thread_id: str, namespace: str, checkpoint_id: str) -> RunnableConfig:
@@ -41,6 +54,19 @@ class PostgresCheckpoints(BaseCheckpointSaver[int]):
         # The default serializer would build any type that a stored checkpoint names.
         super().__init__(serde=JsonPlusSerializer(allowed_msgpack_modules=None))
         self._db, self._tenant_id, self._lease = db, tenant_id, lease
+        self._loop = asyncio.get_running_loop()
+
+    # These three are for a plain node that invokes a subgraph.
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return on_loop(self._loop, self.aget_tuple(config))
+
+    def put(self, *given: Any, **named: Any) -> RunnableConfig:
+        return on_loop(self._loop, self.aput(*given, **named))
+
+    def put_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        on_loop(self._loop, self.aput_writes(config, writes, task_id, task_path))
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         async def read() -> CheckpointTuple | None:

@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from itertools import count
 from typing import Any, TypedDict
 
+import msgspec
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages.tool import invalid_tool_call
 from langchain_core.runnables import Runnable
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Send
@@ -18,6 +20,7 @@ from synedrix.agents.models import may_pass
 from synedrix.agents.patterns import Role
 from synedrix.agents.stage import Graph, Stage, State, exhausted, failure, is_text, read_answer
 from synedrix.agents.tools import place, text_of
+from synedrix.domain.errors import escape_text
 from synedrix.domain.values import to_text
 from synedrix.executors.signatures import Signature
 
@@ -53,10 +56,30 @@ def _opening(stage: Stage, role: Role, shape: Signature, brief: str) -> list[Bas
     return [SystemMessage(system), task] if system else [task]
 
 
+def _keepable(reply: AIMessage) -> AIMessage:
+    """A checkpoint holds no integer over 64 bits and no half of a character, and a model may say either."""
+    if _fits(reply.content) and _fits(reply.tool_calls) and _fits(reply.invalid_tool_calls):
+        return reply
+    unreadable = [
+        invalid_tool_call(id=escape_text(call["id"] or ""), name=escape_text(call["name"] or ""), args="{}")
+        for call in (*(call for call in reply.tool_calls if not _fits(call)), *reply.invalid_tool_calls)
+    ]
+    text = str(reply.text).encode(errors="replace").decode()
+    return AIMessage(text, tool_calls=list(filter(_fits, reply.tool_calls)), invalid_tool_calls=unreadable)
+
+
+def _fits(value: object) -> bool:
+    try:
+        msgspec.msgpack.encode(value, enc_hook=str)
+    except (OverflowError, UnicodeEncodeError, RecursionError):
+        return False
+    return True
+
+
 async def _ask(stage: Stage, model: Runnable[Any, AIMessage], messages: list[BaseMessage]) -> AIMessage:
     for tries in count(1):
         try:
-            return await model.ainvoke(messages)
+            return _keepable(await model.ainvoke(messages))
         except Exception as error:
             if tries >= _MOST_MODEL_TRIES or not may_pass(error):
                 raise
@@ -68,7 +91,9 @@ def _calls_in(message: AnyMessage) -> list[_Call]:
     if not isinstance(message, AIMessage):
         return []
     readable = [_Call(id=c["id"] or "", name=c["name"], args=c["args"]) for c in message.tool_calls]
-    return readable + [_Call(id=c["id"] or "", name=c["name"] or "", args=None) for c in message.invalid_tool_calls]
+    calls = readable + [_Call(id=c["id"] or "", name=c["name"] or "", args=None) for c in message.invalid_tool_calls]
+    # Some servers repeat a call, id and all.
+    return [call for index, call in enumerate(calls) if not call["id"] or call not in calls[:index]]
 
 
 def tool_loop(stage: Stage, role: Role, shape: Signature, workers: Sequence[Role] = ()) -> Graph:
@@ -106,8 +131,10 @@ def tool_loop(stage: Stage, role: Role, shape: Signature, workers: Sequence[Role
             brief = f"Your part: {(arguments or {}).get('task', '')}"
             played = await stage.play(colleagues[name], _TEXT, brief, isolated=True)
             ok, text, outcomes = not played["error"], played["result"] or to_text(played["error"]), played["outcomes"]
+            if not ok and stage.may_act(colleagues[name]):
+                text += " It may have used its tools before it failed, so do not assume that nothing was done."
         else:
-            fault = "they are not JSON" if arguments is None else None
+            fault = "they are not JSON, or have a value that is out of range" if arguments is None else None
             answer = await run.call_tool(place(), f"tool:{name}", arguments or {}, bound=name in tools, fault=fault)
             ok, text = answer.ok, text_of(answer)
         # Not every provider passes the status on.

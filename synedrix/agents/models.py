@@ -9,8 +9,10 @@ from urllib.parse import urlsplit
 import langsmith
 from langchain_core.exceptions import ModelError
 from langchain_core.language_models import BaseChatModel
+from pydantic import SecretStr, ValidationError
 
 from synedrix.agents.extras import require
+from synedrix.domain.errors import did_you_mean
 from synedrix.executors.answers import TaskError
 
 _EXTRAS = {"openai": "openai", "azure_openai": "openai", "anthropic": "anthropic", "ollama": "ollama"}
@@ -42,6 +44,8 @@ class Model:
             provider = given.partition(":")[0]
             extra = _EXTRAS.get(provider)
             require(extra or "openai", "langchain", *([f"langchain_{extra}"] if extra else []))
+            if hint := not extra and did_you_mean(provider, _EXTRAS):
+                raise ValueError(f'there is no model provider "{provider}".{hint}')
 
     async def get(self) -> BaseChatModel:
         if not self._made:
@@ -68,8 +72,17 @@ def address_of(model: Any) -> str | None:
     return str(getattr(client, "base_url", None) or getattr(getattr(client, "_client", None), "base_url", ""))
 
 
+def keys_of(model: BaseChatModel) -> set[str]:
+    given = (value.get_secret_value().strip() for value in vars(model).values() if isinstance(value, SecretStr))
+    # A local server's placeholder, such as "x", is no secret and would be found in any text.
+    return {key for key in given if len(key) >= 8}
+
+
 def may_pass(error: BaseException) -> bool:
     """Whether the same request could succeed later. Ollama's errors are not classified by LangChain."""
     if isinstance(error, ModelError):
         return error.is_retryable
-    return isinstance(error, ConnectionError) or getattr(error, "status_code", None) in (408, 429, 500, 502, 503, 504)
+    # LangChain raises the second for a reply that it cannot make a message of.
+    if isinstance(error, ConnectionError | ValidationError):
+        return True
+    return getattr(error, "status_code", None) in (408, 429, 500, 502, 503, 504)

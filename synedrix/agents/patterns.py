@@ -1,5 +1,6 @@
 """The shapes that an agent's reasoning can take. Each is built from roles, and a role may have a pattern of its own."""
 
+import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -23,6 +24,23 @@ class Role:
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,50}", self.name):
             raise ValueError("a role's name must be 1 to 50 ASCII letters, digits, _ or -")
+        if not isinstance(self.instructions, str):
+            raise ValueError("instructions must be text")
+        if not isinstance(self.tools, list | tuple):
+            raise ValueError("a role's tools must be a list")
+        if not isinstance(self.pattern, Pattern | None):
+            raise ValueError("pattern must be an instance, such as Consensus([Role(…), Role(…)])")
+
+
+def takes(function: Any, count: int) -> bool:
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    except ValueError:
+        # A built-in may have no signature.
+        pass
+    return True
 
 
 def _check_rounds(rounds: int) -> None:
@@ -48,6 +66,8 @@ class Iterative:
 
     def __post_init__(self) -> None:
         _check_rounds(self.max_rounds)
+        if not takes(self.until, 1):
+            raise ValueError("until must be a function of the answer")
 
 
 @dataclass(frozen=True)
@@ -62,7 +82,8 @@ class ReflectAndRevise:
 
     def __post_init__(self) -> None:
         _check_rounds(self.max_rounds)
-        _check_roles([self.critic], "critic")
+        if not isinstance(self.critic, Role):
+            raise ValueError("critic must be a Role")
         if not 0 <= self.threshold <= 1:
             raise ValueError("threshold must be between 0 and 1")
 

@@ -43,6 +43,8 @@ class Toolbox:
         found = [b for b in self._bindings if tool in (b.function, b.executor.capability, self._id(b))]
         if len(found) == 1:
             return found[0]
+        if hasattr(tool, "args_schema"):
+            raise ValueError("a LangChain tool would act outside the gate. Declare its function with @app.tool instead")
         name = getattr(tool, "__name__", tool)
         if found:
             raise ValueError(f'"{name}" could be any of {", ".join(b.executor.capability for b in found)}')

@@ -52,6 +52,8 @@ class RemoteAgent:
             if not asked_before:
                 raise unreachable("the remote agent", failure) from None
             status, body = 202, b""
+        except httpx.HTTPError as failure:
+            raise NoOutcome(f"the call ended with {type(failure).__name__}") from None
         if status == 202:
             seconds = _ASK_AGAIN_SECONDS[min(asked_before, len(_ASK_AGAIN_SECONDS) - 1)]
             raise Wait(seconds=seconds, token=str(asked_before + 1))

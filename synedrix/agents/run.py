@@ -11,6 +11,7 @@ from typing import Any, NoReturn, TypeVar
 from langgraph.errors import GraphInterrupt
 from msgspec import structs
 
+from synedrix.agents.checkpoints import on_loop
 from synedrix.agents.traces import Trace
 from synedrix.domain.agents import AgentDeclaration
 from synedrix.domain.plan import DEFAULT_TIMEOUT_MS
@@ -19,7 +20,7 @@ from synedrix.domain.work import Proposal, Report, Verdict, Work
 from synedrix.executors.answers import TaskError
 from synedrix.executors.app import Binding
 from synedrix.executors.calls import ask_hooks, error
-from synedrix.executors.context import Context, running_loop
+from synedrix.executors.context import Context
 from synedrix.executors.results import Unstorable, storable
 from synedrix.executors.runner import persist
 from synedrix.services.bridge import Bridge
@@ -50,6 +51,8 @@ class Run:
         self.interrupted = self._closed = False
         self.failure: TaskError | None = None
         self.places_of_model_calls: set[str] = set()
+        # A server may quote the key that it refuses, and an error's text is stored.
+        self.model_keys: set[str] = set()
         self._loop = asyncio.get_running_loop()
         self._calls: dict[str, asyncio.Task[Answer | None]] = {}
         self._reads: Counter[str] = Counter()
@@ -60,11 +63,10 @@ class Run:
         raise GraphInterrupt
 
     def from_thread(self, work: Coroutine[Any, Any, T]) -> T:
-        """For a node that is a plain function."""
-        if running_loop() is self._loop:
-            work.close()
-            self.interrupt(TaskError("AGENT_GRAPH_INVALID", "an async node must use `ainvoke`, not `invoke`"))
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+        try:
+            return on_loop(self._loop, work)
+        except TaskError as misuse:
+            self.interrupt(misuse)
 
     async def close(self) -> None:
         """A call that has passed the gate is seen to its end, even if its node has been abandoned."""

@@ -2,6 +2,7 @@
 
 import operator
 import re
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -15,13 +16,15 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.graph import StateGraph
 from pydantic import ValidationError
 
-from synedrix.agents.patterns import Role
+from synedrix.agents.patterns import Role, cast_of
 from synedrix.agents.run import Run
 from synedrix.agents.tools import GovernedTool, place
 from synedrix.domain.errors import show_path
-from synedrix.domain.values import Json, decode, digest, encode, to_text
+from synedrix.domain.values import Json, decode, digest, flaws, to_text
 from synedrix.executors.calls import error
 from synedrix.executors.signatures import Signature
+
+_MOST_DEPTH = 100
 
 
 class State(TypedDict, total=False):
@@ -63,6 +66,10 @@ class Stage:
     def tools_of(self, role: Role) -> dict[str, GovernedTool]:
         wanted = {self.tool_ids[tool] for tool in role.tools}
         return {name: tool for name, tool in self.tools.items() if f"tool:{name}" in wanted}
+
+    def may_act(self, role: Role) -> bool:
+        given = {f"tool:{name}" for part in cast_of(role) for name in self.tools_of(part)}
+        return any(self.run.agent.ceiling[tool_id].side_effect_class != "none" for tool_id in given)
 
     def lineage(self) -> State:
         invocation = self.run.invocation
@@ -115,17 +122,23 @@ def typed(shape: Signature, result: str) -> Any:
     return shape.result_shape.validate_python(decode(result))
 
 
+def _storable(value: Json) -> str:
+    for flaw in flaws(value, sys.maxsize, _MOST_DEPTH):
+        raise ValueError(f"{show_path(('answer', *flaw.path))}: {flaw.message}")
+    return to_text(value)
+
+
 def read_answer(shape: Signature, text: str) -> str:
     """A model's final words as JSON that keeps the contract. Raises `ValueError`, with what to tell the model."""
     if is_text(shape):
         if not text.strip():
             raise ValueError("it is empty")
-        return to_text(text)
+        return _storable(text)
     fenced = re.search(r"```(?:json)?\s*\n(.*)\n\s*```", text, re.DOTALL)
     for candidate in (text, *([fenced[1]] if fenced else [])):
         try:
             value = decode(candidate)
-        except (msgspec.DecodeError, RecursionError):
+        except (ValueError, msgspec.DecodeError, RecursionError):
             continue
         faults = (
             [(breach.path, breach.message) for breach in islice(shape.output.breaches(value), 5)]
@@ -138,5 +151,5 @@ def read_answer(shape: Signature, text: str) -> str:
             faults = faults or [(fault["loc"], fault["msg"]) for fault in invalid.errors()[:5]]
         if faults:
             raise ValueError("; ".join(f"{show_path(('answer', *path))}: {message}" for path, message in faults))
-        return encode(value).decode()
+        return _storable(value)
     raise ValueError("it is not JSON")

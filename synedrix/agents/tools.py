@@ -8,10 +8,12 @@ from langchain_core.tools import BaseTool, ToolException
 from langgraph.config import get_config
 from pydantic import Field
 
+from synedrix.agents.checkpoints import PostgresCheckpoints
 from synedrix.agents.run import Answer, Run
 from synedrix.agents.sources import Source, check_reach
 from synedrix.agents.watch import CHECKED
 from synedrix.domain.values import to_text
+from synedrix.executors.answers import TaskError
 
 _DESCRIBE_SECONDS = 30
 
@@ -33,6 +35,15 @@ class GovernedTool(BaseTool):
     within: Run = Field(exclude=True, repr=False)
     handle_tool_error: bool = True
 
+    def _place(self) -> str:
+        """Under other checkpoints a resumed call would have another place, and be made a second time."""
+        given = get_config()["configurable"]
+        ours = isinstance(given.get("__pregel_checkpointer"), PostgresCheckpoints)
+        if not (ours and given.get("thread_id") == self.within.invocation.thread_id):
+            message = "a subgraph that calls a tool must have no thread_id or checkpointer of its own"
+            self.within.interrupt(TaskError("AGENT_GRAPH_INVALID", message))
+        return place()
+
     async def _call(self, where: str, arguments: Mapping[str, Any]) -> str:
         answer = await self.within.call_tool(where, f"tool:{self.name}", arguments)
         if not answer.ok:
@@ -40,10 +51,10 @@ class GovernedTool(BaseTool):
         return text_of(answer)
 
     def _run(self, /, **arguments: Any) -> str:
-        return self.within.from_thread(self._call(place(), arguments))
+        return self.within.from_thread(self._call(self._place(), arguments))
 
     async def _arun(self, /, **arguments: Any) -> str:
-        return await self._call(place(), arguments)
+        return await self._call(self._place(), arguments)
 
 
 async def bind(run: Run, sources: Mapping[str, Source]) -> list[GovernedTool]:

@@ -1,5 +1,6 @@
 """Watching a graph through LangChain's callbacks, so that budgets and the tool set bind one that we did not write."""
 
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,6 +10,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.messages.utils import count_tokens_approximately
 from langchain_core.outputs import LLMResult
+from langchain_core.tracers.context import register_configure_hook
 
 from synedrix.agents.run import Run
 from synedrix.agents.sources import is_air_gapped
@@ -20,6 +22,9 @@ from synedrix.executors.runner import persist
 
 # In the metadata of the models and tools that a graph is given.
 CHECKED = "synedrix_checked"
+# Not among the config's callbacks, which a call that is given its own `callbacks=` would replace.
+WATCHING: ContextVar["Watch | None"] = ContextVar("watching", default=None)
+register_configure_hook(WATCHING, inheritable=True)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from langchain_core.messages import AIMessage
 
 from synedrix import Block, Conflict, Context, Escalate, Forbidden, Refused, TaskError
 from synedrix.agents import Permission
@@ -324,3 +325,43 @@ async def test_the_audit_chain_covers_invocations_and_tool_calls(desk, table, fi
     export[table][0][field] = "changed"
 
     assert [problem.code for problem in verify(export).problems] == [code]
+
+
+async def test_an_agent_goes_on_after_a_replan_that_only_adds_a_link_and_a_new_input_is_warned_of(desk):
+    await desk.forbid(
+        "payments.refund", decision="allow", require_step={"required_capability": "core.echo", "edge_type": "requires"}
+    )
+    await desk.serve(turns(MAIL, ToolCall("payments.refund", amount=10)))
+    goal = await desk.tenant.until(await desk.run(), lambda view: view.status != "active")
+    why = {"trigger": "policy_step", "reason": "the check"}
+    linked, other = (
+        {"tasks": [task("check", "core.echo"), *desk.plan(requires=["check"], **more)["tasks"]]}
+        for more in ({}, {"input_payload": {"question": "other"}})
+    )
+
+    tried = await desk.alice.replan(goal.goal_id, other, dry_run=True, **why)
+    await desk.alice.replan(goal.goal_id, linked, **why)
+    goal = await desk.ended(goal)
+
+    assert [warning.code for warning in tried.warnings] == ["effects_may_repeat"]
+    assert (goal.status, desk.calls) == ("completed", [("mail", "hello"), ("refund", 10)])
+
+
+@pytest.mark.parametrize("arguments", [{"text": 10**30}, {"text": "\ud83d"}], ids=["huge_integer", "half_a_character"])
+async def test_arguments_that_no_checkpoint_holds_are_sent_back(desk, arguments):
+    await desk.serve(model := turns(ToolCall("mail.send", **arguments)))
+
+    assert ((await desk.run()).status, desk.calls) == ("completed", [])
+    assert "not valid" in told(model)[0]
+
+
+async def test_an_answer_that_cannot_be_stored_is_asked_for_again(desk):
+    await desk.serve(turns("a\x00b"))
+
+    assert (await desk.run()).task("a").result == "done"
+
+
+async def test_a_call_that_a_server_repeats_is_made_once(desk):
+    await desk.serve(turns(AIMessage("", tool_calls=[{"id": "1", "name": "mail-send", "args": {"text": "x"}}] * 2)))
+
+    assert ((await desk.run()).status, desk.calls) == ("completed", [("mail", "x")])

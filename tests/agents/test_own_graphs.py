@@ -4,12 +4,14 @@ from contextlib import suppress
 from typing import TypedDict
 
 import pytest
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import RetryPolicy, interrupt
 from pydantic import BaseModel
 
-from tests.agents.desk import LOOKUP, own_graph, saying, turns
+from tests.agents.desk import LOOKUP, MAIL, REFUND, own_graph, saying, turns
 from tests.tenants import endings
 
 
@@ -121,3 +123,49 @@ async def test_a_model_of_the_graphs_own_counts_toward_budgets_and_is_refused_wh
     ]
 
     assert (codes, len(own.requests)) == (["CALL_BUDGET_EXCEEDED", "AIR_GAP_VIOLATION"], 2)
+
+
+def nesting(invoke, **compiled):
+    def build(model, tools):
+        inner = own_graph(model, tools).compile(**compiled)
+        return StateGraph(MessagesState).add_node("only", lambda state: invoke(inner, state)).add_edge(START, "only")
+
+    return build
+
+
+async def test_a_plain_node_can_invoke_a_subgraph_that_waits(desk):
+    await desk.serve(turns(MAIL, REFUND), graph=nesting(lambda inner, state: inner.invoke(state)))
+
+    goal = await desk.decide(await desk.run())
+
+    assert (goal.status, desk.calls) == ("completed", [("mail", "hello"), ("refund", 10)])
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [
+        nesting(
+            lambda inner, state: inner.invoke(state, {"configurable": {"thread_id": "mine"}}),
+            checkpointer=InMemorySaver(),
+        ),
+        nesting(lambda inner, state: inner.invoke(state, {"configurable": {"thread_id": "mine"}})),
+        nesting(lambda inner, state: inner.invoke(state), checkpointer=False),
+    ],
+    ids=["own_saver", "own_thread", "no_checkpoints"],
+)
+async def test_a_subgraph_outside_our_checkpoints_cannot_act(desk, graph):
+    await desk.serve(turns(MAIL, REFUND), graph=graph)
+
+    goal = await desk.run()
+
+    assert ((await desk.outcome(goal)).errors[0].code, desk.calls) == ("AGENT_GRAPH_INVALID", [])
+
+
+async def test_a_call_with_callbacks_of_its_own_still_counts(desk):
+    async def chatters(state, model, tools):
+        for _ in range(5):
+            await model.ainvoke("Hello", {"callbacks": [BaseCallbackHandler()]})
+
+    await desk.serve(model := saying("Hi"), graph=one_node(chatters), max_model_calls=2)
+
+    assert ((await desk.outcome(await desk.run())).errors[0].code, len(model.requests)) == ("CALL_BUDGET_EXCEEDED", 2)

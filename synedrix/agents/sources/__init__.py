@@ -1,5 +1,6 @@
 """Tools that live in another process, and the addresses that an air-gapped agent may reach."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -19,6 +20,10 @@ class Endpoint:
         parts = urlsplit(self.url)
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise ValueError("the address must be an http or https URL")
+        # The HTTP library's own complaint would quote the value, in an outcome.
+        for name, value in self.headers.items():
+            if not (isinstance(value, str) and re.fullmatch(r"([!-~]([ -~]*[!-~])?)?", value)):
+                raise ValueError(f"the header {name} must be printable ASCII, with no space or line break at its ends")
 
 
 class Source(Protocol):

@@ -101,7 +101,8 @@ def end_if_stopped(step: Step, task: TaskState) -> bool:
     why = task.conversation and task.conversation.halt
     if not why or why.status == "failure":
         return False
-    end_task(step, task, Ending("blocked", why.code, why.message, stopped=True))
+    doubt = " (the effect of an earlier call may have happened)" if task.uncertain else ""
+    end_task(step, task, Ending("blocked", why.code, why.message + doubt, stopped=True))
     return True
 
 

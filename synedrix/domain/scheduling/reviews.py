@@ -63,7 +63,7 @@ def vote(
             f"{who.name} rejected this call earlier{saying}",
         )
         if call:
-            tool_calls.refuse(call, f"{who.name} rejected this call{saying}")
+            tool_calls.reject(step, task, call, f"{who.name} rejected this call{saying}")
             conversations.hear(step, task)
         else:
             end_task(step, task, Ending("blocked", "approval_rejected", comment, stopped=True))

@@ -100,6 +100,14 @@ def refuse(call: ToolCall, message: str) -> None:
     call.status, call.message, call.input, call.definition, call.granted = "refused", message, None, None, None
 
 
+def reject(step: Step, task: TaskState, call: ToolCall, message: str) -> None:
+    """Refusing to repeat a call does not settle whether its first try had its effect."""
+    if call.doubtful:
+        _doubt(step, task, call, "an earlier try gave no answer")
+    else:
+        refuse(call, message)
+
+
 def _pass_gate(step: Step, task: TaskState, call: ToolCall, proposal: Proposal) -> bool:
     state, talk, definition, execution = step.state, task.conversation, call.definition, task.execution
     assert talk and definition and execution

@@ -20,6 +20,9 @@ from synedrix.domain.statuses import TASK_ENDINGS, Trigger
 from synedrix.domain.structure import Node, Structure
 from synedrix.domain.values import Json, digest, fingerprint
 
+# What an agent's conversation rests on. It goes on through any other change, such as a new link.
+_OF_A_CONVERSATION = frozenset({"required_capability", "executor", "input_payload", "active_tool_set"})
+
 
 @dataclass(frozen=True)
 class Revision:
@@ -107,7 +110,15 @@ def revise(
         problems += islice(missing_steps(goal, structure, rules.policies, frozenset(diff.kept)), 100)
     if problems:
         raise Refused(problems, compiled.warnings)
-    return Revision(structure, diff, compiled.warnings, no_effect, author.submitter if author else None)
+    warnings = [*compiled.warnings, *_forgotten_effects(state, diff)]
+    return Revision(structure, diff, warnings, no_effect, author.submitter if author else None)
+
+
+def _forgotten_effects(state: GoalState, diff: Diff) -> Iterator[Problem]:
+    for name, changes in diff.changed.items():
+        if (talk := state.tasks[name].conversation) and talk.acted and not _OF_A_CONVERSATION.isdisjoint(changes):
+            message = f'the agent of "{name}" has had side effects. It will start over, and may propose them again'
+            yield Problem("effects_may_repeat", message, "tasks")
 
 
 def _keep_declarations(before: Structure, after: Structure, fixed: Collection[str]) -> Structure:
@@ -214,7 +225,11 @@ def apply_revision(
             _carry(step, structs.replace(old))
         elif old and old.attempts:
             afresh = _afresh(old, name in revision.no_effect, cause)
-            if name not in diff.changed and old.conversation and old.conversation.acted:
+            if (
+                _OF_A_CONVERSATION.isdisjoint(diff.changed.get(name, ()))
+                and old.conversation
+                and old.conversation.acted
+            ):
                 afresh.conversation = _continued(old.conversation, name in revision.no_effect)
             _carry(step, afresh)
     for name in step.undecided:
