@@ -25,7 +25,8 @@ def prepare_process() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", level=logging.WARNING)
     # A large graph is many small objects with no cycles, which the default thresholds would scan again and again.
     gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
+    # The last is low, since an ended workflow does have cycles, and has lived long enough to need a full collection.
+    gc.set_threshold(50_000, 10, 1)
 
 
 def log_fault(what: str, error: BaseException) -> None:

@@ -40,14 +40,15 @@ async def limits(
 async def retire(
     name: Annotated[str, typer.Argument(metavar="APP", help="The app's name.")],
     tenant: Annotated[str, typer.Option("--tenant", metavar="TENANT", help="The tenant's id.")],
+    version: Annotated[str | None, typer.Option("--version", metavar="V", help="Only this version of it.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Forget a tenant's own app, so that new plans no longer use it."""
     from synedrix.services import registry
     from synedrix.store.database import Database
 
-    async with Database.open(server_settings()) as db:
-        retired = await registry.retire(db, tenant, name)
+    async with Database.open(settings := server_settings()) as db:
+        retired = await registry.retire(db, tenant, name, version, settings.executor_grace_seconds)
     if as_json:
         say_items(retired)
     else:

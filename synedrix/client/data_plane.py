@@ -1,6 +1,7 @@
 """A tenant's own worker. It holds one API key and makes outbound HTTP calls, and has nothing else of Synedrix."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from decimal import Decimal
@@ -20,6 +21,7 @@ from synedrix.executors.runner import Runner, new_worker_id, persist
 from synedrix.processes import background, log_fault, repeat
 from synedrix.settings import Settings
 
+_log = logging.getLogger(__name__)
 _read_work = msgspec.json.Decoder(Work | None, float_hook=Decimal).decode
 _POLL_SECONDS = 15
 # A link that drops packets gives no error, so a request is given up and made again.
@@ -31,13 +33,21 @@ class HttpControl:
         self._api, self._worker = api, new_worker_id()
         self._offer_ids: list[str] = []
         self._local_keys: dict[ExecutorKey, ExecutorKey] = {}
+        self._cut_off = False
 
     async def _send(self, name: str, body: Json, wait: float = 0) -> bytes:
         try:
             async with asyncio.timeout(wait + _ANSWER_SECONDS):
-                return await self._api.send("POST", f"/v1/worker/{name}", body, query={"wait": wait or None})
-        except TimeoutError:
-            raise Unreachable("the control plane did not answer") from None
+                answer = await self._api.send("POST", f"/v1/worker/{name}", body, query={"wait": wait or None})
+        except (TimeoutError, Unreachable) as failure:
+            if self._offer_ids and not self._cut_off:
+                _log.warning("cut off from the control plane. No side effect starts until the link returns")
+            self._cut_off = True
+            raise Unreachable(str(failure) or "the control plane did not answer") from None
+        if self._cut_off:
+            _log.warning("the link to the control plane has returned")
+        self._cut_off = False
+        return answer
 
     async def enrol(self, tenant_id: str, apps: Sequence[App]) -> float:
         """Returns the length of a lease."""

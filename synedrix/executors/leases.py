@@ -27,6 +27,7 @@ class LeaseKeeper:
         # Renewal also brings news of a cancellation, so it is more frequent than the lease needs.
         self.interval = min(1.0, seconds / 4)
         self._held: dict[str, Held] = {}
+        self._failing = False
 
     @contextmanager
     def holding(self, lease: Lease, asked_at: float) -> Iterator[Held]:
@@ -62,11 +63,16 @@ class LeaseKeeper:
         try:
             holding = await self._renew([held.lease for held in due])
         except Exception as error:
-            _log.warning("%d leases could not be renewed: %s", len(due), type(error).__name__)
+            if not self._failing:
+                _log.warning("leases cannot be renewed: %s", type(error).__name__)
+            self._failing = True
             return False
+        was_failing, self._failing = self._failing, False
         for held in due:
             if holding.get(held.lease.lease_id):
                 held.confirmed_at = asked_at
             elif held.lease.lease_id not in holding and not held.gone.done():
+                if was_failing:
+                    _log.warning("execution %s was taken from this worker meanwhile", held.lease.execution_id)
                 held.gone.set_result(None)
         return all(holding.values())

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from synedrix.domain.catalog import Executor, short_name
-from synedrix.domain.errors import Conflict, NotFound, did_you_mean
+from synedrix.domain.errors import Conflict, NotFound
 from synedrix.services.runtime import Runtime
-from synedrix.store import registry
+from synedrix.store import quotas, registry
 from synedrix.store.database import Database
 
 
@@ -23,15 +23,19 @@ async def keep_offering(rt: Runtime, offered: Sequence[Executor]) -> None:
         await registry.update_availability(tx, rt.settings.executor_grace_seconds)
 
 
-async def retire(db: Database, tenant_id: str, app_name: str) -> list[Executor]:
+async def retire(
+    db: Database, tenant_id: str, app_name: str, version: str | None, grace_seconds: float
+) -> list[Executor]:
     """Forget a tenant's own app. Until then it takes precedence over a shared one, even with no worker."""
     async with db.tenant(tenant_id) as tx:
         await registry.touch(tx)
+        if not await quotas.share(tx):
+            raise NotFound(f'there is no tenant "{tenant_id}"')
         own = [executor for executor in await registry.executors(tx) if executor.tenant_id]
-        if not (retired := [executor for executor in own if short_name(executor.app) == app_name]):
-            hint = did_you_mean(app_name, {short_name(executor.app) for executor in own})
-            raise NotFound(f'the tenant has no app of its own named "{app_name}".{hint}')
+        if not (retired := [e for e in own if short_name(e.app) == app_name and version in (None, e.version)]):
+            apps = ", ".join(sorted({f"{short_name(e.app)} version {e.version}" for e in own})) or "none"
+            raise NotFound(f"the tenant has no such app of its own. It has: {apps}")
         if any(executor.available for executor in retired):
-            raise Conflict("a worker has offered this app within the grace period. Stop it, wait, and try again")
+            raise Conflict(f"a worker offers this app. Stop it, wait {grace_seconds:g} seconds, and try again")
         await registry.withdraw(tx, retired)
     return retired

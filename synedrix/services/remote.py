@@ -85,6 +85,8 @@ async def poll(rt: Runtime, who: Principal, request: Poll, wait: float) -> list[
     """Executions to claim. Asking also keeps the worker's executors available."""
     own = await _own(rt, who)
     wanted = [name for name in request.offer_ids if name in own]
+    if request.offer_ids and not wanted:
+        raise Refused("this worker's app has been retired. Starting the worker again would offer it anew")
 
     async def probe(last: bool) -> list[str] | None:
         async with rt.db.tenant(who.tenant) as tx:

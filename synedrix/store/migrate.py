@@ -41,7 +41,11 @@ async def _apply(connection: Connection) -> list[str]:
             await connection.execute(_SQL["record"], name, checksum)
             applied.append(name)
         elif before[name] != checksum:
-            raise Refused([Problem("migration_changed", f"{name} is not the file that was applied to this database")])
+            message = (
+                f"{name} is not the file that was applied to this database. Install the Synedrix that made it, "
+                "or use another database: for a local stack, another SYNEDRIX_HOME"
+            )
+            raise Refused([Problem("migration_changed", message)])
     return applied
 
 

@@ -51,7 +51,7 @@ async def test_a_worker_out_of_reach_can_neither_see_nor_touch_an_execution(
     untaken = await acme.alice.submit(await acme.alice.plan(goal.goal_id))
 
     assert (await http.post("/v1/worker/enrol", json=enrol)).status_code == 403
-    assert (await http.post("/v1/worker/poll", json=offers | {"most": 10})).json() == []
+    assert (await http.post("/v1/worker/poll", json=offers | {"most": 10})).status_code == 422
     claim = offers | {"execution_id": untaken.executions[0].execution_id, "lease_id": "theirs", "worker": "w"}
     answer = await http.post("/v1/worker/claim", json=claim)
     assert answer.status_code == 404 or answer.json() is None

@@ -155,7 +155,7 @@ async def test_a_tenants_app_hides_a_shared_capability_until_it_is_retired(acme)
     held = await acme.alice.submit(plan)
     await acme.alice.cancel(held.goal_id)
 
-    await registry.retire(acme.db, acme.id, "shop")
+    await registry.retire(acme.db, acme.id, "shop", None, 6)
 
     assert endings(held) == {"a": "pending:executor_unavailable"}
     assert (await acme.alice.run(plan)).status == "completed"

@@ -1,12 +1,13 @@
 """Limits, priority and turns, with two workers."""
 
+import asyncio
 import re
 from collections import Counter
 
 import pytest
 from temporalio.client import Client as Temporal
 
-from synedrix import App
+from synedrix import App, Context
 from synedrix.processes import background, repeat
 from synedrix.services.quotas import tenant_share
 from synedrix.services.runtime import open_runtime
@@ -226,3 +227,23 @@ async def test_a_longer_unit_for_a_rate_is_not_taken_for_a_lost_count(acme):
         goal = await acme.alice.submit(nap)
         assert endings(goal)["a"] != LIMITED
         await completed(acme, goal)
+
+
+async def test_a_lowered_limit_holds_for_work_that_a_worker_takes_at_once(acme):
+    running, peak = set(), []
+
+    @acme.app.function("slow")
+    async def slow(ctx: Context):
+        running.add(ctx.idempotency_key)
+        peak.append(len(running))
+        await asyncio.sleep(0.05)
+        running.remove(ctx.idempotency_key)
+
+    async with acme.worker():
+        pass
+    goals = [await acme.alice.submit(fan("slow", 3)) for _ in range(3)]
+    await tenant_share(acme.db, acme.id, concurrency=2)
+    await acme.serve()
+
+    await completed(acme, *goals)
+    assert (len(peak), max(peak) <= 2) == (9, True)

@@ -36,6 +36,9 @@ def admit(step: Step, task: TaskState) -> None:
     if not (hold or definition.inline) and (quota := step.quotas.blocker(bound_key(definition))):
         hold = "limit_reached", str(quota)
     if hold and hold[0] == task.reason_code:
+        if hold[1] != task.reason_message:
+            task.reason_message = hold[1]
+            step.touch(task)
         return
     # A call that has begun and is only waiting has passed the gate already.
     begun = task.execution and task.execution.effect_intended

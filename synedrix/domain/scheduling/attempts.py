@@ -50,6 +50,10 @@ def claim(step: Step, lease: Lease, worker_id: str, offers: Offers) -> Work | No
     if task.execution.lease_id != lease.lease_id:
         if task.status != "runnable":
             return None
+        # A limit that was lowered after this was queued. Not a rate, whose count may only seem spent for being lost.
+        if crowded := [quota for quota in step.quotas.over(bound_key(definition)) if quota.is_crowded(state, by=1)]:
+            hold_back(step, task, "limit_reached", str(crowded[0]))
+            return None
         begin(step, task, worker_id)
         task.execution.lease_id = lease.lease_id
         task.execution.lease_expires_at = step.now + timedelta(seconds=step.rules.lease_seconds)

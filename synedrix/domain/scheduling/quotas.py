@@ -48,8 +48,11 @@ class Quota:
 
     def is_full(self, state: GoalState, by: int = 0) -> bool:
         """With `by`, whether it is over its limit by that much."""
+        return self.is_crowded(state, by) or self.rate_is_spent(state, by)
+
+    def is_crowded(self, state: GoalState, by: int = 0) -> bool:
         held = self.others_queued + self.others_running + self.own(state, "queued") + self.own(state, "running")
-        return (self.concurrency is not None and held >= self.concurrency + by) or self.rate_is_spent(state, by)
+        return self.concurrency is not None and held >= self.concurrency + by
 
     def __str__(self) -> str:
         limits = [f"{self.concurrency} at a time" if self.concurrency else "", self.rate or ""]
