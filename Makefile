@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test test-pooler test-model lint bench chaos pins
+.PHONY: demo test test-console test-pooler test-model lint bench chaos pins
 
 demo: .venv/.runtime
 	$(BIN)/synedrix demo $(ARGS)
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# Apart from `test`, because it needs `chromium` on the PATH, or `playwright install chromium`.
+test-console: .venv/.dev
+	$(BIN)/pytest tests/console/in_a_browser.py $(ARGS)
 
 # Apart from `test`, because it needs `pgbouncer` on the PATH.
 test-pooler: .venv/.dev

@@ -11,6 +11,8 @@ x-settings: &settings
   SYNEDRIX_POSTGRES_DSN: postgresql://synedrix_app:${SYNEDRIX_APP_PASSWORD:?see docs/deployment.md}@postgres:5432/synedrix
   SYNEDRIX_TEMPORAL_ADDRESS: temporal:7233
   SYNEDRIX_REDIS_URL: redis://:${REDIS_PASSWORD:?see docs/deployment.md}@redis:6379/0
+  SYNEDRIX_NEO4J_URL: ${NEO4J_URL:-}
+  SYNEDRIX_NEO4J_PASSWORD: ${NEO4J_PASSWORD:-}
 
 x-after-migrate: &after-migrate
   migrate: {condition: service_completed_successfully}
@@ -111,7 +113,6 @@ services:
       <<: *health
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8080/"]
 
-  # Nothing reads Neo4j yet.
   neo4j:
     image: neo4j:5.26-community
     profiles: [neo4j]

@@ -15,14 +15,18 @@ from typing import Any, TypeVar
 import uvloop
 
 from synedrix.domain.errors import SynedrixError, Unreachable
+from synedrix.settings import Settings
+from synedrix.telemetry import logs, spans
 
 T = TypeVar("T")
 _log = logging.getLogger("synedrix")
 
 
-def prepare_process() -> None:
+def prepare_process(settings: Settings) -> None:
     """For a process that is ours alone."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", level=logging.WARNING)
+    logs.configure(settings.log_format, settings.log_level)
+    if settings.otlp_url:
+        spans.tracer_for(settings.otlp_url)
     # A large graph is many small objects with no cycles, which the default thresholds would scan again and again.
     gc.freeze()
     # The last is low, since an ended workflow does have cycles, and has lived long enough to need a full collection.
@@ -81,6 +85,7 @@ class Errands:
 
 
 def run_worker(
+    settings: Settings,
     worker: AbstractAsyncContextManager[list[asyncio.Task[None]]],
     serving: str,
     ready_file: Path | None,
@@ -103,8 +108,9 @@ def run_worker(
                 failure = Unreachable(f"the worker has failed: {error.__cause__ or error}")
                 status = report(error if isinstance(error, SynedrixError) else failure)
         # A plain function that is still running has lost its lease, and its thread would keep the process alive.
+        spans.flush()
         sys.stdout.flush()
         os._exit(status)
 
-    prepare_process()
+    prepare_process(settings)
     uvloop.run(serve())

@@ -1,6 +1,6 @@
 """Everything that an operator can set, read from `SYNEDRIX_*` environment variables."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -22,6 +22,14 @@ class Settings(BaseSettings, Limits):
     temporal_api_key: str = Field("", repr=False)
     temporal_tls: bool = False
     redis_url: str = Field("", repr=False)
+    temporal_ui_url: str = ""
+    neo4j_url: str = ""
+    neo4j_user: str = "neo4j"
+    neo4j_password: str = Field("", repr=False)
+    neo4j_database: str = "neo4j"
+    otlp_url: str = ""
+    log_format: Literal["json", "text"] = "json"
+    log_level: Literal["info", "warning", "error"] = "warning"
     webhook_allow: Annotated[list[str], NoDecode] = []
     deployment_mode: DeploymentMode = "self-hosted-hybrid"
     local_hosts: Annotated[list[str], NoDecode] = ["localhost", "127.0.0.1", "::1"]

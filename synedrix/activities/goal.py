@@ -24,6 +24,7 @@ from synedrix.processes import log_fault
 from synedrix.services import work
 from synedrix.services.runtime import Runtime
 from synedrix.services.work import StoreControl
+from synedrix.telemetry import logs
 
 _GROUP_SECONDS = 0.1
 _SLICE_SECONDS = 1.0
@@ -31,12 +32,13 @@ _OPENING_AGE = timedelta(seconds=5)
 
 
 @contextmanager
-def _scrubbed(what: str) -> Iterator[None]:
+def _scrubbed(what: str, tenant_id: str, goal_id: str) -> Iterator[None]:
     """Temporal stores error text in the clear, so it gets only the type."""
     try:
         yield
     except Exception as error:
-        log_fault(what, error)
+        with logs.about(tenant_id=tenant_id, goal_id=goal_id):
+            log_fault(what, error)
         name = type(error).__name__
         raise ApplicationError(name, type=name, non_retryable=isinstance(error, NotFound)) from None
 
@@ -50,7 +52,7 @@ class GoalActivities:
 
     @activity.defn(name=transport.ADVANCE)
     async def advance(self, asked: Advance) -> Next:
-        with _scrubbed(f"advancing goal {asked.goal_id}"):
+        with _scrubbed(f"advancing goal {asked.goal_id}", asked.tenant_id, asked.goal_id):
             return await work.advance(self._rt, asked.tenant_id, asked.goal_id, asked.known, asked.lost_slices)
 
     @activity.defn(name=transport.EXECUTE)
@@ -78,7 +80,7 @@ class GoalActivities:
             # The commit and Temporal's round trip overlap. An execution that is never stored cannot be claimed.
             body.add_done_callback(partial(self._wake, asked, control, foreseen.result()))
             return foreseen.result()
-        with _scrubbed(f"execution {asked.execution_id}"):
+        with _scrubbed(f"execution {asked.execution_id}", asked.tenant_id, goal_of(asked.execution_id)):
             reported = body.result()
         assert control.next
         if not reported:
@@ -109,7 +111,7 @@ class GoalActivities:
             return Lookahead(step.state, step.rules, asked.app, self._runner.offers)
 
         stop_at = time.monotonic() + _SLICE_SECONDS
-        with _scrubbed(f"inline tasks of goal {asked.goal_id}"):
+        with _scrubbed(f"inline tasks of goal {asked.goal_id}", asked.tenant_id, asked.goal_id):
             while True:
                 changed = await self._rt.ledger.change(asked.tenant_id, asked.goal_id, commit)
                 news, out_of_time = changed.next, done and time.monotonic() > stop_at

@@ -2,11 +2,7 @@
 
 import asyncio
 import base64
-import hashlib
 import json
-import re
-from contextvars import ContextVar
-from functools import cache
 from typing import Any
 
 from synedrix.agents.sources import may_reach
@@ -14,36 +10,9 @@ from synedrix.domain.agents import AgentDeclaration
 from synedrix.domain.errors import escape_text
 from synedrix.domain.scheduling.state import Usage
 from synedrix.executors.context import Context
+from synedrix.telemetry import spans
 
-_trace_id: ContextVar[int] = ContextVar("trace_id")
 _MOST_CHARACTERS = 100_000
-
-
-def trace_id_of(tenant_id: str, correlation_id: str) -> int:
-    """Our own correlation ids are trace ids as they stand. Another orchestrator's are unique only in their tenant."""
-    own = re.fullmatch("[0-9a-f]{32}", correlation_id)
-    return int(correlation_id if own else hashlib.sha256(f"{tenant_id}/{correlation_id}".encode()).hexdigest()[:32], 16)
-
-
-@cache
-def _provider(url: str, public_key: str, secret_key: str) -> Any:
-    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-    from opentelemetry.sdk.resources import Resource
-    from opentelemetry.sdk.trace import TracerProvider
-    from opentelemetry.sdk.trace.export import BatchSpanProcessor
-    from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
-    from opentelemetry.sdk.trace.sampling import ALWAYS_ON
-
-    class Ids(RandomIdGenerator):
-        def generate_trace_id(self) -> int:
-            return _trace_id.get()
-
-    credentials = base64.b64encode(f"{public_key}:{secret_key}".encode()).decode()
-    headers = {"Authorization": f"Basic {credentials}", "x-langfuse-ingestion-version": "4"}
-    exporter = OTLPSpanExporter(f"{url.rstrip('/')}/api/public/otel/v1/traces", headers=headers, timeout=5)
-    provider = TracerProvider(ALWAYS_ON, Resource({"service.name": "synedrix"}), id_generator=Ids())
-    provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=500))
-    return provider
 
 
 class Span:
@@ -84,7 +53,7 @@ class Trace:
             "langfuse.observation.metadata.task_id": ctx.task_id,
             "langfuse.observation.metadata.invocation_id": ctx.invocation_id,
         }
-        _trace_id.set(trace_id_of(ctx.tenant_id, ctx.correlation_id))
+        self._lineage = spans.Lineage(ctx.tenant_id, ctx.goal_id, ctx.correlation_id)
         self.root = self.begin("agent", f"{agent.name} · LangGraph", input)
 
     @classmethod
@@ -92,19 +61,18 @@ class Trace:
         assert ctx._seat
         settings, tracer = ctx._seat.runner.settings, None
         if settings.langfuse_url and may_reach(ctx, settings.langfuse_url):
-            keys = (settings.langfuse_url, settings.langfuse_public_key, settings.langfuse_secret_key)
-            tracer = (await asyncio.to_thread(_provider, *keys)).get_tracer("synedrix")
+            keys = base64.b64encode(f"{settings.langfuse_public_key}:{settings.langfuse_secret_key}".encode()).decode()
+            headers = (("Authorization", f"Basic {keys}"), ("x-langfuse-ingestion-version", "4"))
+            url = f"{settings.langfuse_url.rstrip('/')}/api/public/otel/v1/traces"
+            tracer = await asyncio.to_thread(spans.tracer_for, url, headers)
         return cls(ctx, agent, input, tracer)
 
     def begin(self, kind: str, name: str, input: object) -> Span:
         if not self._tracer:
             return Span()
-        from opentelemetry import context, trace
-
-        parent = trace.set_span_in_context(self.root.span) if self.root.span else context.Context()
         attributes = self._shared | {"langfuse.observation.type": kind}
         if kind == "generation":
             attributes["langfuse.observation.model.name"] = name
-        span = Span(self._tracer.start_span(name, parent, attributes=attributes), self._with_content)
+        span = Span(spans.begin(self._tracer, name, self._lineage, self.root.span, attributes), self._with_content)
         span.note("input", input)
         return span

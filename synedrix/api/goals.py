@@ -77,10 +77,14 @@ async def validate_plan(call: Caller) -> Response:
 
 @router.get("/goals", response_model=Page[GoalSummary])
 async def list_goals(
-    call: Caller, status: GraphStatus | None = None, cursor: Cursor = None, limit: Limit = 50
+    call: Caller,
+    status: GraphStatus | None = None,
+    search: Annotated[str, Query(max_length=200)] = "",
+    cursor: Cursor = None,
+    limit: Limit = 50,
 ) -> Response:
-    """Newest first."""
-    return answer(await reading.list_goals(call.rt, call.who, status, cursor, limit))
+    """Newest first. `search` is looked for in the purpose, the submitter and the ids."""
+    return answer(await reading.list_goals(call.rt, call.who, status, cursor, limit, search))
 
 
 @router.get("/goals/{goal_id}", response_model=GoalView)

@@ -9,20 +9,11 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from synedrix.api.wire import ProblemDocument, TooLarge
+from synedrix.api.wire import ProblemDocument
 from synedrix.domain import errors
 from synedrix.domain.errors import Problem, escape_text
 from synedrix.domain.values import encode
 from synedrix.processes import log_fault
-
-_STATUS: dict[type[Exception], int] = {
-    errors.Unauthenticated: 401,
-    errors.Forbidden: 403,
-    errors.NotFound: 404,
-    errors.Conflict: 409,
-    TooLarge: 413,
-    errors.Refused: 422,
-}
 
 
 def _problem(
@@ -52,13 +43,13 @@ async def _answer(_: Request, error: Exception) -> Response:
         )
     if not isinstance(error, errors.SynedrixError):
         return _problem(400, [Problem("invalid_request", "the request was cut off")])
-    if isinstance(error, errors.Unreachable):
+    if type(error) is errors.Unreachable:
         log_fault("a request", error)
         # Its own text names the operator's hosts.
         return _problem(
             503, [Problem(error.code, "the database cannot be reached. Try again")], headers={"Retry-After": "1"}
         )
-    status = _STATUS.get(type(error), 422)
+    status = error.http_status
     return _problem(status, error.errors, error.warnings, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
 
 

@@ -8,10 +8,13 @@ from typing import Any
 import uvicorn
 import uvloop
 from fastapi import FastAPI
+from fastapi.responses import PlainTextResponse, RedirectResponse
 
-from synedrix.api import agents, approvals, goals, tenant, workers
+from synedrix.api import agents, approvals, goals, lineage, tenant, workers
+from synedrix.api.metrics import Metrics
 from synedrix.api.problems import answer_with_problems
 from synedrix.api.wire import ProblemDocument, schema_of
+from synedrix.console.site import create_console
 from synedrix.domain.errors import Refused
 from synedrix.processes import prepare_process
 from synedrix.services.runtime import Runtime, open_runtime
@@ -29,7 +32,7 @@ def create_app(rt: Runtime) -> FastAPI:
     app = FastAPI(title="Synedrix", version=version("synedrix"), docs_url=None, redoc_url=None)
     app.state.runtime = rt
     answer_with_problems(app)
-    for module in (goals, approvals, agents, tenant, workers):
+    for module in (goals, approvals, agents, lineage, tenant, workers):
         app.include_router(module.router, responses=_PROBLEMS)
 
     @app.get("/healthz", tags=["probes"])
@@ -42,6 +45,11 @@ def create_app(rt: Runtime) -> FastAPI:
         await rt.db.ping()
         return {"status": "ok"}
 
+    app.get("/metrics", tags=["probes"], response_class=PlainTextResponse, responses={503: _PROBLEMS[503]})(
+        Metrics(rt).answer
+    )
+    app.get("/", include_in_schema=False)(lambda: RedirectResponse("/console/"))
+    app.mount("/console", create_console(rt))
     return app
 
 
@@ -78,5 +86,5 @@ async def _serve(settings: Settings, host: str, port: int) -> None:
 
 def serve(settings: Settings, host: str, port: int) -> None:
     """Until SIGTERM or Ctrl-C."""
-    prepare_process()
+    prepare_process(settings)
     uvloop.run(_serve(settings, host, port))

@@ -1,4 +1,4 @@
-"""Routes for what a tenant is set up with: executors, policies and webhooks."""
+"""Routes for what a tenant is set up with: executors, policies, webhooks and the console."""
 
 from typing import Annotated
 
@@ -7,10 +7,10 @@ from fastapi import APIRouter, Query, Response
 from synedrix.api.wire import Caller, Id, answer, body, known_id, placed
 from synedrix.domain.catalog import Executor
 from synedrix.domain.forms import SLUG
-from synedrix.domain.messages import NewWebhook, Page, PolicyTrial, TrialResult, Webhook
+from synedrix.domain.messages import ConsoleLink, NewWebhook, Page, PolicyTrial, TrialResult, Webhook
 from synedrix.domain.policy import Policy, PolicyDocument, Rule
 from synedrix.domain.policy_lint import AppliedPolicy
-from synedrix.services import policies, reading, webhooks
+from synedrix.services import policies, reading, sessions, webhooks
 
 router = APIRouter(prefix="/v1", tags=["tenant"])
 
@@ -58,3 +58,10 @@ async def add_webhook(call: Caller) -> Response:
 @router.delete("/webhooks/{webhook_id}", status_code=204)
 async def remove_webhook(call: Caller, webhook_id: Id) -> None:
     await webhooks.remove_webhook(call.rt, call.who, known_id(webhook_id, "webhook"))
+
+
+@router.post("/console-links", status_code=201, response_model=ConsoleLink)
+async def make_console_link(call: Caller) -> Response:
+    """A link that signs a browser in with this key's rights, once. The token is in the fragment, which no log sees."""
+    token = await sessions.make_link(call.rt.db, call.api_key)
+    return answer(ConsoleLink(path=f"/console/sign-in#{token}", expires_in_seconds=sessions.LINK_SECONDS), 201)

@@ -17,6 +17,7 @@ from synedrix.domain.principals import Principal
 from synedrix.domain.values import Json, encode
 from synedrix.services.keys import authenticate
 from synedrix.services.runtime import Runtime
+from synedrix.telemetry import logs
 
 _ID = r"[A-Za-z0-9_-]{1,64}"
 _BYTES_WORTH_A_THREAD = 64 * 1024
@@ -24,17 +25,17 @@ _bearer = HTTPBearer(auto_error=False)
 
 
 class TooLarge(Refused):
-    code = "limit_exceeded"
+    code, http_status = "limit_exceeded", 413
 
 
 class Call:
     """An authenticated request."""
 
     def __init__(self, request: Request, rt: Runtime, who: Principal, api_key: str) -> None:
-        self.request, self.rt, self.who, self._api_key = request, rt, who, api_key
+        self.request, self.rt, self.who, self.api_key = request, rt, who, api_key
 
     async def authenticate_again(self) -> None:
-        self.who = await authenticate(self.rt.db, self._api_key)
+        self.who = await authenticate(self.rt.db, self.api_key)
 
     async def document(self, *roles: str) -> Document:
         """The body, JSON or YAML. Nothing is read for a key without one of the roles."""
@@ -61,7 +62,9 @@ async def _call(request: Request, given: Annotated[HTTPAuthorizationCredentials 
     if not given:
         raise Unauthenticated("send an API key as `Authorization: Bearer KEY`")
     rt: Runtime = request.app.state.runtime
-    return Call(request, rt, await authenticate(rt.db, given.credentials), given.credentials)
+    who = await authenticate(rt.db, given.credentials)
+    logs.note(tenant_id=who.tenant_id)
+    return Call(request, rt, who, given.credentials)
 
 
 Caller = Annotated[Call, Depends(_call)]

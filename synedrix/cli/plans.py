@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext, redirect_stdout
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
@@ -15,8 +16,9 @@ from synedrix.domain.errors import Refused, Unreachable
 from synedrix.domain.statuses import Trigger
 
 if TYPE_CHECKING:
+    from synedrix.domain.compiler import Compiled
     from synedrix.domain.documents import Document
-    from synedrix.domain.messages import Diff, Validation
+    from synedrix.domain.messages import Diff
     from synedrix.domain.records import GoalView
 
 _Plan = Annotated[str, typer.Argument(metavar="PLAN", help="A YAML or JSON file.")]
@@ -28,7 +30,16 @@ _Key = Annotated[
 
 def validate(plan: _Plan, input: _Input = None, app: Apps = None, as_json: AsJson = False) -> None:
     """Check a plan, with no server."""
-    validation = _check(plan, read(plan), read_input(input), app or ())
+    from synedrix.domain.messages import Validation
+
+    compiled = compile_offline(plan, read(plan), read_input(input), app or ())
+    structure = compiled.structure
+    validation = Validation(
+        graph_hash=structure.graph_hash,
+        tasks=len(structure.nodes),
+        edges=len(structure.links),
+        warnings=compiled.warnings,
+    )
     if as_json:
         say_json({"errors": [], **validation.__dict__})
     else:
@@ -36,11 +47,10 @@ def validate(plan: _Plan, input: _Input = None, app: Apps = None, as_json: AsJso
         say(f"{safe(plan)} is valid: {count(validation.tasks, 'task')}, {count(validation.edges, 'edge')}.")
 
 
-def _check(file: str, document: "Document", input: dict[str, Any] | None, specs: Sequence[str]) -> "Validation":
+def compile_offline(file: str, document: "Document", input: dict[str, Any] | None, specs: Sequence[str]) -> "Compiled":
     from synedrix.client.sources import configured_limits, load_plan, placing
     from synedrix.domain.catalog import Catalog
     from synedrix.domain.compiler import Submission, compile_plan
-    from synedrix.domain.messages import Validation
     from synedrix.executors.loading import load_apps
 
     # What an app prints on import must not spoil a JSON answer.
@@ -52,13 +62,7 @@ def _check(file: str, document: "Document", input: dict[str, Any] | None, specs:
     plan = load_plan(document, input, limits)
     with about(file), placing(plan):
         compiled = compile_plan(plan.value, Submission(tenant, "local-submitter"), Catalog(executors), limits)
-    structure = compiled.structure
-    return Validation(
-        graph_hash=structure.graph_hash,
-        tasks=len(structure.nodes),
-        edges=len(structure.links),
-        warnings=plan.locate(compiled.warnings),
-    )
+    return replace(compiled, warnings=plan.locate(compiled.warnings))
 
 
 def run(
@@ -81,7 +85,7 @@ def run(
         raise Refused("--app is for the local stack, and SYNEDRIX_URL names another server. Serve the app there.")
     if not (remote or stack or configured_key()):
         # A mistake should not cost the start of a stack.
-        _check(plan, document, values, apps)
+        compile_offline(plan, document, values, apps)
     with nullcontext() if remote else borrowed_stack(apps):
         goal = asyncio.run(_submit_and_follow(plan, document, values, idempotency_key, as_json))
     if goal.status == "suspended" and not remote:

@@ -5,7 +5,7 @@ import inspect
 import io
 import sys
 from collections.abc import Callable
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any, NamedTuple, NoReturn
 
 import typer
 
@@ -15,7 +15,9 @@ from synedrix.cli import (
     audit,
     demo,
     goals,
+    graph,
     keys,
+    lineage,
     plans,
     policy,
     servers,
@@ -34,6 +36,7 @@ _COMMANDS: dict[str, Command] = {
     "up": stack.up,
     "down": stack.down,
     "info": stack.info,
+    "console": stack.console,
     "validate": plans.validate,
     "run": plans.run,
     "submit": plans.submit,
@@ -42,6 +45,8 @@ _COMMANDS: dict[str, Command] = {
     "list": goals.list_goals,
     "why": goals.why,
     "events": goals.events,
+    "graph": graph.graph,
+    "lineage": lineage.lineage,
     "pause": goals.pause,
     "resume": goals.resume,
     "cancel": goals.cancel,
@@ -57,11 +62,23 @@ _COMMANDS: dict[str, Command] = {
     "serve": servers.serve,
     "worker": servers.worker,
 }
-_GROUPS: dict[str, tuple[str, dict[str, Command]]] = {
-    "policy": ("Apply, list and try rules.", {"apply": policy.apply, "list": policy.show, "test": policy.trial}),
-    "audit": ("Export and verify a goal's record.", {"export": audit.export, "verify": audit.verify}),
-    "webhooks": ("Send events to a URL.", {"add": webhooks.add, "list": webhooks.show, "remove": webhooks.remove}),
-    "keys": ("Create, list and revoke API keys.", {"create": keys.create, "list": keys.show, "revoke": keys.revoke}),
+
+
+class _Group(NamedTuple):
+    summary: str
+    commands: dict[str, Command]
+
+
+_GROUPS = {
+    "policy": _Group("Apply, list and try rules.", {"apply": policy.apply, "list": policy.show, "test": policy.trial}),
+    "audit": _Group("Export and verify a goal's record.", {"export": audit.export, "verify": audit.verify}),
+    "webhooks": _Group(
+        "Send events to a URL.", {"add": webhooks.add, "list": webhooks.show, "remove": webhooks.remove}
+    ),
+    "projection": _Group("Look after the Neo4j projection.", {"status": lineage.status, "rebuild": lineage.rebuild}),
+    "keys": _Group(
+        "Create, list and revoke API keys.", {"create": keys.create, "list": keys.show, "revoke": keys.revoke}
+    ),
 }
 
 

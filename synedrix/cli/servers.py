@@ -70,9 +70,11 @@ def worker(
     if tenant is None:
         from synedrix.workers.process import running_worker
 
-        running, names = running_worker(server_settings(), apps), [each.full_name for each in apps]
+        settings = server_settings()
+        running, names = running_worker(settings, apps), [each.full_name for each in apps]
     else:
         from synedrix.client.data_plane import tenant_worker
 
-        running, names = tenant_worker(load_settings(), tenant, apps), [each.name for each in apps[1:]]
-    run_worker(running, ", ".join(names), ready_file, lambda error: report(error, as_json=False))
+        settings = load_settings()
+        running, names = tenant_worker(settings, tenant, apps), [each.name for each in apps[1:]]
+    run_worker(settings, running, ", ".join(names), ready_file, lambda error: report(error, as_json=False))

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from synedrix.cli.options import Apps, AsJson
+from synedrix.cli.options import Apps, AsJson, connect
 from synedrix.cli.terminal import fields, paint, program, safe, say, say_json
-from synedrix.domain.errors import Unreachable
+from synedrix.domain.errors import SynedrixError, Unreachable
 
 if TYPE_CHECKING:
     from synedrix.local.control import Started
@@ -63,6 +63,23 @@ def info(as_json: AsJson = False) -> None:
     _show(stack, "Synedrix is up.", as_json)
 
 
+async def console(as_json: AsJson = False) -> None:
+    """Print a link that signs you in to the console, once."""
+    async with connect() as client:
+        url = await client.console_link()
+    return say_json({"url": url}) if as_json else say(safe(url))
+
+
+async def _sign_in_link(stack: "StackInfo") -> str:
+    from synedrix.client import Client
+
+    try:
+        async with Client(stack=stack) as client:
+            return await client.console_link()
+    except SynedrixError:
+        return f"{stack.api_url}/console/"
+
+
 @contextmanager
 def borrowed_stack(apps: Sequence[str]) -> Iterator["StackInfo"]:
     """The local stack with these apps served, which is run meanwhile if nothing is up."""
@@ -107,7 +124,10 @@ def _show(stack: "StackInfo", headline: str, as_json: bool) -> None:
     if as_json:
         say_json({name: getattr(stack, name) for name in _PUBLIC})
         return
+    import asyncio
+
     rows = {
+        "Console": asyncio.run(_sign_in_link(stack)),
         "API": stack.api_url,
         "Temporal UI": stack.temporal_ui_url,
         "Apps": ", ".join(stack.apps) or "built-in capabilities only",

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import typer
 
+from synedrix.domain.text import safe as safe
+
 
 class Status(IntEnum):
     DONE = 0
@@ -22,17 +24,7 @@ class Status(IntEnum):
     INTERRUPTED = 130
 
 
-# Controls, and the characters that hide or reorder text: a reviewer must see what will really be sent.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]")
 _STYLE = re.compile("\x1b\\[[0-9;]*m")
-_SHORT_ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r"}
-
-
-def safe(text: object, limit: int | None = None) -> str:
-    """One line of plain text. The escapes are JSON's, so JSON keeps its meaning."""
-    whole = str(text)
-    clipped = whole if limit is None or len(whole) <= limit else f"{whole[:limit]}…"
-    return _UNSAFE.sub(lambda found: _SHORT_ESCAPES.get(found[0], f"\\u{ord(found[0]):04x}"), clipped)
 
 
 def paint(text: str, style: str) -> str:

@@ -5,25 +5,22 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 from synedrix.cli.terminal import Status, command, count, fields, indent, json_lines, moment, paint, safe, table
-from synedrix.domain.plan import ApprovalRule
 from synedrix.domain.records import Approval, GoalView, Task
+from synedrix.domain.text import TASK_SIGNS
 
 _MOST_TASKS = 40
 _MOST_REQUESTS = 10
 
-# In the order in which tasks deserve attention, when there is no room for all.
-_LOOKS = {
-    "failed": ("✗", "red"),
-    "waiting_approval": ("?", "yellow"),
-    "retrying": ("↻", "yellow"),
-    "running": ("●", "cyan"),
-    "runnable": ("●", "cyan"),
-    "blocked": ("⊘", "red"),
-    "pending": ("·", "dim"),
-    "cancelled": ("-", "dim"),
-    "skipped": ("-", "dim"),
-    "succeeded": ("✓", "green"),
+_COLOURS = {
+    "failed": "red",
+    "blocked": "red",
+    "waiting_approval": "yellow",
+    "retrying": "yellow",
+    "running": "cyan",
+    "runnable": "cyan",
+    "succeeded": "green",
 }
+_LOOKS = {status: (sign, _COLOURS.get(status, "dim")) for status, sign in TASK_SIGNS.items()}
 _RANK = {status: rank for rank, status in enumerate(_LOOKS)}
 _GOAL_COLOURS = {"completed": "green", "active": "cyan", "failed": "red", "blocked": "red", "cancelled": "red"}
 _ASKS = {
@@ -139,7 +136,7 @@ def request(approval: Approval, *, answers: bool = True) -> list[str]:
         "Call": f"{safe(approval.required_capability)} ({effect})",
         "Input": json_lines(approval.input),
         "Why": [safe(reason) for reason in approval.reasons],
-        "Needs": [_needs(rule) for rule in approval.rules],
+        "Needs": [rule.in_words() for rule in approval.rules],
         "Votes": [safe(vote) for vote in votes],
         "Expires": moment(approval.expires_at) if approval.expires_at else "",
         "Effect's key": safe(approval.idempotency_key) if approval.kind == "outcome_unknown" else "",
@@ -147,11 +144,6 @@ def request(approval: Approval, *, answers: bool = True) -> list[str]:
         "Answer": _answers(approval) if answers and approval.status == "pending" else "",
     }
     return [f"{paint(safe(approval.task_id), 'bold')} {paint(asks, 'yellow')}", *fields(details)]
-
-
-def _needs(rule: ApprovalRule) -> str:
-    people = "1 person" if rule.quorum == 1 else f"{rule.quorum} people"
-    return f"{people} with the role {' or '.join(rule.roles)}{'' if rule.allow_submitter else ', not the submitter'}"
 
 
 def _answers(approval: Approval) -> list[str]:

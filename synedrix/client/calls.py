@@ -11,7 +11,8 @@ from synedrix.client.endpoint import Duty, find_endpoint, local_endpoint
 from synedrix.client.sources import Input, Source, configured_limits, load, load_plan, located, placing, to_json
 from synedrix.domain.agents import DeploymentMode, Unfinished
 from synedrix.domain.catalog import Executor
-from synedrix.domain.messages import Page, Replanned, TrialResult, Validation, Verification, Webhook, Why
+from synedrix.domain.lineage import Causes, Touched
+from synedrix.domain.messages import ConsoleLink, Page, Replanned, TrialResult, Validation, Verification, Webhook, Why
 from synedrix.domain.policy import Policy
 from synedrix.domain.policy_lint import AppliedPolicy
 from synedrix.domain.records import Approval, Event, GoalSummary, GoalView, Outcome, ToolCallRecord
@@ -76,10 +77,17 @@ class Client:
         return await self._api.get(GoalView, resource("goal", goal_id), {"version": version})
 
     async def goals(
-        self, *, status: GraphStatus | None = None, cursor: str | None = None, limit: int | None = None
+        self,
+        *,
+        status: GraphStatus | None = None,
+        search: str | None = None,
+        cursor: str | None = None,
+        limit: int | None = None,
     ) -> Page[GoalSummary]:
         """One page of goals, newest first."""
-        return await self._api.get(Page[GoalSummary], "/v1/goals", {"status": status, "cursor": cursor, "limit": limit})
+        return await self._api.get(
+            Page[GoalSummary], "/v1/goals", {"status": status, "search": search, "cursor": cursor, "limit": limit}
+        )
 
     async def plan(self, goal_id: str, *, version: int | None = None) -> dict[str, Any]:
         """The plan of a graph version, without its input: the starting point for a replan."""
@@ -238,6 +246,25 @@ class Client:
 
     async def executors(self) -> list[Executor]:
         return await self._all(Page[Executor], "/v1/executors")
+
+    # The console and lineage
+
+    async def console_link(self) -> str:
+        """An address that signs a browser in with this key's rights. It works once, within 15 minutes."""
+        link = await self._api.post(ConsoleLink, "/v1/console-links", None, duty="console")
+        return self._api.url + link.path
+
+    async def lineage(self, outcome_id: str) -> Causes:
+        """What led to an outcome, by the Neo4j projection."""
+        return await self._api.get(Causes, resource("outcome", outcome_id).replace("/v1/", "/v1/lineage/", 1))
+
+    async def touched(
+        self, *, executor: str | None = None, rule: str | None = None, version: str | None = None
+    ) -> list[Touched]:
+        """The goals in which an executor ran, or a rule (`POLICY_ID/RULE_ID`) matched, by the Neo4j projection."""
+        return await self._all(
+            Page[Touched], "/v1/lineage/goals", {"executor": executor, "rule": rule, "version": version}
+        )
 
     async def _submit(self, plan: Source, input: Input | None, key: str | None, wait: int | None) -> GoalView:
         document = load_plan(plan, input, self._limits)

@@ -53,6 +53,10 @@ class Connection:
         self._address = f"{url.scheme}://{url.netloc.decode()}"
         self._has_answered = False
 
+    @property
+    def url(self) -> str:
+        return str(self._http.base_url).rstrip("/")
+
     async def close(self) -> None:
         await self._http.aclose()
 

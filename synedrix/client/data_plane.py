@@ -67,7 +67,7 @@ class HttpControl:
         return enrolled.lease_seconds
 
     async def poll(self, most: int, known: Sequence[str]) -> list[str]:
-        asked = {"offer_ids": self._offer_ids, "most": most, "known": known}
+        asked = {"offer_ids": self._offer_ids, "most": most, "known": known, "worker": self._worker}
         # An execution that waits is offered again under the same id, which a long poll would go on leaving out.
         return list(decode(await self._send("poll", asked, 0 if not most else 1 if known else _POLL_SECONDS)))
 

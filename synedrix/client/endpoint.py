@@ -8,7 +8,7 @@ from synedrix.domain.errors import Unauthenticated, Unreachable
 from synedrix.local import state
 from synedrix.local.state import StackInfo
 
-Duty = Literal["submitter", "reviewer", "platform"]
+Duty = Literal["submitter", "reviewer", "console", "platform"]
 """The local stack has a key for each, so that one developer can both submit and approve."""
 
 

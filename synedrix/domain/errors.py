@@ -20,7 +20,7 @@ class Problem:
 class SynedrixError(Exception):
     """The root of every error that Synedrix raises on purpose."""
 
-    code = "error"
+    code, http_status = "error", 500
 
     def __init__(self, problems: str | Sequence[Problem], warnings: Sequence[Problem] = ()) -> None:
         self.errors = [Problem(self.code, problems)] if isinstance(problems, str) else list(problems)
@@ -31,37 +31,37 @@ class SynedrixError(Exception):
 class Refused(SynedrixError):
     """The input is not acceptable."""
 
-    code = "invalid_request"
+    code, http_status = "invalid_request", 422
 
 
 class Unauthenticated(Refused):
     """There is no valid API key."""
 
-    code = "unauthenticated"
+    code, http_status = "unauthenticated", 401
 
 
 class Forbidden(Refused):
     """The key is valid but may not do this."""
 
-    code = "forbidden"
+    code, http_status = "forbidden", 403
 
 
 class NotFound(Refused):
     """There is no such thing in this tenant."""
 
-    code = "not_found"
+    code, http_status = "not_found", 404
 
 
 class Conflict(Refused):
     """The request contradicts what is already stored."""
 
-    code = "conflict"
+    code, http_status = "conflict", 409
 
 
 class Unreachable(SynedrixError):
     """A server could not be reached or started. Trying again may help."""
 
-    code = "unreachable"
+    code, http_status = "unreachable", 503
 
 
 def show_path(path: Path) -> str:

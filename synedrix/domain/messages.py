@@ -157,3 +157,19 @@ class ApiKey(BaseModel):
     created_at: datetime
     revoked_at: datetime | None
     api_key: str = Field("", repr=False)
+
+
+class ConsoleLink(BaseModel):
+    """`path` goes after the server's address."""
+
+    path: str
+    expires_in_seconds: int
+
+
+class LiveWorker(BaseModel):
+    worker_id: str
+    # Empty for the operator's.
+    tenant_id: str
+    offer_ids: list[str]
+    started_at: datetime
+    seen_at: datetime

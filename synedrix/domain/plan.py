@@ -53,6 +53,12 @@ class ApprovalRule(Form):
     expires_in_ms: Annotated[int, Field(gt=0, le=3650 * DAY_MS)] | None = None
     allow_submitter: bool = False
 
+    def in_words(self) -> str:
+        people = "1 person" if self.quorum == 1 else f"{self.quorum} people"
+        return (
+            f"{people} with the role {' or '.join(self.roles)}{'' if self.allow_submitter else ', not the submitter'}"
+        )
+
 
 class PlanApproval(ApprovalRule):
     when: Any = None

@@ -88,6 +88,7 @@ class Enrolled(Form):
 class Poll(Form):
     offer_ids: list[Token] = Field(max_length=1000)
     most: int = Field(ge=0, le=1000)
+    worker: Name | None = None
     # Executions that the worker is claiming already.
     known: list[Token] = Field([], max_length=10_000)
 

@@ -23,6 +23,8 @@ from synedrix.executors.answers import Block, Concluded, Escalate, Partial, Requ
 from synedrix.executors.app import Binding
 from synedrix.executors.context import Context, Revoked
 from synedrix.executors.results import Unstorable, storable
+from synedrix.settings import Settings
+from synedrix.telemetry import logs, spans
 
 _log = logging.getLogger(__name__)
 # In effect unbounded. A call that queued here behind hung ones could start after its lease had gone.
@@ -70,8 +72,22 @@ def _in_thread(call: Callable[[], Any]) -> Any:
         raise RuntimeError("the function raised StopIteration") from stop
 
 
-async def call(binding: Binding, work: Work, context: Context, limits: Limits, *, outlast: bool = False) -> Report:
+async def call(binding: Binding, work: Work, context: Context, settings: Settings, *, outlast: bool = False) -> Report:
     """Raises only when it is cancelled."""
+    lineage = spans.Lineage(context.tenant_id, work.goal_id, work.correlation_id)
+    with logs.about(
+        tenant_id=context.tenant_id, goal_id=work.goal_id, correlation_id=work.correlation_id, task_id=work.task_id
+    ):
+        if not settings.otlp_url:
+            return await _guarded(binding, work, context, settings, outlast)
+        name, attributes = f"execute {binding.executor.capability}", {"task_id": work.task_id, "attempt": work.attempt}
+        with spans.current(span := spans.open_under_root(settings.otlp_url, name, lineage, attributes)):
+            report = await _guarded(binding, work, context, settings, outlast)
+            spans.mark(span, report.status)
+        return report
+
+
+async def _guarded(binding: Binding, work: Work, context: Context, limits: Limits, outlast: bool) -> Report:
     try:
         report = await _call(binding, work, context, limits, outlast)
     except BaseException as crash:

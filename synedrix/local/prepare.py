@@ -20,6 +20,8 @@ from synedrix.workers.setup import migrate
 _KEYS = {
     "submitter": ("local", "local-submitter", ["submitter", "admin"]),
     "reviewer": ("local", "local-reviewer", ["approver"]),
+    # The reviewer again, who in a browser may also pause and cancel.
+    "console": ("local", "local-reviewer", ["approver", "submitter"]),
     "platform": (None, "local-operator", ["admin"]),
 }
 

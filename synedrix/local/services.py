@@ -51,6 +51,7 @@ def synedrix_environment(info: StackInfo, added: Mapping[str, str]) -> dict[str,
     inherited = {name: value for name, value in os.environ.items() if name not in _FOREIGN}
     return {
         "PYTHONUNBUFFERED": "1",
+        "SYNEDRIX_LOG_FORMAT": "text",
         **inherited,
         "SYNEDRIX_DRAIN_SECONDS": inherited.get("SYNEDRIX_DRAIN_SECONDS") or str(_DRAIN_SECONDS),
         "SYNEDRIX_HOME": str(info.home),

@@ -37,6 +37,7 @@ class StackInfo:
             "SYNEDRIX_POSTGRES_DSN": self.postgres_dsn,
             "SYNEDRIX_TEMPORAL_ADDRESS": self.temporal_address,
             "SYNEDRIX_REDIS_URL": self.redis_url,
+            "SYNEDRIX_TEMPORAL_UI_URL": self.temporal_ui_url,
         }
 
 

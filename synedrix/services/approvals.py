@@ -1,9 +1,10 @@
 """The inbox, and decisions on what is in it."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal
 
-from synedrix.domain.errors import Conflict, NotFound, Refused
+from synedrix.domain.errors import Conflict, Forbidden, NotFound, Refused
 from synedrix.domain.messages import Edit, Page, Resolve
 from synedrix.domain.principals import Principal
 from synedrix.domain.records import Approval
@@ -54,6 +55,31 @@ async def get_approval(rt: Runtime, who: Principal, approval_id: str) -> Approva
     if not who.may_look:
         who.require(*sorted({role for rule in found.rules for role in rule.roles}))
     return found
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """A request with what a reviewer needs around it. `obstacle` says why this one cannot decide, if so."""
+
+    request: Approval
+    purpose: str
+    description: str
+    obstacle: str | None
+
+
+async def brief(rt: Runtime, who: Principal, approval_id: str) -> Briefing:
+    request = await get_approval(rt, who, approval_id)
+    async with rt.db.tenant(who.tenant) as tx:
+        goal, catalog = await reach(tx, who, request.goal_id), (await rt.configs.current(tx)).rules.catalog
+    offers = catalog.by_capability.get(request.required_capability, ())
+    within = (e for e in offers if e.business_instance_id in (None, request.business_instance_id))
+    description = next((executor.description for executor in within if executor.ref == request.executor), "")
+    obstacle = None
+    try:
+        reviews.require_reviewer(request, who, goal.authors)
+    except Forbidden as refusal:
+        obstacle = str(refusal)
+    return Briefing(request, goal.purpose if who.may_look else "", description, obstacle)
 
 
 async def decide(

@@ -27,7 +27,7 @@ class _Names(Form):
     key_id: Slug | None = None
 
 
-def _hash(api_key: str) -> bytes:
+def hashed(api_key: str) -> bytes:
     return hashlib.sha256(api_key.encode(errors="replace")).digest()
 
 
@@ -49,7 +49,7 @@ async def create_key(
     api_key = "sdx_" + secrets.token_urlsafe(32)
     holder = Principal(name, tenant_id, frozenset(roles), business_instance_id, limited)
     async with db.platform() as connection:
-        key = await keys.add(connection, "key_" + secrets.token_hex(6), _hash(api_key), holder)
+        key = await keys.add(connection, "key_" + secrets.token_hex(6), hashed(api_key), holder)
     return key.model_copy(update={"api_key": api_key})
 
 
@@ -70,6 +70,6 @@ async def revoke_key(db: Database, key_id: str) -> ApiKey:
 async def authenticate(db: Database, api_key: str) -> Principal:
     """Never cached, so a revocation holds from the next request."""
     async with db.platform() as connection:
-        if not (holder := await keys.holder_of(connection, _hash(api_key))):
+        if not (holder := await keys.holder_of(connection, hashed(api_key))):
             raise Unauthenticated("the API key is unknown or revoked")
     return holder

@@ -23,8 +23,10 @@ from synedrix.domain.scheduling.step import Step
 from synedrix.domain.transport import Next
 from synedrix.processes import Errands, logged
 from synedrix.services.config import Config, Configs
+from synedrix.services.observing import observe
 from synedrix.services.quotas import Sharing
 from synedrix.services.transport import Transport
+from synedrix.settings import Settings
 from synedrix.store import state as stored
 from synedrix.store import steps
 from synedrix.store.database import Database, Transaction
@@ -54,8 +56,11 @@ class _Request:
 
 
 class Ledger:
-    def __init__(self, db: Database, configs: Configs, updates: Updates, board: Board, transport: Transport) -> None:
+    def __init__(
+        self, settings: Settings, db: Database, configs: Configs, updates: Updates, board: Board, transport: Transport
+    ) -> None:
         self._db, self._configs, self._updates, self._board, self._transport = db, configs, updates, board, transport
+        self._settings = settings
         self._states: TTLCache[Key, GoalState] = TTLCache(_CACHED_TASKS, ttl=60, getsizeof=_weight)
         self._waiting: dict[Key, list[_Request]] = {}
         self._errands = Errands()
@@ -68,7 +73,7 @@ class Ledger:
             step = await sharing.open_step(state, config.rules, goal.created_at)
             control.start(step)
             settle(step)
-            turns = await _write(tx, step, config, sharing, new)
+            turns = await self._write(tx, step, config, sharing, new)
         first = dispatch.after(step, step.dispatched)
         self._transport.start(goal.tenant_id, goal.goal_id, first)
         self._announce(step, turns)
@@ -160,7 +165,7 @@ class Ledger:
             for request, answer in zip(batch, answers, strict=True):
                 if request.foresee:
                     request.foresee(replace(answer.next, revision=answer.next.revision + step.changed))
-            turns = await _write(tx, step, config, sharing)
+            turns = await self._write(tx, step, config, sharing)
         for answer in answers:
             answer.next.revision = step.state.head.revision
         if step.state.head.status == "active":
@@ -171,26 +176,28 @@ class Ledger:
     def _announce(self, step: Step, turns: Collection[Key]) -> None:
         goal = step.state.goal
         if step.events:
+            observe(step, self._settings.otlp_url)
             self._updates.publish(goal.tenant_id, goal.goal_id, settled=step.state.head.status != "active")
         if step.offered:
             self._updates.publish(goal.tenant_id, WORK_ON_OFFER, settled=True)
         for key in turns:
             self._errands.start(logged(f"giving goal {key[1]} its turn", partial(self.look, *key)))
 
-
-async def _write(tx: Transaction, step: Step, config: Config, sharing: Sharing, new: NewGoal | None = None) -> set[Key]:
-    turns, instance = await sharing.close_step(step), step.state.goal.business_instance_id
-    deliveries = [
-        (hook.webhook_id, event["sequence"])
-        for hook in config.webhooks
-        if hook.business_instance_id in (None, instance)
-        for event in step.events
-        if covered(event["event_type"], hook.event_types)
-    ]
-    tx.commit = step.changed
-    if step.changed:
-        await steps.write(tx, step, deliveries, new)
-    return turns
+    async def _write(
+        self, tx: Transaction, step: Step, config: Config, sharing: Sharing, new: NewGoal | None = None
+    ) -> set[Key]:
+        turns, instance = await sharing.close_step(step), step.state.goal.business_instance_id
+        deliveries = [
+            (hook.webhook_id, event["sequence"])
+            for hook in config.webhooks
+            if hook.business_instance_id in (None, instance)
+            for event in step.events
+            if covered(event["event_type"], hook.event_types)
+        ]
+        tx.commit = step.changed
+        if step.changed:
+            await steps.write(tx, step, deliveries, bool(self._settings.neo4j_url), new)
+        return turns
 
 
 def _weight(state: GoalState) -> int:

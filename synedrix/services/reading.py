@@ -5,16 +5,16 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from synedrix.domain import audit
-from synedrix.domain.catalog import Executor
+from synedrix.domain.catalog import Executor, offer_id
 from synedrix.domain.documents.json_text import read_json
-from synedrix.domain.errors import NotFound, did_you_mean
-from synedrix.domain.messages import Page, Verification, Why
+from synedrix.domain.errors import NotFound, did_you_mean, escape_text
+from synedrix.domain.messages import LiveWorker, Page, Verification, Why
 from synedrix.domain.principals import BUILT_IN_ROLES, Principal
 from synedrix.domain.records import Event, GoalSummary, Outcome, ToolCallRecord
 from synedrix.domain.scheduling.why import explain
 from synedrix.domain.values import Json
 from synedrix.services.runtime import Runtime
-from synedrix.store import records
+from synedrix.store import records, registry
 from synedrix.store import state as stored
 from synedrix.store.database import Transaction
 from synedrix.store.records import Glance
@@ -46,10 +46,12 @@ async def glance(rt: Runtime, who: Principal, goal_id: str) -> Glance:
 
 
 async def list_goals(
-    rt: Runtime, who: Principal, status: str | None, cursor: str | None, limit: int
+    rt: Runtime, who: Principal, status: str | None, cursor: str | None, limit: int, search: str = ""
 ) -> Page[GoalSummary]:
     async with rt.db.tenant(_tenant(who)) as tx:
-        found = await records.goals(tx, who.business_instance_id, status, cursor, limit + 1)
+        found = await records.goals(
+            tx, who.business_instance_id, status, cursor, limit + 1, escape_text(search.strip())
+        )
     return page(found, limit, lambda goal: goal.goal_id)
 
 
@@ -105,6 +107,12 @@ async def outcomes(rt: Runtime, who: Principal, goal_id: str, cursor: str | None
         return page(await records.outcomes(tx, goal_id, cursor, limit + 1), limit, lambda outcome: outcome.outcome_id)
 
 
+async def outcomes_by_id(rt: Runtime, who: Principal, goal_id: str, outcome_ids: list[str]) -> dict[str, Outcome]:
+    async with rt.db.tenant(_tenant(who)) as tx:
+        await reach(tx, who, goal_id)
+        return {name: await records.outcome(tx, goal_id, name) for name in outcome_ids}
+
+
 async def tool_calls(rt: Runtime, who: Principal, goal_id: str, cursor: str | None, limit: int) -> Page[ToolCallRecord]:
     execution_id, _, hop = (cursor or "").partition("_")
     async with rt.db.tenant(_tenant(who)) as tx:
@@ -129,6 +137,22 @@ async def executors(rt: Runtime, who: Principal) -> list[Executor]:
         known = (await rt.configs.current(tx)).rules.catalog.executors.values()
     reachable = (e for e in known if e.business_instance_id is None or who.may_reach(e.business_instance_id))
     return sorted(reachable, key=lambda executor: (executor.capability, executor.key))
+
+
+async def workers(rt: Runtime, who: Principal) -> list[LiveWorker]:
+    """Those that offer something that this key can see, and of each only that."""
+    seen = {offer_id(executor.key) for executor in await executors(rt, who)}
+    async with rt.db.platform() as connection:
+        live = await registry.workers(connection, who.tenant, rt.settings.executor_grace_seconds / 2)
+    return [
+        w.model_copy(update={"offer_ids": offers}) for w in live if (offers := sorted(seen.intersection(w.offer_ids)))
+    ]
+
+
+async def events_about(rt: Runtime, who: Principal, goal_id: str, event_type: str, entity_id: str) -> list[Event]:
+    async with rt.db.tenant(_tenant(who)) as tx:
+        await reach(tx, who, goal_id)
+        return await records.events(tx, goal_id, 0, 1000, about=(event_type, entity_id))
 
 
 async def export_audit(rt: Runtime, who: Principal, goal_id: str) -> bytes:

@@ -15,10 +15,10 @@ async def register(rt: Runtime, offered: Sequence[Executor]) -> None:
             await registry.declare(tx, [executor for executor in offered if executor.tenant_id == owner])
 
 
-async def keep_offering(rt: Runtime, offered: Sequence[Executor]) -> None:
+async def keep_offering(rt: Runtime, offered: Sequence[Executor], worker_id: str) -> None:
     """Also marks as unavailable whatever no worker has offered for the grace period."""
     async with rt.db.tenant(None) as tx:
-        await registry.still_offered(tx.connection, offered)
+        await registry.still_offered(tx.connection, offered, worker_id)
     async with rt.db.tenant(None) as tx:
         await registry.update_availability(tx, rt.settings.executor_grace_seconds)
 

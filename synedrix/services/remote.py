@@ -95,7 +95,12 @@ async def poll(rt: Runtime, who: Principal, request: Poll, wait: float) -> list[
         return random.sample(found, min(request.most, len(found))) or None
 
     async with rt.db.platform() as connection:
-        await registry.still_offered(connection, [own[name] for name in wanted])
+        await registry.still_offered(
+            connection,
+            [own[name] for name in wanted],
+            request.worker and _worker_prefix(who) + request.worker,
+            who.tenant,
+        )
     with rt.updates.watch(who.tenant, WORK_ON_OFFER) as watch:
         return await watch.until(probe, min(wait, rt.settings.executor_grace_seconds / 4)) or []
 

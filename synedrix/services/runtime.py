@@ -1,7 +1,7 @@
 """What every use case needs, wired once."""
 
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from synedrix.bus.board import Board
 from synedrix.bus.updates import Updates
 from synedrix.domain.errors import Problem, Refused
 from synedrix.processes import background
+from synedrix.projection.graph import GraphStore
 from synedrix.services.config import Configs
 from synedrix.services.ledger import Ledger
 from synedrix.services.transport import Transport
@@ -29,6 +30,7 @@ class Runtime:
     configs: Configs
     ledger: Ledger
     transport: Transport
+    graph: GraphStore
 
 
 @asynccontextmanager
@@ -42,8 +44,9 @@ async def open_runtime(settings: Settings, *, listen: bool = False) -> AsyncIter
         stack.push_async_callback(transport.flush)
         jobs = (updates.send_forever, updates.listen_forever) if listen else (updates.send_forever,)
         await stack.enter_async_context(background(*(job() for job in jobs)))
-        board = Board(redis)
-        yield Runtime(settings, db, board, updates, configs, Ledger(db, configs, updates, board, transport), transport)
+        board, graph = Board(redis), await stack.enter_async_context(aclosing(GraphStore(settings)))
+        ledger = Ledger(settings, db, configs, updates, board, transport)
+        yield Runtime(settings, db, board, updates, configs, ledger, transport, graph)
 
 
 def _redis(url: str) -> Redis | None:

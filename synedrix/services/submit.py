@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -23,6 +24,7 @@ from synedrix.services.config import Config
 from synedrix.services.runtime import Runtime
 from synedrix.store import records, registry
 from synedrix.store.steps import NewGoal
+from synedrix.telemetry import spans
 
 T = TypeVar("T")
 _TASKS_WORTH_A_THREAD = 200
@@ -46,6 +48,7 @@ async def submit(
     """Goal, graph, tasks, edges and the first decisions are stored in one transaction, or nothing is."""
     submission = submission_of(who)
     who.require("submitter")
+    began_ns = time.time_ns()
     new = NewGoal(
         idempotency_key,
         idempotency_key and fingerprint([who.name, who.business_instance_id, plan, *filter(None, [caller])]),
@@ -63,6 +66,9 @@ async def submit(
         if earlier := await _earlier(rt, who.tenant, new):
             return earlier
         raise
+    if url := rt.settings.otlp_url:
+        lineage = spans.Lineage(who.tenant, state.goal.goal_id, state.goal.correlation_id)
+        spans.submitted(url, lineage, began_ns, tasks=len(state.tasks))
     return Accepted(state.goal.goal_id, warnings, created=True, active=first.status == "active")
 
 

@@ -1,4 +1,6 @@
-"""API keys, of which only hashes are stored."""
+"""API keys and sessions, of which only hashes are stored."""
+
+from typing import Literal
 
 from synedrix.domain.messages import ApiKey
 from synedrix.domain.principals import Principal
@@ -16,8 +18,10 @@ async def add(connection: Connection, key_id: str, key_hash: bytes, holder: Prin
     return ApiKey(**await connection.fetchrow(_SQL["add"], key_id, key_hash, holder.name, *scope))
 
 
-async def holder_of(connection: Connection, key_hash: bytes) -> Principal | None:
-    if not (row := await connection.fetchrow(_SQL["by_hash"], key_hash)):
+async def holder_of(
+    connection: Connection, key_hash: bytes, by: Literal["by_hash", "by_session"] = "by_hash"
+) -> Principal | None:
+    if not (row := await connection.fetchrow(_SQL[by], key_hash)):
         return None
     capabilities = None if row["capabilities"] is None else tuple(row["capabilities"])
     return Principal(row["name"], row["tenant_id"], frozenset(row["roles"]), row["business_instance_id"], capabilities)
@@ -30,3 +34,15 @@ async def of_tenant(connection: Connection, tenant_id: str | None) -> list[ApiKe
 async def revoke(connection: Connection, key_id: str) -> ApiKey | None:
     row = await connection.fetchrow(_SQL["revoke"], key_id)
     return ApiKey(**row) if row else None
+
+
+async def add_session(connection: Connection, token_hash: bytes, key_hash: bytes, is_link: bool, seconds: int) -> None:
+    await connection.execute(_SQL["add_session"], token_hash, key_hash, is_link, seconds)
+
+
+async def trade_link(connection: Connection, link_hash: bytes, token_hash: bytes, seconds: int) -> bool:
+    return bool(await connection.fetchval(_SQL["trade_link"], link_hash, token_hash, seconds))
+
+
+async def end_session(connection: Connection, token_hash: bytes) -> None:
+    await connection.execute(_SQL["end_session"], token_hash)

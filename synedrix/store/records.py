@@ -23,6 +23,7 @@ class Glance:
     graph_version: int
     event_count: int
     authors: list[str]
+    purpose: str
 
 
 async def glance(tx: Transaction, goal_id: str) -> Glance | None:
@@ -36,9 +37,11 @@ async def by_idempotency_key(tx: Transaction, key: str) -> tuple[str, str] | Non
 
 
 async def goals(
-    tx: Transaction, instance: str | None, status: str | None, before: str | None, most: int
+    tx: Transaction, instance: str | None, status: str | None, before: str | None, most: int, search: str = ""
 ) -> list[GoalSummary]:
-    rows = await tx.connection.fetch(_SQL["goals"], tx.tenant_id, before or _AFTER_EVERY_ID, instance, status, most)
+    rows = await tx.connection.fetch(
+        _SQL["goals"], tx.tenant_id, before or _AFTER_EVERY_ID, instance, status, most, search
+    )
     return [GoalSummary(**row) for row in rows]
 
 
@@ -54,9 +57,12 @@ async def plan(tx: Transaction, goal_id: str, version: int) -> Json:
     return await tx.connection.fetchval(_SQL["plan"], tx.tenant_id, graph_id(goal_id), version)
 
 
-async def events(tx: Transaction, goal_id: str, after: int, most: int) -> list[Event]:
+async def events(
+    tx: Transaction, goal_id: str, after: int, most: int, about: tuple[str, str] | None = None
+) -> list[Event]:
     """The one event reader. Events are numbered under the graph lock, so reading on from a number leaves no gap."""
-    return [Event(**row) for row in await tx.connection.fetch(_SQL["events"], tx.tenant_id, goal_id, after, most)]
+    rows = await tx.connection.fetch(_SQL["events"], tx.tenant_id, goal_id, after, most, *about or (None, None))
+    return [Event(**row) for row in rows]
 
 
 async def outcomes(tx: Transaction, goal_id: str, after: str | None, most: int) -> list[Outcome]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from synedrix.domain.catalog import Executor, offer_id
+from synedrix.domain.messages import LiveWorker
 from synedrix.domain.policy import Policy
 from synedrix.store import queries
 from synedrix.store.database import Connection, Transaction
@@ -38,8 +39,13 @@ async def withdraw(tx: Transaction, retired: Sequence[Executor]) -> None:
     await tx.connection.execute(_SQL["withdraw"], [offer_id(executor.key) for executor in retired])
 
 
-async def still_offered(connection: Connection, offered: Sequence[Executor]) -> None:
-    await connection.execute(_SQL["still_offered"], [offer_id(executor.key) for executor in offered])
+async def still_offered(
+    connection: Connection, offered: Sequence[Executor], worker_id: str | None, tenant_id: str = ""
+) -> None:
+    offer_ids = [offer_id(executor.key) for executor in offered]
+    await connection.execute(_SQL["still_offered"], offer_ids)
+    if worker_id:
+        await connection.execute(_SQL["worker_seen"], tenant_id, worker_id, offer_ids)
 
 
 async def update_availability(tx: Transaction, grace_seconds: float) -> None:
@@ -65,3 +71,7 @@ async def add_policy(tx: Transaction, policy: Policy, by: str) -> None:
         await tx.connection.execute(_SQL["add_platform_policy"], *values)
     else:
         await tx.connection.execute(_SQL["add_policy"], *values, tx.tenant_id, policy.business_instance_id or "")
+
+
+async def workers(connection: Connection, tenant_id: str, seen_within: float) -> list[LiveWorker]:
+    return [LiveWorker(**row) for row in await connection.fetch(_SQL["workers"], tenant_id, seen_within)]

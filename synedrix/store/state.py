@@ -53,7 +53,8 @@ async def load(tx: Transaction, goal_id: str, cached: GoalState | None, *, lock:
         state, since = cached, cached.head.revision
         state.head = head
     else:
-        state, since = await _load_structure(tx, goal_id, head), 0
+        goal, structure = await version(tx, goal_id, head.graph_version)
+        state, since = GoalState(goal, head, structure), 0
     if since < head.revision:
         key = (tx.tenant_id, state.task_graph_id, head.graph_version)
         for (text,) in await tx.connection.fetch(_SQL["changed_tasks"], *key, since, goal_id):
@@ -61,11 +62,11 @@ async def load(tx: Transaction, goal_id: str, cached: GoalState | None, *, lock:
     return Loaded(state, now, registry_revision)
 
 
-async def _load_structure(tx: Transaction, goal_id: str, head: Head) -> GoalState:
-    row = await tx.connection.fetchrow(_SQL["structure"], tx.tenant_id, graph_id(goal_id), head.graph_version)
+async def version(tx: Transaction, goal_id: str, graph_version: int) -> tuple[Goal, Structure]:
+    row = await tx.connection.fetchrow(_SQL["structure"], tx.tenant_id, graph_id(goal_id), graph_version)
     tasks = map(TaskDefinition.model_validate, row["tasks"])
     links = map(Link.model_validate, row["links"] or ())
-    return GoalState(Goal.model_validate(row["goal"]), head, Structure(tasks, links, row["output"], row["plan"]))
+    return Goal.model_validate(row["goal"]), Structure(tasks, links, row["output"], row["plan"])
 
 
 async def revoke_expired(tx: Transaction, state: GoalState, lease_seconds: float) -> list[str]:

@@ -24,12 +24,15 @@ class NewGoal:
     request_digest: str | None
 
 
-async def write(tx: Transaction, step: Step, deliveries: Sequence[tuple[str, int]], new: NewGoal | None = None) -> None:
+async def write(
+    tx: Transaction, step: Step, deliveries: Sequence[tuple[str, int]], projected: bool, new: NewGoal | None = None
+) -> None:
     step.state.head.revision += 1
     # The parts of one statement cannot see each other's rows.
     if step.versions:
         await _execute(tx, step, list(_structure_parts(step, new)))
-    await _execute(tx, step, list(_state_parts(step, deliveries)))
+    news: list[Part] = [("unprojected", (step.state.head.event_count,))] if projected and step.events else []
+    await _execute(tx, step, [*_state_parts(step, deliveries), *news])
 
 
 def _structure_parts(step: Step, new: NewGoal | None) -> Iterator[Part]:

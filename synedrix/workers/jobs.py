@@ -1,4 +1,4 @@
-"""The sweeper and the webhook relay. Every worker runs both, and they share the work by locking rows."""
+"""The sweeper, the webhook relay and the projector. Every worker runs them, and they share the work by locking rows."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -7,14 +7,19 @@ from typing import TypeVar
 
 import httpx
 
+from synedrix.domain.errors import SynedrixError
 from synedrix.processes import logged
 from synedrix.services import webhooks
+from synedrix.services.projecting import Projector
 from synedrix.services.runtime import Runtime
+from synedrix.store import projection
 from synedrix.store import state as stored
 
 T = TypeVar("T")
 _SWEEPS_AT_ONCE = 4
 _DELIVERIES_AT_ONCE = 50
+# Goals share nodes, so two at once would mostly wait for each other.
+_PROJECTIONS_AT_ONCE = 1
 
 
 async def _work_through(
@@ -56,3 +61,26 @@ async def relay_forever(rt: Runtime) -> None:
     async with httpx.AsyncClient(follow_redirects=False, timeout=webhooks.TIMEOUT_SECONDS) as http:
         take, deliver = partial(webhooks.take_due, rt), partial(webhooks.deliver, rt, http)
         await _work_through("delivering webhooks", take, deliver, _DELIVERIES_AT_ONCE, rt.settings.sweep_seconds)
+
+
+async def project_forever(rt: Runtime) -> None:
+    if not rt.settings.neo4j_url:
+        return
+    projector, seconds = Projector(rt.db, rt.graph), rt.settings.sweep_seconds
+
+    async def take(most: int) -> list[tuple[str, str]]:
+        try:
+            # While Neo4j is down, the backlog is left alone.
+            await rt.graph.ensure_schema()
+        except SynedrixError:
+            await asyncio.sleep(rt.settings.check_seconds)
+            raise
+        async with rt.db.platform() as connection:
+            return await projection.take_due(connection, most, 3 * rt.settings.check_seconds)
+
+    async def project(due: tuple[str, str]) -> None:
+        sequence = await projector.catch_up(*due)
+        async with rt.db.platform() as connection:
+            await projection.projected(connection, *due, sequence, seconds)
+
+    await _work_through("projecting", take, project, _PROJECTIONS_AT_ONCE, seconds)

@@ -36,12 +36,14 @@ async def running_worker(settings: Settings, apps: Sequence[App]) -> AsyncIterat
         runner = Runner(apps, settings, StoreControl(rt, worker_id, {}).renew)
         offered = list(runner.offers.values())
         await registry.register(rt, offered)
+        await registry.keep_offering(rt, offered, worker_id)
         offering_seconds = min(5, settings.executor_grace_seconds / 4)
         chores = background(
             repeat("renewing leases", runner.leases.renew_due, runner.leases.interval),
-            repeat("offering executors", partial(registry.keep_offering, rt, offered), offering_seconds),
+            repeat("offering executors", partial(registry.keep_offering, rt, offered, worker_id), offering_seconds),
             jobs.sweep_forever(rt),
             jobs.relay_forever(rt),
+            jobs.project_forever(rt),
         )
         await stack.enter_async_context(chores)
         activities = GoalActivities(rt, runner, worker_id).all()

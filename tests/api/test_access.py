@@ -5,7 +5,7 @@ import pytest
 from synedrix.services.keys import create_key, revoke_key
 from tests.api.support import GATED, OFFER, POLICY, QUICK, STREAM, ended_execution, problems, routes
 
-OPEN = {"GET /healthz", "GET /readyz"}
+OPEN = {"GET /healthz", "GET /readyz", "GET /metrics"}
 ROLES = ("submitter", "approver", "viewer", "admin", "legal", "worker")
 LOOK, WORK = set(ROLES) - {"legal", "worker"}, {"worker"}
 SUBMIT, DECIDE, ADMIN = {"submitter", "admin"}, {"approver", "admin"}, {"admin"}
@@ -38,6 +38,9 @@ ROUTES = {
     "POST /v1/approvals/{approval_id}/reject": (DECIDE, {}),
     "POST /v1/approvals/{approval_id}/edit": (DECIDE, {"input": {"n": 1}}),
     "POST /v1/approvals/{approval_id}/resolve": (DECIDE, {"happened": False}),
+    "GET /v1/lineage/outcomes/{outcome_id}": (LOOK, None),
+    "GET /v1/lineage/goals": (LOOK, None),
+    "POST /v1/console-links": (set(ROLES), None),
     "GET /v1/executors": (LOOK, None),
     "GET /v1/policies": (LOOK, None),
     "POST /v1/policies": (ADMIN, POLICY),
@@ -53,6 +56,7 @@ ROUTES = {
     "POST /v1/worker/report": (WORK, {"lease_id": "mine", "report": {"status": "success"}}),
 }
 UNKNOWN = {"goal_id": "g" + "0" * 21, "approval_id": "g" + "0" * 21 + "-a1", "webhook_id": "wh_000000000000"}
+UNKNOWN["outcome_id"] = "g" + "0" * 21 + "-o1"
 
 
 class Target:
@@ -65,7 +69,7 @@ class Target:
         goal = await self.owner.run(GATED)
         hook = await self.owner.add_webhook(self.hooks_url, event_types=["never.sent"])
         self.ids = {"goal_id": goal.goal_id, "approval_id": goal.approvals[0].approval_id}
-        self.ids["webhook_id"] = hook.webhook_id
+        self.ids |= {"webhook_id": hook.webhook_id, "outcome_id": f"{goal.goal_id}-o1"}
 
     async def state(self):
         record = await self.owner.export_audit(self.ids["goal_id"])
@@ -78,7 +82,7 @@ class Target:
         body = body | {"tenant_id": self.tenant_id} if route.endswith("enrol") else body
         body = body | {"execution_id": self.execution_id} if "lease_id" in (body or ()) else body
         url = path.format(**ids or self.ids)
-        return await http.request(method, url, json=body, params={"task_id": "a"}, headers=headers)
+        return await http.request(method, url, json=body, params={"task_id": "a", "executor": "x"}, headers=headers)
 
 
 @pytest.fixture
@@ -105,7 +109,7 @@ def test_every_route_is_listed_here_and_declares_its_key(openapi):
 
 
 async def test_the_probes_need_no_key(http_with):
-    for route in OPEN:
+    for route in OPEN - {"GET /metrics"}:
         assert (await http_with().request(*route.split())).json() == {"status": "ok"}
 
 
@@ -134,8 +138,9 @@ async def test_the_same_requests_get_in_with_a_role_that_is_enough(target, acme,
     http = await http_as(acme, "strong", role)
     for route in (route for route, (roles, _) in ROUTES.items() if role in roles):
         answer = await target.call(http, route)
-        # The request is about a task and not an unknown outcome, and this tenant has no agent.
+        # The request is about a task and not an unknown outcome, this tenant has no agent, and there is no Neo4j.
         past_the_door = {"resolve": 409, "invocations": 422}.get(route.rpartition("/")[2])
+        past_the_door = 409 if "lineage" in route else past_the_door
         assert answer.status_code == past_the_door if past_the_door else answer.is_success, (route, answer.text)
         if "{" in route and not route.startswith("GET"):
             await target.renew()
@@ -159,7 +164,7 @@ async def test_an_id_out_of_reach_answers_exactly_like_one_that_does_not_exist(
             for answer in unreal:
                 assert (answer.status_code, answer.content) == (404, real.content), route
                 assert answer.headers.keys() == real.headers.keys()
-    for route in (route for route in ROUTES if "{" not in route and route.startswith("GET")):
+    for route in (route for route in ROUTES if "{" not in route and route.startswith("GET") and "lineage" not in route):
         listing = await http.get(route.split()[1], params={"goal_id": untouched.ids["goal_id"]})
         assert listing.status_code == 200
         assert not any(name in listing.text for name in untouched.ids.values()), route

@@ -1,4 +1,4 @@
-"""A loopback TCP proxy in front of the API, which a test can cut and restore."""
+"""A loopback TCP proxy in front of a server, which a test can cut and restore."""
 
 import asyncio
 from collections import Counter
@@ -39,7 +39,7 @@ class Link:
         with suppress(ConnectionError):
             while data := await reader.read(65536):
                 if self._is_cut:
-                    self.dropped[data.partition(b" HTTP/")[0].rpartition(b"/")[2].decode()] += 1
+                    self.dropped[data.partition(b" HTTP/")[0].rpartition(b"/")[2].decode("latin-1")] += 1
                     break
                 writer.write(data)
                 await writer.drain()

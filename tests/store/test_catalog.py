@@ -12,9 +12,12 @@ SHARED = {
     "platform.policies",
     "platform.quotas",
     "platform.registry",
+    "platform.sessions",
     "platform.slots",
     "platform.tenants",
+    "platform.unprojected",
     "platform.wake_ups",
+    "platform.workers",
 }
 OWN_TENANT = "(tenant_id = NULLIF(current_setting('app.tenant_id'::text, true), ''::text))"
 

@@ -1,7 +1,7 @@
 -- What clients read. Large documents are built here, in one snapshot, and pass through the API as bytes.
 
 -- name: glance
-SELECT business_instance_id, status, graph_version, event_count, authors
+SELECT business_instance_id, status, graph_version, event_count, authors, purpose
 FROM runtime.goals WHERE tenant_id = $1 AND goal_id = $2;
 
 -- name: by_idempotency_key
@@ -12,6 +12,8 @@ SELECT goal_id, tenant_id, business_instance_id, purpose, submitter, created_at,
 FROM runtime.goals
 WHERE tenant_id = $1 AND goal_id < $2 AND ($3::text IS NULL OR business_instance_id = $3)
     AND ($4::text IS NULL OR status = $4)
+    AND ($6 = '' OR strpos(lower(concat_ws(' ', purpose, submitter, goal_id, correlation_id) COLLATE pg_c_utf8),
+        lower($6 COLLATE pg_c_utf8)) > 0)
 ORDER BY goal_id DESC LIMIT $5;
 
 -- name: view
@@ -59,7 +61,9 @@ SELECT plan FROM runtime.task_graphs WHERE tenant_id = $1 AND task_graph_id = $2
 -- name: events
 SELECT event_id, tenant_id, event_type, domain, entity_type, entity_id, source_type, source_id, timestamp,
     correlation_id, causation_id, payload, policy_context, severity, version, goal_id, sequence, hash
-FROM runtime.events WHERE tenant_id = $1 AND goal_id = $2 AND sequence > $3 ORDER BY sequence LIMIT $4;
+FROM runtime.events WHERE tenant_id = $1 AND goal_id = $2 AND sequence > $3
+    AND ($5::text IS NULL OR (event_type = $5 AND entity_id = $6))
+ORDER BY sequence LIMIT $4;
 
 -- name: outcomes
 SELECT outcome_id, outcome_version, tenant_id, status, source, correlation_id, causation_id, result, errors,

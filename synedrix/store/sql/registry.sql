@@ -63,3 +63,12 @@ VALUES ($1, $2, $3, $4, $5, $6);
 
 -- name: withdraw
 DELETE FROM platform.offers WHERE offer_id = ANY ($1::text[]);
+
+-- name: worker_seen
+WITH forgotten AS (DELETE FROM platform.workers WHERE seen_at < now() - interval '1 day' AND worker_id <> $2)
+INSERT INTO platform.workers (tenant_id, worker_id, offer_ids) VALUES ($1, $2, $3)
+ON CONFLICT (tenant_id, worker_id) DO UPDATE SET offer_ids = $3, seen_at = now();
+
+-- name: workers
+SELECT * FROM platform.workers WHERE tenant_id IN ('', $1) AND seen_at > now() - make_interval(secs => $2)
+ORDER BY started_at LIMIT 1000;

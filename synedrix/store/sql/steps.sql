@@ -129,3 +129,7 @@ DELETE FROM platform.wake_ups WHERE tenant_id = $1 AND goal_id = $2;
 -- name: deliveries
 INSERT INTO platform.deliveries (tenant_id, goal_id, webhook_id, sequence)
 SELECT $1, $2, * FROM unnest($a::text[], $b::integer[]);
+
+-- name: unprojected
+INSERT INTO platform.unprojected (tenant_id, goal_id, sequence) VALUES ($1, $2, $a)
+ON CONFLICT (tenant_id, goal_id) DO UPDATE SET sequence = excluded.sequence;

@@ -1,0 +1,32 @@
+"""Routes that ask the Neo4j projection."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from synedrix.api.wire import Caller, Cursor, Id, Limit, answer, known_id
+from synedrix.domain.lineage import Causes, Touched
+from synedrix.domain.messages import Page
+from synedrix.services import lineage
+
+router = APIRouter(prefix="/v1/lineage", tags=["lineage"])
+_Name = Annotated[str | None, Query(max_length=200)]
+
+
+@router.get("/outcomes/{outcome_id}", response_model=Causes)
+async def causes(call: Caller, outcome_id: Id) -> Response:
+    """What led to an outcome."""
+    return answer(await lineage.causes(call.rt, call.who, known_id(outcome_id)))
+
+
+@router.get("/goals", response_model=Page[Touched])
+async def touched(
+    call: Caller,
+    executor: _Name = None,
+    rule: _Name = None,
+    version: _Name = None,
+    cursor: Cursor = None,
+    limit: Limit = 200,
+) -> Response:
+    """The goals in which an executor ran, or a rule, given as `POLICY_ID/RULE_ID`, matched."""
+    return answer(await lineage.touched(call.rt, call.who, executor, rule, version, cursor, limit))

@@ -1,0 +1,51 @@
+"""`/metrics`. The figures come from Postgres, so any one API process speaks for the whole deployment."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from typing import get_args
+
+from fastapi import Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from synedrix.domain.statuses import GraphStatus
+from synedrix.services.runtime import Runtime
+from synedrix.store import metrics
+
+# The name of each count, the name of its oldest one's age, and what waits.
+_WAITING = {
+    "queued": ("executions_queued", "execution_wait_seconds", "executions that no worker has taken"),
+    "limited": ("goals_limited", "limit_wait_seconds", "places in line for a limit"),
+    "approvals": ("approvals_pending", "approval_age_seconds", "requests that wait for a person"),
+    "sweeper": ("goals_overdue", "sweeper_lag_seconds", "goals past their due time"),
+    "relay": ("deliveries_pending", "relay_lag_seconds", "webhook deliveries that have not succeeded"),
+    "projection": ("goals_unprojected", "projection_lag_seconds", "goals with events that Neo4j lacks"),
+}
+
+
+class Metrics(Collector):
+    def __init__(self, rt: Runtime) -> None:
+        self._rt, self._figures, self._good_until = rt, metrics.Figures(), 0.0
+        self._reading = asyncio.Lock()
+
+    async def answer(self) -> Response:
+        """Counts and ages over all tenants, for Prometheus."""
+        # It needs no key, so asking often must not load the database.
+        async with self._reading:
+            if time.monotonic() > self._good_until:
+                self._figures = await metrics.read(self._rt.db)
+                self._good_until = time.monotonic() + 2 * self._rt.settings.check_seconds
+        return Response(generate_latest(self), media_type=CONTENT_TYPE_LATEST)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        goals = GaugeMetricFamily("synedrix_goals", "Goals by status", labels=["status"])
+        for status in get_args(GraphStatus):
+            goals.add_metric([status], self._figures.goals[status])
+        yield goals
+        for kind, (count, age, what) in _WAITING.items():
+            yield GaugeMetricFamily(f"synedrix_{count}", f"The number of {what}", self._figures.waiting[kind])
+            yield GaugeMetricFamily(
+                f"synedrix_{age}", f"The age of the oldest of the {what}", self._figures.oldest.get(kind, 0)
+            )

@@ -1,0 +1,44 @@
+"""`graph`: a plan or a goal as a picture."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from synedrix.cli.options import Apps, connect, read
+from synedrix.cli.plans import compile_offline
+from synedrix.cli.terminal import safe, say
+from synedrix.domain.errors import Refused
+
+
+async def graph(
+    what: Annotated[str, typer.Argument(metavar="PLAN|GOAL", help="A plan's file, or a goal's id.")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE.svg", help="Write SVG here.")] = None,
+    version: Annotated[int | None, typer.Option(metavar="N", min=1, help="An earlier version of a goal.")] = None,
+    app: Apps = None,
+) -> None:
+    """Print a graph as Mermaid, or write it as SVG."""
+    from synedrix.drawing.mermaid import to_mermaid
+    from synedrix.drawing.picture import picture_of
+    from synedrix.drawing.svg import to_svg
+
+    if output and output.suffix.lower() != ".svg":
+        raise Refused("--output writes SVG, so its name must end in .svg. Mermaid goes to standard output.")
+    if re.fullmatch(r"g[0-9a-f]{21}", what):
+        async with connect() as client:
+            goal = await client.goal(what, version=version)
+        picture = picture_of(goal.tasks, goal.edges, {task.task_id: task.status for task in goal.tasks})
+    elif version:
+        raise Refused("--version goes with a goal, and not with a plan.")
+    else:
+        structure = compile_offline(what, read(what), None, app or ()).structure
+        picture = picture_of((node.task for node in structure.nodes.values()), structure.links, {})
+    if not output:
+        say(to_mermaid(picture))
+        return
+    try:
+        output.write_text(to_svg(picture), encoding="utf-8")
+    except OSError as error:
+        raise Refused(f"{output} cannot be written: {error.strerror}") from None
+    say(f"Wrote {safe(output)}.")

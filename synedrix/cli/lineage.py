@@ -1,0 +1,79 @@
+"""`lineage` and `projection`."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from synedrix.cli.options import AsJson, connect
+from synedrix.cli.servers import server_settings
+from synedrix.cli.terminal import Status, count, fields, safe, say, say_items, say_json, table
+from synedrix.domain.errors import Refused
+
+if TYPE_CHECKING:
+    from synedrix.services.projecting import Projector
+
+
+async def lineage(
+    outcome_id: Annotated[str | None, typer.Argument(metavar="[OUTCOME]", help="An outcome's id.")] = None,
+    executor: Annotated[str | None, typer.Option(metavar="ID", help="List the goals in which this ran.")] = None,
+    rule: Annotated[str | None, typer.Option(metavar="POLICY/RULE", help="List the goals that this matched.")] = None,
+    version: Annotated[
+        str | None, typer.Option(metavar="V", help="Only this version of the executor or policy.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what led to an outcome, or which goals an executor or a policy rule touched."""
+    if len([given for given in (outcome_id, executor, rule) if given]) != 1 or (outcome_id and version):
+        raise Refused("Give an outcome's id, or --executor, or --rule. --version goes with the last two.")
+    async with connect() as client:
+        if not outcome_id:
+            goals = await client.touched(executor=executor, rule=rule, version=version)
+            listing = table([(goal.goal_id, goal.status) for goal in goals], ("GOAL", "STATUS"))
+            return say_items(goals) if as_json else say(*listing if goals else ["It has touched no goal."])
+        found = await client.lineage(outcome_id)
+    if as_json:
+        return say_json(found)
+    rows = [tuple(map(safe, (c.node_id, c.task_id, c.source, c.status, c.relation, c.led_to))) for c in found.causes]
+    say(*table(rows, ("CAUSE", "TASK", "SOURCE", "STATUS", "RELATION", "OUTCOME")) if rows else ["Nothing led to it."])
+    return say(*["There are more, further back."] if found.truncated else [])
+
+
+@asynccontextmanager
+async def _projector() -> AsyncIterator["Projector"]:
+    from synedrix.projection.graph import GraphStore
+    from synedrix.services.projecting import Projector
+    from synedrix.store.database import Database
+
+    settings = server_settings()
+    async with Database.open(settings) as db, aclosing(GraphStore(settings)) as store:
+        yield Projector(db, store)
+
+
+async def rebuild(
+    tenant: Annotated[str, typer.Option("--tenant", metavar="TENANT", help="The tenant's id.")], as_json: AsJson = False
+) -> None:
+    """Erase a tenant's projection, and make it again from Postgres."""
+    async with _projector() as projector:
+        goals = await projector.rebuild(tenant)
+    return say_json({"goals": goals}) if as_json else say(f"Projected {count(goals, 'goal')}.")
+
+
+async def status(
+    tenant: Annotated[str | None, typer.Option("--tenant", metavar="TENANT", help="Only this tenant.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show whether Neo4j answers, and how far it is behind."""
+    async with _projector() as projector:
+        found = await projector.status(tenant)
+    if as_json:
+        say_json(found)
+    else:
+        behind = (
+            f"{count(found.goals_behind, 'goal')}, by up to {found.lag_seconds:g} s"
+            if found.goals_behind
+            else "nothing"
+        )
+        say(*fields({"Neo4j": "answers" if found.reachable else "cannot be reached", "Behind": behind}))
+    raise typer.Exit(Status.DONE if found.reachable else Status.UNREACHABLE)

@@ -1,0 +1,162 @@
+"""The list of goals, and the pages of one goal."""
+
+import asyncio
+import difflib
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, get_args
+from urllib.parse import quote, urlencode
+
+from fastapi import APIRouter, Path, Query, Response
+from markupsafe import Markup
+
+from synedrix.console.rendering import address, as_json, page, see
+from synedrix.console.timeline import timeline_of
+from synedrix.console.visits import Visit, Visitor
+from synedrix.domain.forms import read_form
+from synedrix.domain.messages import Control
+from synedrix.domain.records import GoalView
+from synedrix.domain.statuses import GraphStatus
+from synedrix.domain.text import TASK_SIGNS
+from synedrix.domain.values import decode
+from synedrix.drawing.picture import picture_of
+from synedrix.drawing.svg import to_svg
+from synedrix.services import goals, reading
+
+router = APIRouter(prefix="/goals")
+Id = Annotated[str, Path(pattern=r"^[\w-]{1,64}$")]
+Cursor = Annotated[str | None, Query(pattern=r"^[\w-]{1,64}$")]
+Version = Annotated[int | None, Query(ge=1, le=1_000_000)]
+Count = Annotated[int, Query(ge=0, lt=2**31)]
+_NEWS_SECONDS = 25
+
+
+@router.get("")
+async def list_goals(
+    visit: Visitor,
+    status: GraphStatus | Literal[""] = "",
+    search: Annotated[str, Query(max_length=200)] = "",
+    cursor: Cursor = None,
+) -> Response:
+    found = await reading.list_goals(visit.rt, visit.who, status or None, cursor, 25, search)
+    statuses = [name for name in get_args(GraphStatus) if name != "validated"]
+    return page(visit.request, "goals", goals=found, status=status, search=search, cursor=cursor, statuses=statuses)
+
+
+async def _read(visit: Visit, goal_id: str, version: int | None) -> GoalView:
+    text = await reading.view(visit.rt, visit.who, goal_id, version)
+    return await asyncio.to_thread(lambda: GoalView.model_validate(decode(text)))
+
+
+async def _tab(visit: Visit, tab: str, goal: GoalView, version: int | None, **values: Any) -> Response:
+    newest = (await reading.glance(visit.rt, visit.who, goal.goal_id)).graph_version
+    counts = Counter[str](task.status for task in goal.tasks)
+    shared = {
+        "goal": goal,
+        "tab": tab,
+        "version": version,
+        "newest": newest,
+        "counts": {status: counts[status] for status in reversed(TASK_SIGNS) if status in counts},
+        "temporal": _temporal_link(visit, goal),
+    }
+    return await asyncio.to_thread(page, visit.request, f"goal_{tab}", **shared, **values)
+
+
+def _temporal_link(visit: Visit, goal: GoalView) -> str | None:
+    settings, query = visit.rt.settings, urlencode({"query": f'SynedrixGoalId="{goal.goal_id}"'})
+    base = settings.temporal_ui_url.rstrip("/")
+    return f"{base}/namespaces/{quote(settings.temporal_namespace)}/workflows?{query}" if base else None
+
+
+async def _about_task(visit: Visit, goal: GoalView, task_id: str | None) -> dict[str, Any] | None:
+    if not (task := next((task for task in goal.tasks if task.task_id == task_id), None)):
+        return None
+    asker, is_newest = (visit.rt, visit.who, goal.goal_id), goal.graph.superseded_at is None
+    attempts = [run for run in goal.executions if run.task_id == task.task_id]
+    calls, cursor = [], None
+    while task.executor.type == "agent" and (found := await reading.tool_calls(*asker, cursor, 200)):
+        calls += [call for call in found.items if call.task_id == task.task_id]
+        if not (cursor := found.next_cursor) or len(calls) >= 200:
+            break
+    return {
+        "task": task,
+        "links": [edge for edge in goal.edges if edge.target_task_id == task.task_id],
+        "attempts": attempts[-20:],
+        "outcomes": await reading.outcomes_by_id(*asker, [run.outcome_id for run in attempts[-20:] if run.outcome_id]),
+        "requests": [request for request in goal.approvals if request.task_id == task.task_id],
+        "decisions": await reading.events_about(*asker, "policy.decided", task.task_id),
+        "calls": calls,
+        "why": await reading.why(*asker, task.task_id) if is_newest and task.status != "succeeded" else None,
+    }
+
+
+@router.get("/{goal_id}")
+async def graph(visit: Visitor, goal_id: Id, version: Version = None, task: str | None = None) -> Response:
+    goal = await _read(visit, goal_id, version)
+    picture = picture_of(goal.tasks, goal.edges, {each.task_id: each.status for each in goal.tasks})
+    svg = await asyncio.to_thread(to_svg, picture, lambda name: address("goals", goal_id, version=version, task=name))
+    return await _tab(visit, "graph", goal, version, svg=Markup(svg), about=await _about_task(visit, goal, task))
+
+
+@router.get("/{goal_id}/task")
+async def task_panel(visit: Visitor, goal_id: Id, version: Version = None, task: str | None = None) -> Response:
+    goal = await _read(visit, goal_id, version)
+    return page(visit.request, "task", goal=goal, version=version, about=await _about_task(visit, goal, task))
+
+
+@router.get("/{goal_id}/timeline")
+async def timeline(visit: Visitor, goal_id: Id, version: Version = None) -> Response:
+    goal = await _read(visit, goal_id, version)
+    now = goal.graph.superseded_at or datetime.now(UTC)
+    return await _tab(visit, "timeline", goal, version, timeline=timeline_of(goal, now))
+
+
+@router.get("/{goal_id}/versions")
+async def versions(visit: Visitor, goal_id: Id, version: Version = None, against: Version = None) -> Response:
+    goal, asker = await _read(visit, goal_id, version), (visit.rt, visit.who, goal_id)
+    shown = goal.graph.graph_version
+    against = against or max(shown - 1, 1)
+    plans = [as_json(await reading.plan(*asker, number)).split("\n") for number in (against, shown)]
+    # Comparing takes time with the square of the length.
+    too_long = max(map(len, plans)) > 20_000
+    lines = (
+        []
+        if too_long
+        else await asyncio.to_thread(lambda: list(difflib.unified_diff(plans[0], plans[1], lineterm="", n=4))[2:])
+    )
+    replans = await reading.events_about(*asker, "goal.replanned", goal_id)
+    return await _tab(
+        visit, "versions", goal, version, replans=replans, against=against, diff=lines, too_long=too_long, plan=plans[1]
+    )
+
+
+@router.get("/{goal_id}/audit")
+async def audit(visit: Visitor, goal_id: Id, after: Count = 0) -> Response:
+    goal, asker = await _read(visit, goal_id, None), (visit.rt, visit.who, goal_id)
+    events = (await reading.events(*asker, after, 200))[0]
+    return await _tab(visit, "audit", goal, None, events=events, after=after, check=await reading.verify_audit(*asker))
+
+
+@router.get("/{goal_id}/audit.json")
+async def export(visit: Visitor, goal_id: Id) -> Response:
+    record = await reading.export_audit(visit.rt, visit.who, goal_id)
+    return Response(
+        record, media_type="application/json", headers={"Content-Disposition": f'attachment; filename="{goal_id}.json"'}
+    )
+
+
+@router.get("/{goal_id}/news")
+async def news(visit: Visitor, goal_id: Id, after: Count = 0) -> Response:
+    """200 as soon as there is an event past `after`, and 204 if there has been none for a while."""
+    found = (await reading.events(visit.rt, visit.who, goal_id, after, 1, _NEWS_SECONDS))[0]
+    return Response(status_code=200 if found.items else 204)
+
+
+@router.post("/{goal_id}/{action}")
+async def control(visit: Visitor, goal_id: Id, action: Literal["pause", "resume", "cancel"]) -> Response:
+    reason = read_form(Control, await visit.form()).reason
+    if action == "cancel":
+        await goals.cancel(visit.rt, visit.who, goal_id, reason)
+    else:
+        await goals.set_paused(visit.rt, visit.who, goal_id, action == "pause", reason)
+    return see("goals", goal_id)

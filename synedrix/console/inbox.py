@@ -1,0 +1,67 @@
+"""The requests that wait for people, and answering one. Only a POST decides anything."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Response
+
+from synedrix.console.goals import Cursor, Id
+from synedrix.console.rendering import page, see
+from synedrix.console.visits import Visit, Visitor
+from synedrix.domain.documents import read_document
+from synedrix.domain.errors import Problem, Refused
+from synedrix.domain.forms import read_form
+from synedrix.domain.messages import Decide, Edit, Resolve
+from synedrix.domain.records import Approval
+from synedrix.domain.statuses import ApprovalStatus
+from synedrix.domain.values import Json
+from synedrix.services import approvals
+
+router = APIRouter(prefix="/inbox")
+Action = Literal["approve", "reject", "edit", "happened", "did-not-happen"]
+
+
+@router.get("")
+async def inbox(visit: Visitor, status: ApprovalStatus = "pending", cursor: Cursor = None) -> Response:
+    found = await approvals.list_approvals(visit.rt, visit.who, status, None, cursor, 25)
+    return page(visit.request, "inbox", requests=found, status=status, cursor=cursor)
+
+
+async def _show(
+    visit: Visit,
+    approval_id: str,
+    status: int = 200,
+    problems: list[Problem] | None = None,
+    typed: dict[str, str] | None = None,
+) -> Response:
+    briefing = await approvals.brief(visit.rt, visit.who, approval_id)
+    return page(visit.request, "request", status, briefing=briefing, problems=problems or [], typed=typed or {})
+
+
+@router.get("/{approval_id}")
+async def request(visit: Visitor, approval_id: Id) -> Response:
+    return await _show(visit, approval_id)
+
+
+@router.post("/{approval_id}/{action}")
+async def answer(visit: Visitor, approval_id: Id, action: Action) -> Response:
+    form = await visit.form()
+    try:
+        return see("inbox", (await _act(visit, approval_id, action, form)).approval_id)
+    except Refused as refusal:
+        # What was typed comes back, so that a slip costs nothing.
+        return await _show(visit, approval_id, refusal.http_status, refusal.errors, form)
+
+
+async def _act(visit: Visit, approval_id: str, action: Action, form: dict[str, str]) -> Approval:
+    def value(name: str) -> Json:
+        return read_document(form.get(name, "null").encode(), "json", visit.rt.settings).value
+
+    asker, comment = (visit.rt, visit.who, approval_id), read_form(Decide, {"comment": form.get("comment")}).comment
+    if action == "edit":
+        return await approvals.edit(*asker, read_form(Edit, {"input": value("input"), "comment": comment}))
+    if action in ("approve", "reject"):
+        return await approvals.decide(*asker, "approved" if action == "approve" else "rejected", comment)
+    happened = action == "happened"
+    return await approvals.resolve(
+        *asker, Resolve(happened=happened, result=value("result") if happened else None, comment=comment)
+    )

@@ -1,0 +1,26 @@
+"""What the tenant's plans can use, who serves it, and the rules that govern it."""
+
+from collections import Counter
+
+from fastapi import APIRouter, Response
+
+from synedrix.console.rendering import page
+from synedrix.console.visits import Visitor
+from synedrix.domain.catalog import offer_id, short_name
+from synedrix.services import policies, reading
+
+router = APIRouter()
+
+
+@router.get("/registry")
+async def registry(visit: Visitor) -> Response:
+    executors = {offer_id(executor.key): executor for executor in await reading.executors(visit.rt, visit.who)}
+    workers = await reading.workers(visit.rt, visit.who)
+    serving = Counter(name for worker in workers for name in worker.offer_ids)
+    return page(
+        visit.request,
+        "registry",
+        executors=[(executor, short_name(executor.app), serving[name]) for name, executor in executors.items()],
+        workers=[(w, sorted({short_name(executors[n].app) for n in w.offer_ids if n in executors})) for w in workers],
+        policies=await policies.list_policies(visit.rt, visit.who, None),
+    )

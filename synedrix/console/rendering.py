@@ -1,0 +1,78 @@
+"""Templates, and how values are shown in them. Numbers are written here, since JavaScript would round them."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import msgspec
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from synedrix.domain.text import TASK_SIGNS, safe
+from synedrix.domain.values import Json, encode
+from synedrix.drawing.picture import in_words
+from synedrix.drawing.svg import LINES
+
+_SIGNS = TASK_SIGNS | {
+    **dict.fromkeys(("completed", "approved", "success", "allow", "available"), "✓"),
+    **dict.fromkeys(("rejected", "failure", "timed_out", "timeout"), "✗"),
+    **dict.fromkeys(("suspended", "require_approval", "proposed", "waiting"), "?"),
+    **dict.fromkeys(("partially_completed", "partial"), "◐"),
+    **dict.fromkeys(("block", "expired", "unavailable"), "⊘"),
+    "active": "●",
+    "withdrawn": "■",
+}
+
+
+def _visible(value: object) -> object:
+    """Everything that a template prints passes here, so no hidden or reordering character reaches a reviewer."""
+    if value is None:
+        return ""
+    return "\n".join(map(safe, value.split("\n"))) if type(value) is str else value
+
+
+def as_json(value: Json, most: int | None = None) -> str:
+    text = msgspec.json.format(encode(value), indent=2).decode()
+    return text if most is None or len(text) <= most else f"{text[:most]}\n… and {len(text) - most:,} more characters"
+
+
+def _moment(time: datetime) -> Markup:
+    return Markup('<time datetime="{}">{}</time>').format(
+        time.isoformat(), f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+    )
+
+
+def _span(length: timedelta) -> str:
+    seconds = max(length.total_seconds(), 0)
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
+        if seconds >= size:
+            return f"{seconds / size:.{0 if seconds >= 10 * size else 1}f} {unit}"
+    return f"{seconds * 1000:.0f} ms"
+
+
+def address(*parts: str, **query: object) -> str:
+    given = urlencode({name: value for name, value in query.items() if value})
+    return "/console/" + "/".join(quote(part, safe="") for part in parts) + (f"?{given}" if given else "")
+
+
+_templates = Environment(
+    loader=PackageLoader("synedrix.console"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_visible,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters |= {"json": as_json, "moment": _moment, "span": _span, "in_words": in_words}
+_templates.globals |= {"address": address, "signs": _SIGNS, "lines": LINES, "now": lambda: datetime.now(UTC)}
+
+
+def page(request: Request, name: str, status_code: int = 200, /, **values: Any) -> HTMLResponse:
+    visit = getattr(request.state, "visit", None)
+    return HTMLResponse(_templates.get_template(f"{name}.html").render(visit=visit, **values), status_code)
+
+
+def see(*parts: str, **query: object) -> RedirectResponse:
+    return RedirectResponse(address(*parts, **query), 303)

@@ -1,0 +1,184 @@
+"""A goal's events as the nodes and relationships of the projection. They hold ids and statuses, and no values."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from synedrix.domain.records import Event, ExecutorRef, Goal
+from synedrix.domain.structure import Structure
+from synedrix.domain.values import Json, to_text
+
+Label = Literal["Task", "Execution", "Outcome", "PolicyDecision", "Rule", "Capability", "Agent", "Executor", "Goal"]
+Properties = dict[str, Any]
+
+
+class Ref(NamedTuple):
+    label: Label
+    # Begins with the tenant, so no two tenants share a node.
+    key: str
+
+
+def ref(label: Label, tenant_id: str, *names: object) -> Ref:
+    return Ref(label, to_text([tenant_id, *names]))
+
+
+@dataclass
+class Facts:
+    nodes: dict[Ref, Properties] = field(default_factory=dict)
+    relationships: dict[tuple[Ref, str, Ref], Properties] = field(default_factory=dict)
+
+
+class Cause(BaseModel):
+    """`node_id` is an outcome or a policy decision, and `led_to` is the outcome that it is related to."""
+
+    kind: Literal["outcome", "policy_decision"]
+    node_id: str
+    relation: str
+    led_to: str
+    goal_id: str
+    task_id: str
+    status: str
+    source: str
+
+
+class Causes(BaseModel):
+    outcome_id: str
+    causes: list[Cause]
+    truncated: bool
+
+
+class Touched(BaseModel):
+    goal_id: str
+    status: str
+
+
+class Fold:
+    """Takes a goal's events in order. The facts follow from them alone, however they are cut into batches."""
+
+    def __init__(self, goal: Goal) -> None:
+        self.goal, self.sequence, self.facts = goal, 0, Facts()
+        self._version, self._structure = 0, Structure((), (), None, "")
+        self._goal = ref("Goal", goal.tenant_id, goal.goal_id)
+        self._latest: dict[str, Ref] = {}
+        self._escalated: dict[str, Ref] = {}
+        self._decisions: dict[str, list[Ref]] = defaultdict(list)
+        self._running: dict[str, Ref] = {}
+
+    def _node(self, label: Label, *names: object, **properties: Json) -> Ref:
+        found = ref(label, self.goal.tenant_id, *names)
+        self.facts.nodes.setdefault(found, {}).update(properties)
+        return found
+
+    def _own(self, label: Label, *names: object, **properties: Json) -> Ref:
+        within = {"goal_id": self.goal.goal_id, "business_instance_id": self.goal.business_instance_id}
+        return self._node(label, self.goal.goal_id, *names, **within, **properties)
+
+    def _relate(self, source: Ref, relation: str, target: Ref, **properties: Json) -> None:
+        self.facts.relationships[source, relation, target] = properties
+
+    def _task(self, task_id: str) -> Ref:
+        return ref("Task", self.goal.tenant_id, self.goal.goal_id, self._version, task_id)
+
+    def _executor(self, executor: ExecutorRef) -> Ref:
+        label: Label = "Agent" if executor.type == "agent" else "Executor"
+        return self._node(label, executor.id, executor.version, id=executor.id, version=executor.version)
+
+    def take(self, event: Event, structure: Structure | None, outcomes: Mapping[str, Json]) -> None:
+        """`structure` is the version that this event brings in, if it does."""
+        self.sequence, payload = event.sequence, event.payload
+        if structure:
+            self._new_version(structure)
+        elif event.entity_type == "goal" and "status" in payload:
+            self._own("Goal", status=payload["status"])
+        elif event.event_type == "task.started":
+            self._execution(event.entity_id, payload["execution_id"], payload["attempt"])
+        elif event.event_type == "agent.tool.intended":
+            self._relate(
+                self._running[event.entity_id], "RAN", self._executor(ExecutorRef(**payload["intent"]["executor"]))
+            )
+        elif event.event_type == "policy.decided":
+            self._decision(event)
+        elif event.event_type == "approval.requested" and payload["kind"] == "outcome_unknown":
+            if payload["task_id"] in self._latest and payload["task_id"] not in self._running:
+                self._escalated[payload["task_id"]] = self._latest[payload["task_id"]]
+        elif event.entity_type == "outcome":
+            self._outcome(payload["task_id"], outcomes[event.entity_id])
+
+    def _new_version(self, structure: Structure) -> None:
+        self._version, self._structure = self._version + 1, structure
+        goal = self._own("Goal", correlation_id=self.goal.correlation_id, graph_version=self._version)
+        for name, node in structure.nodes.items():
+            task, capability = (
+                self._own("Task", self._version, name, task_id=name, graph_version=self._version),
+                node.task.required_capability,
+            )
+            self._relate(goal, "HAS_TASK", task)
+            self._relate(task, "EXECUTED_BY", self._executor(node.task.executor))
+            self._relate(task, "USES_CAPABILITY", self._node("Capability", capability, name=capability))
+            types = defaultdict(set)
+            for link in node.links:
+                types[link.source_task_id].add(link.edge_type)
+            for source, kinds in types.items():
+                self._relate(task, "DEPENDS_ON", self._task(source), edge_types=",".join(sorted(kinds)))
+
+    def _execution(self, task_id: str, execution_id: str, attempt: int, ran: bool = True) -> Ref:
+        execution = self._running[task_id] = self._own(
+            "Execution", execution_id, execution_id=execution_id, attempt=attempt
+        )
+        self._relate(self._task(task_id), "ATTEMPTED", execution)
+        if ran:
+            self._relate(execution, "RAN", self._executor(self._structure.nodes[task_id].task.executor))
+        return execution
+
+    def _decision(self, event: Event) -> None:
+        told = {name: event.payload[name] for name in ("decision", "stage", "capability")}
+        decision = self._own("PolicyDecision", event.event_id, event_id=event.event_id, task_id=event.entity_id, **told)
+        self._decisions[event.entity_id].append(decision)
+        self._relate(self._task(event.entity_id), "JUDGED_BY", decision)
+        for rule in (event.policy_context or {})["rules"]:
+            named = {name: rule[name] for name in ("scope", "policy_id", "rule_id", "policy_version")}
+            self._relate(decision, "MATCHED", self._node("Rule", *named.values(), **named))
+
+    def _outcome(self, task_id: str, envelope: Json) -> None:
+        outcome, context = self._envelope(task_id, envelope, envelope["outcome_id"]), envelope["execution_context"]
+        if execution_id := context["execution_id"]:
+            # One that was withdrawn before a worker took it has had no event of its own.
+            execution = self._running.get(task_id) or self._execution(
+                task_id, execution_id, context["attempt"], ran=False
+            )
+            self._relate(execution, "PRODUCED", outcome)
+        self._running.pop(task_id, None)
+        for decision in self._decisions.pop(task_id, ()):
+            self._relate(outcome, "GOVERNED_BY", decision)
+        for link in self._structure.nodes[task_id].links:
+            if (earlier := self._latest.get(link.source_task_id)) and link.edge_type == "governance":
+                self._relate(outcome, "GOVERNED_BY", earlier)
+            elif earlier:
+                self._relate(earlier, "CONTRIBUTED_TO", outcome)
+        if earlier := self._escalated.pop(task_id, None):
+            self._relate(earlier, "ESCALATED_TO", outcome)
+        if envelope["status"] == "escalated":
+            self._escalated[task_id] = outcome
+        self._latest[task_id] = outcome
+
+    def _envelope(self, task_id: str, envelope: Json, outcome_id: str) -> Ref:
+        """A nested outcome is named by its place, as a remote agent's own ids need not be unique."""
+        source = envelope["source"]
+        told = {"status": envelope["status"], "source": f"{source['id']}@{source['version']}"}
+        outcome = self._own("Outcome", outcome_id, outcome_id=outcome_id, task_id=task_id, **told)
+        nested = envelope["execution_context"].get("sub_workflow_outcomes")
+        for place, child in enumerate(nested if isinstance(nested, list) else (), 1):
+            if _is_envelope(child):
+                self._relate(outcome, "INVOKED", self._envelope(task_id, child, f"{outcome_id}_{place}"))
+        return outcome
+
+
+def _is_envelope(value: Json) -> bool:
+    """What a remote agent nests has not been checked."""
+    match value:
+        case {"status": str(), "source": {"id": str(), "version": str()}, "execution_context": dict()}:
+            return True
+    return False

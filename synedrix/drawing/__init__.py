@@ -1,0 +1,1 @@
+"""A graph as Mermaid or SVG, for the command line and the console."""

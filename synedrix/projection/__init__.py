@@ -1,0 +1,1 @@
+"""Neo4j. It is fed from the event log, and nothing that runs a goal ever reads it."""

@@ -1,0 +1,85 @@
+"""Feeding the projection from the event log, and rebuilding it."""
+
+from cachetools import TTLCache
+from pydantic import BaseModel
+
+from synedrix.domain.errors import NotFound
+from synedrix.domain.lineage import Facts, Fold, ref
+from synedrix.projection.graph import GraphStore, GraphStoreDown
+from synedrix.store import projection, quotas, records
+from synedrix.store import state as stored
+from synedrix.store.database import Database
+
+_EVENTS_AT_ONCE = 1000
+
+
+class ProjectionStatus(BaseModel):
+    reachable: bool
+    goals_behind: int
+    lag_seconds: float
+
+
+class Projector:
+    def __init__(self, db: Database, store: GraphStore) -> None:
+        self._db, self._store = db, store
+        # Without its fold, a goal's events are read again from the first.
+        self._folds: TTLCache[tuple[str, str], Fold] = TTLCache(100, ttl=30)
+
+    async def catch_up(self, tenant_id: str, goal_id: str) -> int:
+        """Returns the last event that is now projected."""
+        await self._store.ensure_schema()
+        goal, fold = ref("Goal", tenant_id, goal_id), self._folds.pop((tenant_id, goal_id), None)
+        cursor = await self._store.cursor(goal)
+        while True:
+            fold = fold if fold and fold.sequence <= cursor else None
+            after = fold.sequence if fold else 0
+            fold = await self._read(tenant_id, goal_id, fold, min(cursor - after, _EVENTS_AT_ONCE) or _EVENTS_AT_ONCE)
+            facts, fold.facts = fold.facts, Facts()
+            if fold.sequence == after:
+                self._folds[tenant_id, goal_id] = fold
+                return after
+            if fold.sequence > cursor:
+                written = await self._store.write(tenant_id, goal, cursor, fold.sequence, facts)
+                cursor = fold.sequence if written else await self._store.cursor(goal)
+
+    async def _read(self, tenant_id: str, goal_id: str, fold: Fold | None, most: int) -> Fold:
+        async with self._db.tenant(tenant_id, snapshot=True) as tx:
+            events = await records.events(tx, goal_id, fold.sequence if fold else 0, most)
+            outcomes = await projection.outcomes(
+                tx, goal_id, [e.entity_id for e in events if e.entity_type == "outcome"]
+            )
+            for event in events:
+                structure = None
+                if event.event_type in ("goal.submitted", "goal.replanned"):
+                    goal, structure = await stored.version(tx, goal_id, event.payload.get("graph_version", 1))
+                    fold = fold or Fold(goal)
+                assert fold
+                fold.take(event, structure, outcomes)
+        assert fold
+        return fold
+
+    async def rebuild(self, tenant_id: str) -> int:
+        """Returns the number of goals. Workers may go on projecting meanwhile."""
+        async with self._db.tenant(tenant_id) as tx:
+            if not await quotas.share(tx):
+                raise NotFound("there is no such tenant")
+        await self._store.ensure_schema()
+        await self._store.erase(tenant_id)
+        done, before = 0, None
+        while True:
+            async with self._db.tenant(tenant_id) as tx:
+                if not (goals := await records.goals(tx, None, None, before, 1000)):
+                    return done
+            for goal in goals:
+                await self.catch_up(tenant_id, goal.goal_id)
+            done, before = done + len(goals), goals[-1].goal_id
+
+    async def status(self, tenant_id: str | None) -> ProjectionStatus:
+        try:
+            async with self._store.transaction() as cypher:
+                reachable = bool(await cypher("RETURN 1 AS one"))
+        except GraphStoreDown:
+            reachable = False
+        async with self._db.platform() as connection:
+            behind, lag = await projection.backlog(connection, tenant_id)
+        return ProjectionStatus(reachable=reachable, goals_behind=behind, lag_seconds=round(lag, 1))

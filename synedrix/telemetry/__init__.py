@@ -1,0 +1,1 @@
+"""Logs and spans. They carry ids, statuses and capability names, and never a tenant's values."""
