@@ -37,6 +37,9 @@ class Settings(BaseSettings, Limits):
     langfuse_public_key: str = ""
     langfuse_secret_key: str = Field("", repr=False)
     trace_content: bool = False
+    planner_model: str = ""
+    planner_options: str = Field("", repr=False)
+    release_keys: Annotated[list[str], NoDecode] = []
 
     lease_seconds: PositiveFloat = 15
     sweep_seconds: PositiveFloat = 1
@@ -44,13 +47,14 @@ class Settings(BaseSettings, Limits):
     linger_seconds: PositiveFloat = 30
     executor_grace_seconds: PositiveFloat = 60
     drain_seconds: PositiveFloat = 25
+    upkeep_seconds: PositiveFloat = 60
     hook_seconds: PositiveFloat = 5
     model_retry_seconds: PositiveFloat = 2
     webhook_retry_seconds: PositiveFloat = 5
     worker_concurrency: PositiveInt = 100
     history_events: PositiveInt = 4000
 
-    @field_validator("webhook_allow", "local_hosts", mode="before")
+    @field_validator("webhook_allow", "local_hosts", "release_keys", mode="before")
     @classmethod
     def _split(cls, value: object) -> object:
         return value.replace(",", " ").split() if isinstance(value, str) else value

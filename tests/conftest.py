@@ -8,6 +8,7 @@ from synedrix.local import control
 from synedrix.local.services import settings_for
 from synedrix.settings import Settings
 from synedrix.store.database import Database
+from tests.planning.support import KEY
 from tests.tenants import Tenant
 
 # Temporal's test server cannot skip time, so every wait is short and real.
@@ -18,6 +19,7 @@ QUICK = {
     "linger_seconds": 2,
     "executor_grace_seconds": 6,
     "hook_seconds": 1,
+    "upkeep_seconds": 1,
     "webhook_retry_seconds": 0.1,
 }
 
@@ -36,7 +38,8 @@ def webhook_socket():
 
 @pytest.fixture(scope="session")
 def stack_settings(webhook_socket):
-    return {**QUICK, "webhook_allow": f"http://127.0.0.1:{webhook_socket.getsockname()[1]}/hooks"}
+    hooks_url = f"http://127.0.0.1:{webhook_socket.getsockname()[1]}/hooks"
+    return {**QUICK, "webhook_allow": hooks_url, "release_keys": KEY.public_key().public_bytes_raw().hex()}
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,8 @@ def write_files(manual, folder):
     """Each example that is not typed in a shell is a file, which names itself in its first line."""
     for language, body in examples(manual):
         if language not in ("console", "sh"):
-            (folder / re.match(r"# (\S+)\n", body)[1]).write_text(body)
+            (file := folder / re.match(r"# (\S+)\n", body)[1]).parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(body)
 
 
 def _pattern_of(shown, named):

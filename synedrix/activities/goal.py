@@ -17,11 +17,11 @@ from synedrix.domain.scheduling import inline
 from synedrix.domain.scheduling.inline import Lookahead
 from synedrix.domain.scheduling.state import goal_of
 from synedrix.domain.scheduling.step import Step
-from synedrix.domain.transport import Advance, Execute, Next, RunInline
+from synedrix.domain.transport import Advance, Execute, Fire, Next, RunInline
 from synedrix.domain.work import Report, Work
 from synedrix.executors.runner import Runner
 from synedrix.processes import log_fault
-from synedrix.services import work
+from synedrix.services import schedules, work
 from synedrix.services.runtime import Runtime
 from synedrix.services.work import StoreControl
 from synedrix.telemetry import logs
@@ -48,7 +48,7 @@ class GoalActivities:
         self._rt, self._runner, self._worker_id = rt, runner, worker_id
 
     def all(self) -> list[Callable[..., Any]]:
-        return [self.advance, self.execute, self.run_inline]
+        return [self.advance, self.execute, self.run_inline, self.fire]
 
     @activity.defn(name=transport.ADVANCE)
     async def advance(self, asked: Advance) -> Next:
@@ -96,6 +96,12 @@ class GoalActivities:
         if control.next and control.next != told:
             self._rt.transport.wake(asked.tenant_id, goal_of(asked.execution_id), control.next, "due")
 
+    @activity.defn(name=transport.FIRE)
+    async def fire(self, asked: Fire) -> None:
+        with _scrubbed(f"schedule {asked.schedule_id}", asked.tenant_id, ""):
+            # Temporal has put the time that this is for at the end of the workflow's id.
+            await schedules.fire(self._rt, asked.tenant_id, asked.schedule_id, activity.info().workflow_id or "")
+
     @activity.defn(name=transport.RUN_INLINE)
     async def run_inline(self, asked: RunInline) -> Next:
         """It holds no lease. Nothing inline has an effect, so if it is lost the tasks are simply run again."""
@@ -124,8 +130,8 @@ class GoalActivities:
         stop_at = time.monotonic() + _GROUP_SECONDS
         while time.monotonic() < stop_at and (todo := ahead.next()):
             if not (report := await self._runner.call_inline(todo)):
-                return done, [*ahead.unfit, todo.task_id]
+                return done, [*ahead.unfit, todo.state_id]
             done.append((todo, report))
             if report.status == "success":
-                ahead.succeeded(todo.task_id, report.result)
+                ahead.succeeded(todo.state_id, report.result)
         return done, ahead.unfit

@@ -14,7 +14,7 @@ from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from synedrix.agents import own_graphs, tools, topologies
-from synedrix.agents.checkpoints import LeaseLost, PostgresCheckpoints
+from synedrix.agents.checkpoints import PostgresCheckpoints
 from synedrix.agents.models import Model, address_of, keys_of, shun_langsmith
 from synedrix.agents.patterns import Consensus, Role, cast_of, takes
 from synedrix.agents.run import Run
@@ -29,6 +29,7 @@ from synedrix.executors.answers import Concluded, TaskError
 from synedrix.executors.context import Context, Revoked
 from synedrix.executors.results import Unstorable, storable
 from synedrix.executors.signatures import CONTEXT_KEY, Signature
+from synedrix.store.state import LeaseLost
 
 
 class Agent:

@@ -1,7 +1,7 @@
 """The public `App`: functions and tools, and with them agents and the outside tools that those use."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from synedrix.agents.extras import require
 from synedrix.agents.patterns import Pattern, Role, cast_of
@@ -42,6 +42,7 @@ class App(plain.App):
         input: Any = None,
         output: Any = None,
         tools: Sequence[Tool | Permission] = (),
+        lead_tools: Sequence[Tool] | None = None,
         pattern: Pattern | ExecutionPattern | None = None,
         graph: Callable[..., Any] | None = None,
         model_options: Mapping[str, Any] | None = None,
@@ -103,7 +104,7 @@ class App(plain.App):
             instructions,
             model=model,
             model_options=model_options,
-            tools=list(declaration.ceiling),
+            tools=list(declaration.ceiling) if lead_tools is None else _listed(lead_tools),
             pattern=shape,
         )
         tool_ids = {tool: toolbox.id_of(tool) for role in cast_of(lead) for tool in role.tools}
@@ -137,10 +138,11 @@ class App(plain.App):
         runtime_engine: RuntimeEngine = "n8n-aiagent",
         family: str = "domain",
         execution_scope: Sequence[ExecutionScope] = (),
+        callback_ms: int | None = None,
         timeout_ms: int | None = None,
     ) -> None:
         """An agent behind the HTTP invocation contract. Its tools are beyond this gate, so the whole call is gated."""
-        from synedrix.agents.remote import RemoteAgent
+        from synedrix.agents.remote import Remote
 
         terms = {"side_effect_class": side_effect_class, "approval_tier": "policy"}
         declaration = self._register(
@@ -162,10 +164,42 @@ class App(plain.App):
             agent=declaration,
             side_effect_class=side_effect_class,
             idempotent=side_effect_class == "none",
+            callback_ms=callback_ms,
             timeout_ms=timeout_ms,
         )
-        remote = RemoteAgent(declaration, Endpoint(url, headers or {}))
-        self._declare("agent", options, remote.run, Signature.between(input, output))
+        self._declare("agent", options, Remote(Endpoint(url, headers or {})).run, Signature.between(input, output))
+
+    def workflow(
+        self,
+        capability: str,
+        *,
+        url: str,
+        side_effect_class: SideEffectClass,
+        headers: Mapping[str, str] | None = None,
+        input: Any = None,
+        output: Any = Any,
+        idempotent: bool = False,
+        approval_mode: Literal["hitl"] | None = None,
+        callback_ms: int | None = None,
+        timeout_ms: int | None = None,
+        concurrency: int | None = None,
+        rate: str | None = None,
+    ) -> None:
+        """A workflow behind a webhook, such as n8n's. With `callback_ms`, its outcome may come that much later."""
+        from synedrix.agents.remote import Remote
+
+        options = checked(
+            ExecutorOptions,
+            capability=capability,
+            side_effect_class=side_effect_class,
+            idempotent=idempotent or side_effect_class == "none",
+            approval_mode=approval_mode,
+            callback_ms=callback_ms,
+            timeout_ms=timeout_ms,
+            concurrency=concurrency,
+            rate=rate,
+        )
+        self._declare("workflow", options, Remote(Endpoint(url, headers or {})).run, Signature.between(input, output))
 
     def _register(
         self,

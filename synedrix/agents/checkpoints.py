@@ -25,12 +25,9 @@ from synedrix.executors.runner import persist
 from synedrix.store import checkpoints
 from synedrix.store.checkpoints import Part, Stored
 from synedrix.store.database import Database, Transaction
+from synedrix.store.state import hold_lease
 
 T = TypeVar("T")
-
-
-class LeaseLost(Exception):
-    """Another worker may have this thread now."""
 
 
 def on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> T:
@@ -148,8 +145,8 @@ class PostgresCheckpoints(BaseCheckpointSaver[int]):
     async def _put(self, config: RunnableConfig, parts: list[Part]) -> None:
         async def write() -> None:
             async with self._db.tenant(self._tenant_id) as tx:
-                if self._lease and not await checkpoints.hold_lease(tx, self._lease):
-                    raise LeaseLost
+                if self._lease:
+                    await hold_lease(tx, self._lease)
                 await checkpoints.put(tx, *_thread(config), parts)
 
         await persist(write)

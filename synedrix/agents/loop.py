@@ -99,6 +99,7 @@ def _calls_in(message: AnyMessage) -> list[_Call]:
 def tool_loop(stage: Stage, role: Role, shape: Signature, workers: Sequence[Role] = ()) -> Graph:
     run, tools = stage.run, stage.tools_of(role)
     colleagues = {f"delegate_to_{worker.name}": worker for worker in workers}
+    forms = {name: Signature.between(None, role.output) if role.output else _TEXT for name, role in colleagues.items()}
     offered: list[Any] = [*tools.values(), *map(_delegation, workers)]
     model = stage.models[id(role)].bind_tools(offered) if offered else stage.models[id(role)]
 
@@ -129,7 +130,7 @@ def tool_loop(stage: Stage, role: Role, shape: Signature, workers: Sequence[Role
         name, arguments, outcomes = state["name"], state["args"], []
         if name in colleagues:
             brief = f"Your part: {(arguments or {}).get('task', '')}"
-            played = await stage.play(colleagues[name], _TEXT, brief, isolated=True)
+            played = await stage.play(colleagues[name], forms[name], brief, isolated=True)
             ok, text, outcomes = not played["error"], played["result"] or to_text(played["error"]), played["outcomes"]
             if not ok and stage.may_act(colleagues[name]):
                 text += " It may have used its tools before it failed, so do not assume that nothing was done."

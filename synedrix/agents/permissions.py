@@ -31,7 +31,11 @@ class Toolbox:
 
     def __init__(self, app_name: str, bindings: Sequence[Binding], sources: Mapping[str, "Source"]) -> None:
         self._app_name, self._sources = app_name, sources
-        self._bindings = [binding for binding in bindings if not binding.executor.agent]
+        self._bindings = [
+            binding
+            for binding in bindings
+            if not (binding.executor.agent or binding.executor.recipe or binding.executor.callback_ms)
+        ]
 
     def id_of(self, tool: Tool) -> str:
         return self._id(self._find(tool))
@@ -80,6 +84,7 @@ class Toolbox:
             ToolPermission,
             tool_id=tool_id,
             capability=executor.capability,
+            version=executor.version,
             side_effect_class=effect,
             approval_tier=tier,
             approval=None if asked.approval is None else dict(asked.approval),

@@ -45,8 +45,8 @@ class Run:
         self.bridge = Bridge(ctx._seat.control, ctx._seat.held.lease)
         app, _, version = self.seat.work.executor
         self.tools = {
-            tool_id: self.seat.runner.bindings[app, agent.ceiling[tool_id].capability, version]
-            for tool_id in self.invocation.active_tool_set
+            tool.tool_id: self.seat.runner.bindings[app, tool.capability, tool.version or version]
+            for tool in map(agent.ceiling.__getitem__, self.invocation.active_tool_set)
         }
         self.interrupted = self._closed = False
         self.failure: TaskError | None = None

@@ -22,21 +22,16 @@ from synedrix.api.wire import (
     with_fields,
 )
 from synedrix.domain.errors import Problem, Refused, SynedrixError
-from synedrix.domain.messages import Control, Page, Replan, Replanned, Validation, Verification, Why
-from synedrix.domain.plan import Plan, PlanEdge, PlanTask
+from synedrix.domain.messages import Control, Page, Preview, Replan, Replanned, Validation, Verification, Why
 from synedrix.domain.records import Event, GoalSummary, GoalView, Outcome, ToolCallRecord
 from synedrix.domain.statuses import GRAPH_ENDINGS, GraphStatus
 from synedrix.domain.values import encode
+from synedrix.manifests.schemas import GoalRequest
 from synedrix.services import goals, reading, submit
 
 router = APIRouter(prefix="/v1", tags=["goals"])
 Sequence = Annotated[int, Query(ge=0, lt=2**31, description="The `sequence` of the last event that you have")]
 _KEEP_ALIVE_SECONDS = 10
-
-
-class _WholePlan(Plan):
-    tasks: list[PlanTask]
-    edges: list[PlanEdge] = []
 
 
 def _idempotency_key(header: str | None) -> str | None:
@@ -50,29 +45,39 @@ def _idempotency_key(header: str | None) -> str | None:
     "/goals",
     status_code=201,
     response_model=GoalView,
-    openapi_extra=body(_WholePlan),
+    openapi_extra=body(GoalRequest),
     responses={200: {"model": GoalView, "description": "Submitted before"}},
 )
 async def submit_goal(
     call: Caller, wait: Wait = 0, idempotency_key: Annotated[str | None, Header()] = None
 ) -> Response:
-    """Validate a plan and start it. With `wait`, answer once the goal is no longer active."""
+    """Validate a plan, or make one, and start it. With `wait`, answer once the goal is no longer active."""
     document = await call.document("submitter")
     with placed(document):
-        accepted = await submit.submit(call.rt, call.who, document.value, _idempotency_key(idempotency_key))
+        accepted = await submit.submit(
+            call.rt, call.who, document.value, _idempotency_key(idempotency_key), planner=call.planner
+        )
     view = await reading.view(call.rt, call.who, accepted.goal_id, wait=wait, fresh=accepted.active)
     warnings = document.locate(accepted.warnings)
     return answer(with_fields(view, warnings=warnings), 201 if accepted.created else 200)
 
 
-@router.post("/plans/validate", response_model=Validation, openapi_extra=body(_WholePlan))
+@router.post("/plans/validate", response_model=Validation, openapi_extra=body(GoalRequest))
 async def validate_plan(call: Caller) -> Response:
     """Check a plan against this tenant's executors and policies, and store nothing."""
     document = await call.document("submitter")
     with placed(document):
-        validation = await submit.validate(call.rt, call.who, document.value)
+        validation = await submit.validate(call.rt, call.who, document.value, call.planner)
     validation.warnings = document.locate(validation.warnings)
     return answer(validation)
+
+
+@router.post("/plans", response_model=Preview, openapi_extra=body(GoalRequest))
+async def preview_plan(call: Caller) -> Response:
+    """The plan that a goal would get, and how it was made. Nothing is stored."""
+    document = await call.document("submitter")
+    with placed(document):
+        return answer(await submit.preview(call.rt, call.who, document.value, call.planner))
 
 
 @router.get("/goals", response_model=Page[GoalSummary])

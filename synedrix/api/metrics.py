@@ -44,6 +44,9 @@ class Metrics(Collector):
         for status in get_args(GraphStatus):
             goals.add_metric([status], self._figures.goals[status])
         yield goals
+        yield GaugeMetricFamily(
+            "synedrix_deployments_drifted", "Deployments that differ from their release", self._figures.waiting["drift"]
+        )
         for kind, (count, age, what) in _WAITING.items():
             yield GaugeMetricFamily(f"synedrix_{count}", f"The number of {what}", self._figures.waiting[kind])
             yield GaugeMetricFamily(

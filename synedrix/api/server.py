@@ -10,12 +10,14 @@ import uvloop
 from fastapi import FastAPI
 from fastapi.responses import PlainTextResponse, RedirectResponse
 
-from synedrix.api import agents, approvals, goals, lineage, tenant, workers
+from synedrix.agents.planner import planner_of
+from synedrix.api import approvals, goals, lineage, peers, releases, schedules, tenant, workers
 from synedrix.api.metrics import Metrics
 from synedrix.api.problems import answer_with_problems
 from synedrix.api.wire import ProblemDocument, schema_of
 from synedrix.console.site import create_console
-from synedrix.domain.errors import Refused
+from synedrix.domain.errors import NotFound, Refused
+from synedrix.manifests.schemas import schemas
 from synedrix.processes import prepare_process
 from synedrix.services.runtime import Runtime, open_runtime
 from synedrix.settings import Settings
@@ -30,9 +32,9 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
 def create_app(rt: Runtime) -> FastAPI:
     # The interactive pages would load their scripts from another host.
     app = FastAPI(title="Synedrix", version=version("synedrix"), docs_url=None, redoc_url=None)
-    app.state.runtime = rt
+    app.state.runtime, app.state.planner = rt, planner_of(rt.settings)
     answer_with_problems(app)
-    for module in (goals, approvals, agents, lineage, tenant, workers):
+    for module in (goals, approvals, peers, lineage, releases, schedules, tenant, workers):
         app.include_router(module.router, responses=_PROBLEMS)
 
     @app.get("/healthz", tags=["probes"])
@@ -48,6 +50,13 @@ def create_app(rt: Runtime) -> FastAPI:
     app.get("/metrics", tags=["probes"], response_class=PlainTextResponse, responses={503: _PROBLEMS[503]})(
         Metrics(rt).answer
     )
+
+    @app.get("/schemas/{name}", include_in_schema=False)
+    def schema(name: str) -> Any:
+        if name not in (published := schemas()):
+            raise NotFound(f"the schemas are {', '.join(published)}")
+        return published[name]
+
     app.get("/", include_in_schema=False)(lambda: RedirectResponse("/console/"))
     app.mount("/console", create_console(rt))
     return app

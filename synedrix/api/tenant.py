@@ -8,15 +8,12 @@ from synedrix.api.wire import Caller, Id, answer, body, known_id, placed
 from synedrix.domain.catalog import Executor
 from synedrix.domain.forms import SLUG
 from synedrix.domain.messages import ConsoleLink, NewWebhook, Page, PolicyTrial, TrialResult, Webhook
-from synedrix.domain.policy import Policy, PolicyDocument, Rule
+from synedrix.domain.policy import Policy
 from synedrix.domain.policy_lint import AppliedPolicy
+from synedrix.manifests import schemas
 from synedrix.services import policies, reading, sessions, webhooks
 
 router = APIRouter(prefix="/v1", tags=["tenant"])
-
-
-class _WholePolicy(PolicyDocument):
-    rules: list[Rule]
 
 
 @router.get("/executors", response_model=Page[Executor])
@@ -30,7 +27,7 @@ async def list_policies(call: Caller, policy_id: Annotated[str | None, Query(pat
     return answer(Page(items=await policies.list_policies(call.rt, call.who, policy_id), next_cursor=None))
 
 
-@router.post("/policies", response_model=AppliedPolicy, openapi_extra=body(_WholePolicy))
+@router.post("/policies", response_model=AppliedPolicy, openapi_extra=body(schemas.Policy))
 async def apply_policy(call: Caller) -> Response:
     document = await call.document("admin")
     with placed(document):

@@ -16,6 +16,7 @@ from synedrix.domain.forms import F, read_form
 from synedrix.domain.principals import Principal
 from synedrix.domain.values import Json, encode
 from synedrix.services.keys import authenticate
+from synedrix.services.planning import Planner
 from synedrix.services.runtime import Runtime
 from synedrix.telemetry import logs
 
@@ -33,6 +34,11 @@ class Call:
 
     def __init__(self, request: Request, rt: Runtime, who: Principal, api_key: str) -> None:
         self.request, self.rt, self.who, self.api_key = request, rt, who, api_key
+
+    @property
+    def planner(self) -> Planner | None:
+        planner: Planner | None = self.request.app.state.planner
+        return planner
 
     async def authenticate_again(self) -> None:
         self.who = await authenticate(self.rt.db, self.api_key)

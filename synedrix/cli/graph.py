@@ -8,6 +8,7 @@ import typer
 
 from synedrix.cli.options import Apps, connect, read
 from synedrix.cli.plans import compile_offline
+from synedrix.cli.projects import writing
 from synedrix.cli.terminal import safe, say
 from synedrix.domain.errors import Refused
 
@@ -32,13 +33,11 @@ async def graph(
     elif version:
         raise Refused("--version goes with a goal, and not with a plan.")
     else:
-        structure = compile_offline(what, read(what), None, app or ()).structure
+        structure = compile_offline(what, read(what), None, app or ()).compiled.structure
         picture = picture_of((node.task for node in structure.nodes.values()), structure.links, {})
     if not output:
         say(to_mermaid(picture))
         return
-    try:
+    with writing(output):
         output.write_text(to_svg(picture), encoding="utf-8")
-    except OSError as error:
-        raise Refused(f"{output} cannot be written: {error.strerror}") from None
     say(f"Wrote {safe(output)}.")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Apps = Annotated[
     list[str] | None,
-    typer.Option("--app", metavar="MOD:APP", help="An App, importable from the current folder. May be repeated."),
+    typer.Option("--app", metavar="MOD:APP", help="An App, a project's folder or a release.json. May be repeated."),
 ]
 GoalId = Annotated[str, typer.Argument(metavar="GOAL", help="The goal's id.")]
 
@@ -27,7 +27,7 @@ def connect() -> "Client":
 
 
 def read(file: str) -> "Document":
-    from synedrix.client.sources import configured_limits, load
+    from synedrix.sources import configured_limits, load
 
     with about(file):
         return load(file, configured_limits())
@@ -35,8 +35,8 @@ def read(file: str) -> "Document":
 
 def read_value(option: str, text: str) -> Any:
     """The value of an option that takes JSON, or `@FILE` for a JSON or YAML file."""
-    from synedrix.client.sources import configured_limits, read_file
     from synedrix.domain.documents import read_document
+    from synedrix.sources import configured_limits, read_file
 
     if text.startswith("@"):
         with about(text[1:]):

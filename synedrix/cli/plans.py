@@ -1,4 +1,4 @@
-"""`validate`, `run`, `submit` and `replan`: the commands that take a plan."""
+"""`validate`, `plan`, `run`, `submit` and `replan`: the commands that take a plan."""
 
 import sys
 from collections.abc import Sequence
@@ -11,14 +11,14 @@ import typer
 from synedrix.cli.options import Apps, AsJson, GoalId, connect, read, read_input
 from synedrix.cli.problems import about, warn
 from synedrix.cli.stack import borrowed_stack
-from synedrix.cli.terminal import command, count, fields, indent, safe, say, say_json
+from synedrix.cli.terminal import command, count, fields, indent, json_lines, safe, say, say_json, table
 from synedrix.domain.errors import Refused, Unreachable
 from synedrix.domain.statuses import Trigger
 
 if TYPE_CHECKING:
-    from synedrix.domain.compiler import Compiled
     from synedrix.domain.documents import Document
     from synedrix.domain.messages import Diff
+    from synedrix.domain.planning import Planned
     from synedrix.domain.records import GoalView
 
 _Plan = Annotated[str, typer.Argument(metavar="PLAN", help="A YAML or JSON file.")]
@@ -32,7 +32,7 @@ def validate(plan: _Plan, input: _Input = None, app: Apps = None, as_json: AsJso
     """Check a plan, with no server."""
     from synedrix.domain.messages import Validation
 
-    compiled = compile_offline(plan, read(plan), read_input(input), app or ())
+    compiled = compile_offline(plan, read(plan), read_input(input), app or ()).compiled
     structure = compiled.structure
     validation = Validation(
         graph_hash=structure.graph_hash,
@@ -47,22 +47,63 @@ def validate(plan: _Plan, input: _Input = None, app: Apps = None, as_json: AsJso
         say(f"{safe(plan)} is valid: {count(validation.tasks, 'task')}, {count(validation.edges, 'edge')}.")
 
 
-def compile_offline(file: str, document: "Document", input: dict[str, Any] | None, specs: Sequence[str]) -> "Compiled":
-    from synedrix.client.sources import configured_limits, load_plan, placing
-    from synedrix.domain.catalog import Catalog
-    from synedrix.domain.compiler import Submission, compile_plan
-    from synedrix.executors.loading import load_apps
+def compile_offline(file: str, document: "Document", input: dict[str, Any] | None, specs: Sequence[str]) -> "Planned":
+    from synedrix.domain.catalog import Catalog, family_of
+    from synedrix.domain.compiler import Submission
+    from synedrix.domain.planning import plan_goal
+    from synedrix.domain.policy import PolicySet
+    from synedrix.domain.records import Deployed
+    from synedrix.domain.scheduling.state import Rules
+    from synedrix.manifests.loading import load_apps
+    from synedrix.sources import configured_limits, load_plan, placing
 
     # What an app prints on import must not spoil a JSON answer.
     with redirect_stdout(sys.stderr):
-        executors = [executor for app in load_apps(specs) for executor in app.executors]
+        apps = load_apps(specs)
+    executors = [executor for app in apps for executor in app.executors]
+    in_force = [
+        Deployed(app=family_of(e.app), release_hash=e.release_hash, deployment_id="")
+        for e in executors
+        if e.release_hash
+    ]
     # No key names the tenant here, so it is taken to be the one that owns the apps.
     tenant = next((executor.tenant_id for executor in executors if executor.tenant_id), "local")
     limits = configured_limits()
     plan = load_plan(document, input, limits)
     with about(file), placing(plan):
-        compiled = compile_plan(plan.value, Submission(tenant, "local-submitter"), Catalog(executors), limits)
-    return replace(compiled, warnings=plan.locate(compiled.warnings))
+        rules = Rules(Catalog(executors, in_force), PolicySet(p for app in apps for p in app._policies), limits)
+        planned = plan_goal(plan.value, Submission(tenant, "local-submitter"), rules)
+    return replace(planned, compiled=replace(planned.compiled, warnings=plan.locate(planned.compiled.warnings)))
+
+
+async def preview(plan: _Plan, input: _Input = None, app: Apps = None, as_json: AsJson = False) -> None:
+    """Show the plan that a recipe, a wanted capability or a purpose would get, and run nothing.
+
+    It asks the server. With --app it needs none, and knows only those apps.
+    """
+    from synedrix.domain.values import to_text
+
+    document, values = read(plan), read_input(input)
+    if app:
+        made = compile_offline(plan, document, values, app).preview()
+    else:
+        async with connect() as client:
+            with about(plan):
+                made = await client.preview(document, input=values)
+    if as_json:
+        say_json(made)
+        return
+    warn(made.warnings, plan)
+    rows = [
+        (safe(task["task_id"]), safe(task["required_capability"]), safe(to_text(task.get("input_payload", {})), 200))
+        for task in made.plan["tasks"]
+    ]
+    say(
+        f"Planned as {made.planning_mode}: {count(made.tasks, 'task')}, {count(made.edges, 'edge')}.",
+        *indent(table(rows)),
+    )
+    say(*fields({"Evidence": json_lines(made.evidence) if made.evidence else []}))
+    say(*["It would wait for a person to accept it."] if made.proposed else [])
 
 
 def run(
@@ -76,6 +117,7 @@ def run(
 
     from synedrix.cli.views import exit_status
     from synedrix.client.endpoint import configured_key, configured_url
+    from synedrix.domain.planning import needs_a_model
     from synedrix.local.state import running
 
     document, values, apps = read(plan), read_input(input), app or []
@@ -83,12 +125,12 @@ def run(
     remote = configured_url() not in ("", stack and stack.api_url)
     if remote and apps:
         raise Refused("--app is for the local stack, and SYNEDRIX_URL names another server. Serve the app there.")
-    if not (remote or stack or configured_key()):
+    if not (remote or stack or configured_key() or needs_a_model(document.value)):
         # A mistake should not cost the start of a stack.
         compile_offline(plan, document, values, apps)
     with nullcontext() if remote else borrowed_stack(apps):
         goal = asyncio.run(_submit_and_follow(plan, document, values, idempotency_key, as_json))
-    if goal.status == "suspended" and not remote:
+    if goal.status in ("suspended", "proposed") and not remote:
         say(*_how_to_go_on(goal, apps), err=as_json)
     raise typer.Exit(exit_status(goal))
 

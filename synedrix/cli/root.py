@@ -20,6 +20,9 @@ from synedrix.cli import (
     lineage,
     plans,
     policy,
+    projects,
+    releases,
+    schedules,
     servers,
     stack,
     tenants,
@@ -33,11 +36,13 @@ Command = Callable[..., Any]
 
 _COMMANDS: dict[str, Command] = {
     "demo": demo.demo,
+    "init": projects.init,
     "up": stack.up,
     "down": stack.down,
     "info": stack.info,
     "console": stack.console,
     "validate": plans.validate,
+    "plan": plans.preview,
     "run": plans.run,
     "submit": plans.submit,
     "replan": plans.replan,
@@ -55,6 +60,8 @@ _COMMANDS: dict[str, Command] = {
     "reject": approvals.reject,
     "edit": approvals.edit,
     "resolve": approvals.resolve,
+    "schemas": projects.schemas,
+    "emit": projects.emit,
     "limits": tenants.limits,
     "retire": tenants.retire,
     "mcp": assistant.serve,
@@ -71,6 +78,20 @@ class _Group(NamedTuple):
 
 _GROUPS = {
     "policy": _Group("Apply, list and try rules.", {"apply": policy.apply, "list": policy.show, "test": policy.trial}),
+    "schedules": _Group(
+        "Submit goals at set times.", {"add": schedules.add, "list": schedules.show, "remove": schedules.remove}
+    ),
+    "release": _Group(
+        "Seal, activate and roll back releases.",
+        {
+            "keygen": releases.keygen,
+            "build": releases.build,
+            "activate": releases.activate,
+            "rollback": releases.rollback,
+            "list": releases.show,
+            "check": releases.check,
+        },
+    ),
     "audit": _Group("Export and verify a goal's record.", {"export": audit.export, "verify": audit.verify}),
     "webhooks": _Group(
         "Send events to a URL.", {"add": webhooks.add, "list": webhooks.show, "remove": webhooks.remove}

@@ -62,7 +62,7 @@ def worker(
     ready_file: Annotated[Path | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Run goals, and the tasks of some apps."""
-    from synedrix.executors.loading import load_apps
+    from synedrix.manifests.loading import load_apps
     from synedrix.processes import run_worker
     from synedrix.settings import load_settings
 

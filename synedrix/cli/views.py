@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 from synedrix.cli.terminal import Status, command, count, fields, indent, json_lines, moment, paint, safe, table
 from synedrix.domain.records import Approval, GoalView, Task
+from synedrix.domain.structure import item_id
 from synedrix.domain.text import TASK_SIGNS
 
 _MOST_TASKS = 40
@@ -25,6 +26,7 @@ _RANK = {status: rank for rank, status in enumerate(_LOOKS)}
 _GOAL_COLOURS = {"completed": "green", "active": "cyan", "failed": "red", "blocked": "red", "cancelled": "red"}
 _ASKS = {
     "tool_call": "wants to call a tool, and needs approval",
+    "plan": "has a plan that a model made, which needs to be accepted",
     "escalation": "was escalated, and needs approval",
     "outcome_unknown": "may or may not have had its effect",
 }
@@ -55,7 +57,9 @@ def task_status(status: str) -> str:
 
 
 def exit_status(goal: GoalView) -> Status:
-    return {"completed": Status.DONE, "suspended": Status.WAITING}.get(goal.status, Status.NOT_COMPLETED)
+    return {"completed": Status.DONE, "suspended": Status.WAITING, "proposed": Status.WAITING}.get(
+        goal.status, Status.NOT_COMPLETED
+    )
 
 
 def tally(statuses: Iterable[str]) -> str:
@@ -143,7 +147,10 @@ def request(approval: Approval, *, answers: bool = True) -> list[str]:
         "Goal": safe(f"{approval.goal_id}, submitted by {approval.submitter}"),
         "Answer": _answers(approval) if answers and approval.status == "pending" else "",
     }
-    return [f"{paint(safe(approval.task_id), 'bold')} {paint(asks, 'yellow')}", *fields(details)]
+    return [
+        f"{paint(safe(item_id(approval.task_id, approval.item_index)), 'bold')} {paint(asks, 'yellow')}",
+        *fields(details),
+    ]
 
 
 def _answers(approval: Approval) -> list[str]:

@@ -8,16 +8,29 @@ from pydantic import RootModel
 
 from synedrix.client.connection import Connection, Query, resource
 from synedrix.client.endpoint import Duty, find_endpoint, local_endpoint
-from synedrix.client.sources import Input, Source, configured_limits, load, load_plan, located, placing, to_json
 from synedrix.domain.agents import DeploymentMode, Unfinished
 from synedrix.domain.catalog import Executor
 from synedrix.domain.lineage import Causes, Touched
-from synedrix.domain.messages import ConsoleLink, Page, Replanned, TrialResult, Validation, Verification, Webhook, Why
+from synedrix.domain.messages import (
+    ConsoleLink,
+    Deployment,
+    Page,
+    Preview,
+    Replanned,
+    TrialResult,
+    Validation,
+    Verification,
+    Webhook,
+    Why,
+)
 from synedrix.domain.policy import Policy
 from synedrix.domain.policy_lint import AppliedPolicy
 from synedrix.domain.records import Approval, Event, GoalSummary, GoalView, Outcome, ToolCallRecord
+from synedrix.domain.references import descend
+from synedrix.domain.schedules import Schedule
 from synedrix.domain.statuses import GRAPH_ENDINGS, ApprovalStatus, GraphStatus, Trigger
 from synedrix.local.state import StackInfo
+from synedrix.sources import Input, Source, configured_limits, load, load_plan, located, placing, to_json
 
 T = TypeVar("T")
 
@@ -72,6 +85,12 @@ class Client:
             validation = await self._api.post(Validation, "/v1/plans/validate", document.value)
         validation.warnings = located(validation.warnings, document)
         return validation
+
+    async def preview(self, plan: Source, *, input: Input | None = None) -> Preview:
+        """The plan that a recipe, a wanted capability or a purpose would get. It starts nothing."""
+        document = load_plan(plan, input, self._limits)
+        with placing(document):
+            return await self._api.post(Preview, "/v1/plans", document.value)
 
     async def goal(self, goal_id: str, *, version: int | None = None) -> GoalView:
         return await self._api.get(GoalView, resource("goal", goal_id), {"version": version})
@@ -246,6 +265,40 @@ class Client:
 
     async def executors(self) -> list[Executor]:
         return await self._all(Page[Executor], "/v1/executors")
+
+    # Schedules and releases
+
+    async def add_schedule(
+        self, plan: Source, *, cron: str, time_zone: str = "UTC", input: Input | None = None
+    ) -> Schedule:
+        document = load_plan(plan, input, self._limits)
+        with placing(document):
+            asked = {"cron": cron, "time_zone": time_zone, "goal": document.value}
+            return await self._api.post(Schedule, "/v1/schedules", asked)
+
+    async def schedules(self) -> list[Schedule]:
+        return await self._all(Page[Schedule], "/v1/schedules")
+
+    async def remove_schedule(self, schedule_id: str) -> None:
+        await self._api.send("DELETE", resource("schedule", schedule_id))
+
+    async def activate(self, release: Source) -> Deployment:
+        sealed = load(release, self._limits).value
+        duty: Duty = "submitter" if isinstance(descend(sealed, ("body", "tenant_id")), str) else "platform"
+        return await self._api.post(Deployment, "/v1/deployments", sealed, duty=duty)
+
+    async def roll_back(self, app: str, *, to: str | None = None) -> Deployment:
+        duty: Duty = "submitter" if "/" in app else "platform"
+        return await self._api.post(Deployment, "/v1/deployments/rollback", {"app": app, "to": to}, duty=duty)
+
+    async def deployments(self) -> list[Deployment]:
+        return await self._all(Page[Deployment], "/v1/deployments")
+
+    async def check_deployments(self) -> list[Deployment]:
+        """Those in force, after a look for drift in the ones that this key may activate."""
+        # The local stack has two keys for that.
+        await self._api.send("POST", "/v1/deployments/check", duty="platform")
+        return (await self._api.post(Page[Deployment], "/v1/deployments/check", None)).items
 
     # The console and lineage
 

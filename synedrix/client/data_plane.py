@@ -56,8 +56,9 @@ class HttpControl:
             if app.tenant not in (None, tenant_id):
                 raise Refused(f'the app "{app.name}" belongs to the tenant "{app.tenant}", not "{tenant_id}"')
             for executor in app.executors:
-                if executor.agent:
-                    raise Refused(f'"{executor.capability}" is an agent, and only the operator\'s workers run those')
+                if executor.type in ("agent", "workflow"):
+                    what = "an agent" if executor.agent else "a recipe or a workflow"
+                    raise Refused(f'"{executor.capability}" is {what}, and only the operator\'s workers run those')
                 declared: dict[str, Json] = executor.model_dump(include=set(Offer.model_fields))
                 declared["app"] = app.name
                 offers.append(Offer.model_construct(**declared))

@@ -72,10 +72,12 @@ async def _about_task(visit: Visit, goal: GoalView, task_id: str | None) -> dict
     if not (task := next((task for task in goal.tasks if task.task_id == task_id), None)):
         return None
     asker, is_newest = (visit.rt, visit.who, goal.goal_id), goal.graph.superseded_at is None
-    attempts = [run for run in goal.executions if run.task_id == task.task_id]
+    version, until = goal.graph.graph_version, goal.graph.superseded_at or datetime.max.replace(tzinfo=UTC)
+    attempts = [run for run in goal.executions if run.task_id == task.task_id and run.graph_version <= version]
+    decisions = await reading.events_about(*asker, "policy.decided", task.task_id)
     calls, cursor = [], None
     while task.executor.type == "agent" and (found := await reading.tool_calls(*asker, cursor, 200)):
-        calls += [call for call in found.items if call.task_id == task.task_id]
+        calls += [call for call in found.items if call.task_id == task.task_id and call.started_at < until]
         if not (cursor := found.next_cursor) or len(calls) >= 200:
             break
     return {
@@ -83,8 +85,8 @@ async def _about_task(visit: Visit, goal: GoalView, task_id: str | None) -> dict
         "links": [edge for edge in goal.edges if edge.target_task_id == task.task_id],
         "attempts": attempts[-20:],
         "outcomes": await reading.outcomes_by_id(*asker, [run.outcome_id for run in attempts[-20:] if run.outcome_id]),
-        "requests": [request for request in goal.approvals if request.task_id == task.task_id],
-        "decisions": await reading.events_about(*asker, "policy.decided", task.task_id),
+        "requests": [each for each in goal.approvals if each.task_id == task.task_id and each.graph_version <= version],
+        "decisions": [event for event in decisions if event.timestamp < until],
         "calls": calls,
         "why": await reading.why(*asker, task.task_id) if is_newest and task.status != "succeeded" else None,
     }

@@ -13,7 +13,7 @@ from synedrix.domain.forms import read_form
 from synedrix.domain.messages import Decide, Edit, Resolve
 from synedrix.domain.records import Approval
 from synedrix.domain.statuses import ApprovalStatus
-from synedrix.domain.values import Json
+from synedrix.domain.values import Json, same
 from synedrix.services import approvals
 
 router = APIRouter(prefix="/inbox")
@@ -59,6 +59,13 @@ async def _act(visit: Visit, approval_id: str, action: Action, form: dict[str, s
     asker, comment = (visit.rt, visit.who, approval_id), read_form(Decide, {"comment": form.get("comment")}).comment
     if action == "edit":
         return await approvals.edit(*asker, read_form(Edit, {"input": value("input"), "comment": comment}))
+    if action == "approve" and "input" in form:
+        asked = await approvals.get_approval(*asker)
+        if not same(value("input"), asked.input):
+            form["edited"] = "yes"
+            raise Refused(
+                "You have changed the input, and Approve would send the old one. Save the change, or undo it."
+            )
     if action in ("approve", "reject"):
         return await approvals.decide(*asker, "approved" if action == "approve" else "rejected", comment)
     happened = action == "happened"

@@ -1,5 +1,6 @@
 """Templates, and how values are shown in them. Numbers are written here, since JavaScript would round them."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -30,7 +31,7 @@ def _visible(value: object) -> object:
     """Everything that a template prints passes here, so no hidden or reordering character reaches a reviewer."""
     if value is None:
         return ""
-    return "\n".join(map(safe, value.split("\n"))) if type(value) is str else value
+    return re.sub(r"[^\n\t]+", lambda run: safe(run[0]), value) if type(value) is str else value
 
 
 def as_json(value: Json, most: int | None = None) -> str:

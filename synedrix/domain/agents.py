@@ -28,6 +28,7 @@ ExecutionPattern = Literal[
 ]
 CYCLIC_PATTERNS = frozenset({"iterative", "consensus", "reflect-and-revise", "hierarchical"})
 MOST_ITERATIONS = 1000
+MOST_CALLS = 10_000
 LineageId = Annotated[str, matching(r"[!-~]{1,200}", "1 to 200 printable ASCII characters, with no space")]
 _AUDITOR = "os-agt-008"
 _CONTROL_AGENTS = ("os-agt-001", "os-agt-004")
@@ -41,6 +42,8 @@ class ToolPermission(Form):
     side_effect_class: SideEffectClass
     approval_tier: ApprovalTier
     approval: ApprovalRule | None = None
+    # Of the tool. With none, it is the agent's own.
+    version: Name | None = None
 
 
 class AgentDeclaration(Form):
@@ -60,8 +63,8 @@ class AgentDeclaration(Form):
     mcp_tool_policy: dict[Slug, list[Name]] = {}
     a2a_tool_policy: list[Slug] = []
     max_iterations: int = Field(10, ge=1, le=MOST_ITERATIONS)
-    max_model_calls: int = Field(100, ge=1, le=10_000)
-    max_tool_calls: int = Field(100, ge=0, le=10_000)
+    max_model_calls: int = Field(100, ge=1, le=MOST_CALLS)
+    max_tool_calls: int = Field(100, ge=0, le=MOST_CALLS)
     max_tokens: int = Field(1_000_000, ge=1)
 
     @property

@@ -1,8 +1,9 @@
 """The executors that a tenant may use."""
 
+import copy
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, Literal
 
@@ -10,13 +11,17 @@ from pydantic import BaseModel
 
 from synedrix.domain.agents import AgentDeclaration
 from synedrix.domain.contracts import Contract
-from synedrix.domain.records import ExecutorRef, TaskDefinition
+from synedrix.domain.recipes import Recipe
+from synedrix.domain.records import Deployed, ExecutorRef, Provenance, TaskDefinition
 from synedrix.domain.statuses import ExecutorType, SideEffectClass
 from synedrix.domain.values import digest
 
 CORE_APP = "core"
 # Ends the name of an app that its tenant serves over HTTP. Temporal carries none of its executions.
 REMOTE = "@tenant"
+SUB_GOAL = "core.goal"
+# Stands for a recipe whose name is worked out only when the goal runs.
+ANY_RECIPE = "*"
 ExecutorKey = tuple[str, str, str]
 
 
@@ -41,6 +46,10 @@ class Executor(BaseModel):
     input_schema: dict[str, Any]
     output_schema: dict[str, Any] | None = None
     agent: AgentDeclaration | None = None
+    recipe: Recipe | None = None
+    # How long an executor in another system may take to call back with its outcome.
+    callback_ms: int | None = None
+    release_hash: str | None = None
     available: bool = True
     offered_at: datetime | None = None
 
@@ -52,6 +61,13 @@ class Executor(BaseModel):
     def ref(self) -> ExecutorRef:
         return ExecutorRef(type=self.type, id=self.id, version=self.version)
 
+    @property
+    def may_act(self) -> bool:
+        """By itself, by its tools, or by a goal that it starts."""
+        tools = self.agent.tool_permissions if self.agent else ()
+        effects = {self.side_effect_class, *(tool.side_effect_class for tool in tools)}
+        return effects != {"none"} or bool(self.recipe) or self.capability == SUB_GOAL
+
 
 Offers = Mapping[ExecutorKey, Executor]
 
@@ -60,9 +76,19 @@ def is_remote(app: str) -> bool:
     return app.endswith(REMOTE)
 
 
+def released_name(app: str, release_hash: str) -> str:
+    """Each release is an app of its own, with its own workers. That is how a running goal keeps its release."""
+    return f"{app}+{release_hash.removeprefix('sha256:')[:16]}"
+
+
+def family_of(app: str) -> str:
+    """The name that all of an app's releases share."""
+    return app.partition("+")[0]
+
+
 def short_name(app: str) -> str:
     """What the app calls itself."""
-    return app.rpartition("/")[2].removesuffix(REMOTE)
+    return family_of(app).rpartition("/")[2].removesuffix(REMOTE)
 
 
 def offer_id(key: ExecutorKey) -> str:
@@ -75,15 +101,52 @@ def bound_key(task: TaskDefinition) -> ExecutorKey:
 
 
 class Catalog:
-    def __init__(self, executors: Iterable[Executor]) -> None:
+    def __init__(self, executors: Iterable[Executor], deployments: Iterable[Deployed] = ()) -> None:
         self.executors = {executor.key: executor for executor in executors}
         self.served_apps = {executor.app for executor in self.executors.values() if executor.available}
         self.by_offer_id = {offer_id(key): executor for key, executor in self.executors.items()}
-        self.by_capability: dict[str, list[Executor]] = defaultdict(list)
-        for executor in sorted(self.executors.values(), key=_preference, reverse=True):
-            self.by_capability[executor.capability].append(executor)
+        self._choose_from({deployed.app: deployed for deployed in deployments})
         self.inputs = {key: Contract(executor.input_schema) for key, executor in self.executors.items()}
         self.outputs = {key: Contract(e.output_schema) for key, e in self.executors.items() if e.output_schema}
+
+    def _choose_from(self, deployments: dict[str, Deployed]) -> None:
+        """Of an app with a release in force, a new task can be bound only to that release."""
+        self.deployments = deployments
+        self.by_capability: dict[str, list[Executor]] = defaultdict(list)
+        for executor in sorted(self.executors.values(), key=_preference, reverse=True):
+            deployed = deployments.get(family_of(executor.app))
+            if executor.release_hash == (deployed and deployed.release_hash):
+                self.by_capability[executor.capability].append(executor)
+
+    def pinned(self, releases: Mapping[str, Deployed]) -> "Catalog":
+        """As it would be with these releases in force."""
+        if not releases:
+            return self
+        other = copy.copy(self)
+        other._choose_from({**self.deployments, **releases})
+        return other
+
+    def provenance(self, executor: Executor) -> Provenance | None:
+        if not (executor.release_hash and (deployed := self.deployments.get(family_of(executor.app)))):
+            return None
+        return Provenance(**dict(deployed) | {"manifest": f"{executor.id}@{executor.version}"})
+
+    def offers(self, capability: str, instance: str | None) -> list[Executor]:
+        """The best first."""
+        return [e for e in self.by_capability.get(capability, ()) if e.business_instance_id in (None, instance)]
+
+    def reach(self, task: TaskDefinition) -> Iterator[Executor]:
+        """Every executor that a task could come to use: by its tools, its alternatives and the recipes that it runs."""
+        names, seen = self.capabilities_of(task), set()
+        names += named_in(task.model_dump(include={"required_capability", "input_payload", "fallback", "remediation"}))
+        for name in names:
+            for executor in self.by_capability.get(name, ()) if name not in seen else ():
+                yield executor
+                if executor.recipe:
+                    names += named_in(*executor.recipe.plan["tasks"])
+                if executor.agent and name != task.required_capability:
+                    names += (tool.capability for tool in executor.agent.tool_permissions)
+            seen.add(name)
 
     def capabilities_of(self, task: TaskDefinition) -> list[str]:
         """Its own and, for an agent, those of its active tools."""
@@ -94,6 +157,19 @@ class Catalog:
     def available(self, task: TaskDefinition) -> bool:
         executor = self.executors.get(bound_key(task))
         return executor is not None and executor.available
+
+
+def named_in(*tasks: Any) -> Iterator[str]:
+    """The capabilities and recipes that written tasks name, whether or not those are valid."""
+    for task in tasks:
+        for part in (task, task.get("fallback"), task.get("remediation")) if isinstance(task, dict) else ():
+            match part:
+                case {"required_capability": "core.goal", "input_payload": {"recipe": str(recipe)}}:
+                    yield from (SUB_GOAL, recipe)
+                case {"required_capability": "core.goal"}:
+                    yield from (SUB_GOAL, ANY_RECIPE)
+                case {"required_capability": str(capability)}:
+                    yield capability
 
 
 def _preference(executor: Executor) -> tuple[object, ...]:

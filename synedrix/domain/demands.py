@@ -1,15 +1,15 @@
 """Steps that a policy rule demands before a call, such as a fraud check before any refund."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, Protocol
 
 from synedrix.domain.compiler.dataflow import known_part
 from synedrix.domain.conditions import evaluate, reads, within
 from synedrix.domain.errors import Path, Problem, show_path
-from synedrix.domain.policy import Match, PolicySet, describe_call
+from synedrix.domain.policy import Match, Policy, PolicySet, Rule, describe_call
 from synedrix.domain.records import Goal
 from synedrix.domain.references import Template, descend
-from synedrix.domain.structure import Node, Structure
+from synedrix.domain.structure import Node, Structure, item_id
 from synedrix.domain.values import Json, same
 
 
@@ -31,29 +31,41 @@ def judge_demand(
     if node.task.required_capability == step.required_capability:
         return "met"
 
-    def is_the_step(other: Node) -> bool:
-        ran = tasks[other.task.task_id]
-        asked_alike = not step.input_payload or same(ran.input, step.input_payload)
-        return other.task.required_capability == step.required_capability and ran.status == "succeeded" and asked_alike
+    def runs_in(nodes: Iterable[Node]) -> Iterator[Ran]:
+        for task in (other.task for other in nodes if other.task.required_capability == step.required_capability):
+            input = tasks[task.task_id].input or {"items": ()}
+            for index in range(len(input["items"])) if task.for_each else [None]:
+                ran = tasks[item_id(task.task_id, index)]
+                if ran.status == "succeeded" and (not step.input_payload or same(ran.input, step.input_payload)):
+                    yield ran
 
-    before = list(filter(is_the_step, _ancestors(node, structure)))
+    before = list(runs_in(_ancestors(node, structure)))
     # A refusal of this very input stands wherever it is in the goal, or asking again would get round it.
-    answered = filter(is_the_step, structure.nodes.values()) if step.input_payload else before
-    if step.edge_type == "governance" and any(
-        descend(tasks[n.task.task_id].result, ("decision",)) != "allow" for n in answered
-    ):
+    answered = runs_in(structure.nodes.values()) if step.input_payload else before
+    if step.edge_type == "governance" and any(descend(ran.result, ("decision",)) != "allow" for ran in answered):
         return "denied"
     return "met" if before else "missing"
 
 
 def missing_steps(goal: Goal, structure: Structure, policies: PolicySet, settled: frozenset[str]) -> Iterator[Problem]:
+    for index, node, policy, rule in unmet_demands(goal, structure, policies, settled):
+        assert rule.require_step
+        wanted = f'"{rule.require_step.required_capability}" before "{node.task.task_id}"'
+        message = f"the rule {policy.policy_id}/{rule.rule_id} demands {wanted}. Add such a task, and require it."
+        yield Problem("side_effect_uncovered", message, show_path(("tasks", index)))
+
+
+def unmet_demands(
+    goal: Goal, structure: Structure, policies: PolicySet, settled: frozenset[str]
+) -> Iterator[tuple[int, Node, Policy, Rule]]:
     """Demanded steps that a plan is already known to lack. The rest is found when each task's input is."""
     if not any(rule.require_step for policy in policies.policies for rule in policy.rules):
         return
     facts = {"input": goal.input, "submitter": goal.submitter}
     for index, node in enumerate(structure.nodes.values()):
         later: dict[Path, Template] = {}
-        call = describe_call(goal, node.task, known_part(node.input, facts, ("input",), later))
+        input = structure.nodes[item_id(node.task.task_id, 0)].input if node.task.for_each else node.input
+        call = describe_call(goal, node.task, known_part(input, facts, ("input",), later))
         for policy, rule, condition in policies.applicable(call) if node.task.task_id not in settled else ():
             wanted = rule.require_step and rule.require_step.required_capability
             if not wanted or wanted == node.task.required_capability:
@@ -62,11 +74,7 @@ def missing_steps(goal: Goal, structure: Structure, policies: PolicySet, settled
                 continue
             applies = condition is None or evaluate(condition, within(call)) is True
             if applies and all(n.task.required_capability != wanted for n in _ancestors(node, structure)):
-                message = (
-                    f'the rule {policy.policy_id}/{rule.rule_id} demands "{wanted}" before "{node.task.task_id}". '
-                    "Add such a task, and require it."
-                )
-                yield Problem("side_effect_uncovered", message, show_path(("tasks", index)))
+                yield index, node, policy, rule
 
 
 def _overlap(one: Path, other: Path) -> bool:

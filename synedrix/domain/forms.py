@@ -126,8 +126,8 @@ def _explain(form: type[BaseModel], fault: Any) -> str:
 
 def _fields(form: type[BaseModel], parents: list[str | int]) -> list[str]:
     for name in parents:
-        if isinstance(name, str):
-            form = _model_in(form.model_fields[name].annotation) or form
+        if name in form.model_fields:
+            form = _model_in(form.model_fields[str(name)].annotation) or form
     return list(form.model_fields)
 
 

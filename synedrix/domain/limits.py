@@ -15,4 +15,5 @@ class Limits(BaseModel):
     max_condition_comparisons: PositiveInt = 256
     max_condition_depth: int = Field(16, ge=1, le=64)
     max_graph_versions: PositiveInt = 20
+    max_sub_goal_depth: PositiveInt = 8
     max_lost_attempts: PositiveInt = 10

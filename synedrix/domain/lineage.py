@@ -8,10 +8,11 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel
 
 from synedrix.domain.records import Event, ExecutorRef, Goal
-from synedrix.domain.structure import Structure
+from synedrix.domain.structure import Structure, item_id, task_of_item
 from synedrix.domain.values import Json, to_text
 
 Label = Literal["Task", "Execution", "Outcome", "PolicyDecision", "Rule", "Capability", "Agent", "Executor", "Goal"]
+_MOST_PASSED_ON = 100
 Properties = dict[str, Any]
 
 
@@ -63,6 +64,9 @@ class Fold:
         self._version, self._structure = 0, Structure((), (), None, "")
         self._goal = ref("Goal", goal.tenant_id, goal.goal_id)
         self._latest: dict[str, Ref] = {}
+        # What a task's dependants rest on in this version: its outcome or, if it was skipped, what led to that.
+        self._stands_for: dict[str, list[Ref]] = {}
+        self._coming: tuple[Structure, list[str]] | None = None
         self._escalated: dict[str, Ref] = {}
         self._decisions: dict[str, list[Ref]] = defaultdict(list)
         self._running: dict[str, Ref] = {}
@@ -80,7 +84,7 @@ class Fold:
         self.facts.relationships[source, relation, target] = properties
 
     def _task(self, task_id: str) -> Ref:
-        return ref("Task", self.goal.tenant_id, self.goal.goal_id, self._version, task_id)
+        return ref("Task", self.goal.tenant_id, self.goal.goal_id, self._version, task_of_item(task_id))
 
     def _executor(self, executor: ExecutorRef) -> Ref:
         label: Label = "Agent" if executor.type == "agent" else "Executor"
@@ -89,10 +93,20 @@ class Fold:
     def take(self, event: Event, structure: Structure | None, outcomes: Mapping[str, Json]) -> None:
         """`structure` is the version that this event brings in, if it does."""
         self.sequence, payload = event.sequence, event.payload
-        if structure:
-            self._new_version(structure)
+        about = item_id(payload.get("task_id", ""), payload.get("item_index")) if event.domain == "os" else ""
+        if structure and event.event_type == "goal.replanned":
+            # The executions that it supersedes end first, and belong to the old version.
+            self._coming = structure, [*payload["removed"], *payload["changed"], *payload["redone"]]
+        elif structure:
+            self._new_version(structure, [])
         elif event.entity_type == "goal" and "status" in payload:
             self._own("Goal", status=payload["status"])
+            if self._coming:
+                self._new_version(*self._coming)
+        elif event.event_type == "task.skipped" and event.entity_id not in self._stands_for:
+            sources = sorted(self._structure.nodes[event.entity_id].sources)
+            earlier = dict.fromkeys(each for name in sources for each in self._stands_for.get(name, ()))
+            self._stands_for[event.entity_id] = list(earlier)[:_MOST_PASSED_ON]
         elif event.event_type == "task.started":
             self._execution(event.entity_id, payload["execution_id"], payload["attempt"])
         elif event.event_type == "agent.tool.intended":
@@ -102,14 +116,19 @@ class Fold:
         elif event.event_type == "policy.decided":
             self._decision(event)
         elif event.event_type == "approval.requested" and payload["kind"] == "outcome_unknown":
-            if payload["task_id"] in self._latest and payload["task_id"] not in self._running:
-                self._escalated[payload["task_id"]] = self._latest[payload["task_id"]]
+            if about in self._latest and about not in self._running:
+                self._escalated[about] = self._latest[about]
         elif event.entity_type == "outcome":
-            self._outcome(payload["task_id"], outcomes[event.entity_id])
+            self._outcome(about, outcomes[event.entity_id])
 
-    def _new_version(self, structure: Structure) -> None:
-        self._version, self._structure = self._version + 1, structure
+    def _new_version(self, structure: Structure, undone: list[str]) -> None:
+        self._version, self._structure, self._coming = self._version + 1, structure, None
+        for name in undone:
+            self._stands_for.pop(name, None)
+            self._decisions.pop(name, None)
         goal = self._own("Goal", correlation_id=self.goal.correlation_id, graph_version=self._version)
+        if self.goal.parent:
+            self._relate(self._node("Goal", self.goal.parent.goal_id), "STARTED", goal)
         for name, node in structure.nodes.items():
             task, capability = (
                 self._own("Task", self._version, name, task_id=name, graph_version=self._version),
@@ -134,7 +153,7 @@ class Fold:
         return execution
 
     def _decision(self, event: Event) -> None:
-        told = {name: event.payload[name] for name in ("decision", "stage", "capability")}
+        told = {name: event.payload[name] for name in ("decision", "stage", "capability", "cleared")}
         decision = self._own("PolicyDecision", event.event_id, event_id=event.event_id, task_id=event.entity_id, **told)
         self._decisions[event.entity_id].append(decision)
         self._relate(self._task(event.entity_id), "JUDGED_BY", decision)
@@ -154,15 +173,21 @@ class Fold:
         for decision in self._decisions.pop(task_id, ()):
             self._relate(outcome, "GOVERNED_BY", decision)
         for link in self._structure.nodes[task_id].links:
-            if (earlier := self._latest.get(link.source_task_id)) and link.edge_type == "governance":
-                self._relate(outcome, "GOVERNED_BY", earlier)
-            elif earlier:
+            for source in self._stands_for.get(link.source_task_id, ()):
+                if link.edge_type == "governance":
+                    self._relate(outcome, "GOVERNED_BY", source)
+                else:
+                    self._relate(source, "CONTRIBUTED_TO", outcome)
+        for index in range(context.get("items", 0) if self._structure.nodes[task_id].task.for_each else 0):
+            if earlier := self._latest.get(item_id(task_id, index)):
                 self._relate(earlier, "CONTRIBUTED_TO", outcome)
         if earlier := self._escalated.pop(task_id, None):
             self._relate(earlier, "ESCALATED_TO", outcome)
+        elif earlier := self._latest.get(task_id):
+            self._relate(earlier, "CONTRIBUTED_TO", outcome)
         if envelope["status"] == "escalated":
             self._escalated[task_id] = outcome
-        self._latest[task_id] = outcome
+        self._latest[task_id], self._stands_for[task_id] = outcome, [outcome]
 
     def _envelope(self, task_id: str, envelope: Json, outcome_id: str) -> Ref:
         """A nested outcome is named by its place, as a remote agent's own ids need not be unique."""

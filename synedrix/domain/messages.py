@@ -1,21 +1,21 @@
 """Requests and answers of the HTTP API that are not stored records."""
 
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import BaseModel, Field
 
 from synedrix.domain.errors import Problem
-from synedrix.domain.forms import Form, Name, Note, Slug
+from synedrix.domain.forms import Form, Name, Note, Slug, matching
 from synedrix.domain.records import GoalView, Reason
-from synedrix.domain.statuses import TaskStatus, Trigger
+from synedrix.domain.statuses import PlanningMode, TaskStatus, Trigger
 
 T = TypeVar("T")
 
 
 class Page(BaseModel, Generic[T]):
     items: list[T]
-    next_cursor: str | None
+    next_cursor: str | None = None
 
 
 class Validation(BaseModel):
@@ -23,6 +23,15 @@ class Validation(BaseModel):
     tasks: int
     edges: int
     warnings: list[Problem]
+
+
+class Preview(Validation):
+    """The plan that a request would get. With `proposed`, it would wait for a person to accept it."""
+
+    planning_mode: PlanningMode
+    evidence: dict[str, Any]
+    proposed: bool
+    plan: dict[str, Any]
 
 
 class Control(Form):
@@ -173,3 +182,19 @@ class LiveWorker(BaseModel):
     offer_ids: list[str]
     started_at: datetime
     seen_at: datetime
+
+
+class Deployment(BaseModel):
+    deployment_id: str
+    app: str
+    release_hash: str
+    active: bool
+    activated_by: str
+    activated_at: datetime
+    checked_at: datetime | None
+    drift: list[str]
+
+
+class Rollback(Form):
+    app: Annotated[str, matching(r"[\w./-]{1,200}", "an app's name")]
+    to: Slug | None = None

@@ -85,6 +85,14 @@ class Remediation(Form):
     input_payload: dict[str, Any] = {}
 
 
+class ForEach(Form):
+    """Run the task once for each element of `items`, which is a list or a reference to one."""
+
+    items: Any
+    max_items: int = Field(ge=1)
+    concurrency: Annotated[int, Field(ge=1)] | None = None
+
+
 class PlanTask(Form):
     task_id: TaskId
     required_capability: Name
@@ -96,6 +104,7 @@ class PlanTask(Form):
     requires_any: TaskIds = Field(default_factory=list)
     after: TaskIds = Field(default_factory=list)
     when: Any = None
+    for_each: ForEach | None = None
     optional: bool = False
     timeout_ms: TimeoutMs | None = None
     retry: Retry = Retry()

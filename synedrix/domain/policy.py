@@ -50,7 +50,9 @@ class DemandedStep(Form):
 class Rule(Form):
     rule_id: Slug
     capability: Annotated[
-        list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), Field(min_length=1, max_length=1000)
+        list[Name],
+        BeforeValidator(lambda v: [v] if isinstance(v, str) else v, str | list[str]),
+        Field(min_length=1, max_length=1000),
     ] = ["*"]
     when: Any = None
     decision: Decision | None = None

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, model_validator
 
 from synedrix.domain.errors import Problem
-from synedrix.domain.plan import ApprovalRule, Fallback, PlanApproval, Remediation, Retry
+from synedrix.domain.plan import ApprovalRule, Fallback, ForEach, PlanApproval, Remediation, Retry
 from synedrix.domain.statuses import (
     ApprovalKind,
     ApprovalMode,
@@ -27,6 +27,37 @@ from synedrix.domain.statuses import (
 Accepts = Literal["success", "any_of", "absence", "every_ending"]
 
 
+class Deployed(BaseModel):
+    """One activation of a release of an app."""
+
+    app: str
+    release_hash: str
+    deployment_id: str
+
+
+class Provenance(Deployed):
+    # As `id@version`.
+    manifest: str
+
+
+class Planning(BaseModel):
+    """How a goal that was not given its tasks got them."""
+
+    mode: PlanningMode
+    evidence: dict[str, Any]
+    release: Provenance | None = None
+    output_schema: dict[str, Any] | None = None
+
+
+class Parent(BaseModel):
+    """The task that a sub-goal runs for, and the execution that began it."""
+
+    goal_id: str
+    task_id: str
+    execution_id: str
+    depth: int
+
+
 class Goal(BaseModel):
     tenant_id: str
     business_instance_id: str | None
@@ -37,6 +68,8 @@ class Goal(BaseModel):
     purpose: str
     input: dict[str, Any]
     priority: int
+    planning: Planning | None = None
+    parent: Parent | None = None
 
 
 class TaskGraph(BaseModel):
@@ -88,6 +121,9 @@ class TaskDefinition(BaseModel):
     app: str
     inline: bool
     active_tool_set: list[str] | None = None
+    for_each: ForEach | None = None
+    item_index: int | None = None
+    release: Provenance | None = None
 
     @property
     def has_effect(self) -> bool:
@@ -96,7 +132,7 @@ class TaskDefinition(BaseModel):
     @property
     def call_position(self) -> str | None:
         """Tells apart the calls that one task makes."""
-        return None
+        return None if self.item_index is None else f"item-{self.item_index}"
 
     @property
     def calling_agent(self) -> str | None:
@@ -115,7 +151,7 @@ class ToolDefinition(TaskDefinition):
 
     @property
     def call_position(self) -> str:
-        return self.position
+        return self.position if self.item_index is None else f"item-{self.item_index}/{self.position}"
 
     @property
     def calling_agent(self) -> str:
@@ -125,6 +161,13 @@ class ToolDefinition(TaskDefinition):
 class Reason(BaseModel):
     code: str
     message: str | None
+
+
+class Item(BaseModel):
+    item: Any
+    status: TaskStatus
+    reason: Reason | None
+    result: Any
 
 
 class Task(TaskDefinition):
@@ -140,6 +183,8 @@ class Task(TaskDefinition):
     outcome_id: str | None
     result: Any
     reason: Reason | None
+    items: list[Item] | None = None
+    sub_goal_id: str | None = None
 
 
 class Link(BaseModel):
@@ -166,6 +211,7 @@ class Execution(BaseModel):
     task_graph_id: str
     graph_version: int
     task_id: str
+    item_index: int | None = None
     attempt: int
     executor_type: ExecutorType
     executor_id: str
@@ -254,6 +300,7 @@ class Approval(BaseModel):
     goal_id: str
     graph_version: int
     task_id: str
+    item_index: int | None = None
     kind: ApprovalKind
     status: ApprovalStatus
     required_capability: str

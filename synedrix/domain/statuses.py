@@ -26,6 +26,7 @@ SideEffectClass = Literal["none", "low", "high", "irreversible"]
 ExecutorType = Literal["agent", "workflow", "deterministic_function", "tool"]
 EdgeType = Literal["requires", "conditional", "data", "governance"]
 PlanningMode = Literal["recipe", "adapted", "composed", "dynamic"]
+ChoreKind = Literal["resume_parent", "cancel_sub_goal", "keep_schedule", "check_drift"]
 Trigger = Literal[
     "capability_unavailable",
     "policy_step",
@@ -81,7 +82,7 @@ _TRANSITIONS: dict[str, dict[str, frozenset[str] | set[str]]] = {
     "execution": {
         "started": {"running", "cancelled"},
         "running": {"started", "waiting", *EXECUTION_ENDINGS},
-        "waiting": {"started", "timed_out", "cancelled"},
+        "waiting": {"started", "running", "timed_out", "cancelled"},
     },
     "approval": {"pending": {"approved", "rejected", "expired", "withdrawn"}},
 }

@@ -1,17 +1,21 @@
 """Showing what a user wrote, so that a reviewer sees what will really be sent."""
 
+import json
 import re
 
-# Controls, and the characters that hide or reorder text.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]")
-_SHORT_ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r"}
+# Controls, line separators, surrogates, and Unicode's default-ignorable code points, which hide or reorder text.
+_UNSAFE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u2028-\u202e\u2060-\u206f"
+    "\u3164\ud800-\udfff\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffb\U0001bca0-\U0001bca3\U0001d173-\U0001d17a"
+    "\U000e0000-\U000e0fff]"
+)
 
 
 def safe(text: object, limit: int | None = None) -> str:
     """One line of plain text. The escapes are JSON's, so JSON keeps its meaning."""
     whole = str(text)
     clipped = whole if limit is None or len(whole) <= limit else f"{whole[:limit]}…"
-    return _UNSAFE.sub(lambda found: _SHORT_ESCAPES.get(found[0], f"\\u{ord(found[0]):04x}"), clipped)
+    return _UNSAFE.sub(lambda found: json.dumps(found[0])[1:-1], clipped)
 
 
 # A sign for each status that needs no colour. Tasks' come in the order in which they deserve attention.

@@ -10,6 +10,8 @@ WORKFLOW: Final = "synedrix.goal"
 ADVANCE: Final = "synedrix.advance"
 EXECUTE: Final = "synedrix.execute"
 RUN_INLINE: Final = "synedrix.run_inline"
+TIMED: Final = "synedrix.timed"
+FIRE: Final = "synedrix.fire"
 SEARCH_ATTRIBUTES: Final = ("SynedrixTenant", "SynedrixGoalId", "SynedrixStatus")
 Signal = Literal["approval", "resumption", "cancellation", "replan", "due"]
 # Temporal runs none of a workflow's activities once 2,000 are pending.
@@ -79,6 +81,12 @@ class Execute:
     execution_id: str
     # An earlier activity for this execution came back without ending it.
     repeat: bool = False
+
+
+@dataclass
+class Fire:
+    tenant_id: str
+    schedule_id: str
 
 
 @dataclass

@@ -9,6 +9,7 @@ from synedrix.domain.agents import DeploymentMode
 from synedrix.domain.catalog import ExecutorKey
 from synedrix.domain.policy import Match
 from synedrix.domain.statuses import OutcomeStatus
+from synedrix.domain.structure import item_id
 
 MOST_EVENTS = 100
 MOST_EVENT_BYTES = 64 * 1024
@@ -51,6 +52,11 @@ class Work(Struct, kw_only=True):
     escalation_approved: bool = False
     wait_token: str | None = None
     invocation: Invocation | None = None
+    item_index: int | None = None
+
+    @property
+    def state_id(self) -> str:
+        return item_id(self.task_id, self.item_index)
 
 
 class Report(Struct, kw_only=True):

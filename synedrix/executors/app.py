@@ -1,7 +1,8 @@
 """`App`: a named set of executors, served by the workers that load it."""
 
 import inspect
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, overload
 
@@ -10,10 +11,14 @@ from synedrix.domain.catalog import Executor
 from synedrix.domain.errors import Refused
 from synedrix.domain.forms import F, Form, Name, Slug, read_form
 from synedrix.domain.plan import TimeoutMs
+from synedrix.domain.policy import Policy
 from synedrix.domain.principals import covered
+from synedrix.domain.recipes import Fields, Recipe, schema_of_fields
 from synedrix.domain.shares import Concurrency, Rate
 from synedrix.domain.statuses import ExecutorType, SideEffectClass
-from synedrix.executors.signatures import Signature
+from synedrix.executors.signatures import CONTEXT_KEY, Signature
+from synedrix.executors.sub_goals import run_sub_goal
+from synedrix.sources import configured_limits, load, to_json
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,6 +41,13 @@ class ExecutorOptions(Form):
     rate: Rate | None = None
     description: str = ""
     agent: AgentDeclaration | None = None
+    recipe: Recipe | None = None
+    callback_ms: TimeoutMs | None = None
+
+
+class _Contracts(Form):
+    parameters: Fields
+    output: Fields | None
 
 
 def checked(form: type[F], **given: object) -> F:
@@ -67,6 +79,9 @@ class App:
         self.name, self.version, self.tenant, self.business_instance = name, version, tenant, business_instance
         self._declared: dict[str, tuple[ExecutorType, ExecutorOptions, Callable[..., Any], Signature]] = {}
         self._hooks: list[tuple[tuple[str, ...], Callable[..., Any]]] = []
+        # What manifests add: a version for each capability, and policies that come with the app.
+        self._versions: dict[str, str] = {}
+        self._policies: list[Policy] = []
 
     def function(
         self,
@@ -113,6 +128,41 @@ class App:
             rate=rate,
         )
         return lambda function: self._declare("tool", options, function)
+
+    def recipe(
+        self,
+        name: str,
+        plan: str | os.PathLike[str] | Mapping[str, Any],
+        *,
+        parameters: Mapping[str, Any] | None = None,
+        output: Mapping[str, Any] | None = None,
+        description: str = "",
+    ) -> None:
+        """A plan, from a file or a mapping, that goals ask for by name. It reads its parameters as `goal.input`."""
+        try:
+            document = load(plan, configured_limits()).value
+        except Refused as refusal:
+            raise ValueError(f'the recipe "{name}": {refusal}') from None
+        self._add_recipe(name, Recipe(plan=document), parameters or {}, output, description)
+
+    def _add_recipe(
+        self,
+        name: str,
+        recipe: Recipe,
+        parameters: Mapping[str, Any],
+        output: Mapping[str, Any] | None,
+        description: str,
+    ) -> None:
+        async def run(**input: Any) -> Any:
+            return await run_sub_goal(input.pop(CONTEXT_KEY), name, self._versions.get(name, self.version), input)
+
+        if not isinstance(recipe.plan.get("tasks"), list) or "input" in recipe.plan:
+            raise ValueError(f'the recipe "{name}" needs a list of tasks, and has parameters in place of an input')
+        typed = checked(_Contracts, **to_json({"parameters": parameters, "output": output}, configured_limits()))
+        schemas = (None if fields is None else schema_of_fields(fields) for fields in (typed.parameters, typed.output))
+        description = description or str(recipe.plan.get("purpose", ""))
+        options = checked(ExecutorOptions, capability=name, recipe=recipe, description=description)
+        self._declare("workflow", options, run, Signature.between(*schemas))
 
     @overload
     def policy_hook(self, hook: Function, /) -> Function: ...
@@ -163,7 +213,7 @@ class App:
                 **dict(options) | {"inline": options.inline and not hooks, "description": description},
                 app=self.full_name,
                 id=options.agent.agent_id if options.agent else capability,
-                version=self.version,
+                version=self._versions.get(capability, self.version),
                 type=type,
                 tenant_id=self.tenant,
                 business_instance_id=self.business_instance,

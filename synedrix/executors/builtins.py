@@ -5,10 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import AwareDatetime, Field
 
-from synedrix.domain.catalog import CORE_APP
+from synedrix.domain.catalog import CORE_APP, SUB_GOAL
 from synedrix.executors.answers import TaskError, Wait
-from synedrix.executors.app import App
+from synedrix.executors.app import App, ExecutorOptions
 from synedrix.executors.context import Context
+from synedrix.executors.sub_goals import run_sub_goal
 
 core = App(CORE_APP)
 Seconds = Annotated[float, Field(ge=0, le=10 * 365 * 86400)]
@@ -47,3 +48,11 @@ async def wait(ctx: Context, seconds: Seconds | None = None, until: AwareDatetim
             raise TaskError("input_invalid", str(error)) from None
         raise pause
     return {}
+
+
+async def goal(ctx: Context, recipe: str, input: dict[str, Any] | None = None, version: str | None = None) -> Any:
+    """Runs a recipe as a sub-goal, and returns its output."""
+    return await run_sub_goal(ctx, recipe, version, input or {})
+
+
+core._declare("workflow", ExecutorOptions(capability=SUB_GOAL), goal)

@@ -41,6 +41,7 @@ def context_for(work: Work) -> Context:
         correlation_id=work.correlation_id,
         idempotency_key=work.idempotency_key,
         attempt=work.attempt,
+        item_index=work.item_index,
         approvers=tuple(work.approvers),
         escalation_approved=work.escalation_approved,
         wait_token=work.wait_token,

@@ -32,6 +32,8 @@ class Context:
     correlation_id: str
     idempotency_key: str
     attempt: int = 1
+    # Set in a `for_each`.
+    item_index: int | None = None
     business_instance_id: str | None = None
     submitter: str = ""
     approvers: Sequence[str] = ()

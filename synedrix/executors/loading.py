@@ -13,13 +13,6 @@ from synedrix.executors.builtins import core
 _OWN_FOLDER = str(Path(__file__).parents[1])
 
 
-def load_apps(specs: Sequence[str]) -> list[App]:
-    """The built-in app, then those named. Modules are looked for in the current folder first."""
-    if specs and (here := str(Path.cwd())) not in sys.path:
-        sys.path.insert(0, here)
-    return with_builtins([_load(spec) for spec in specs])
-
-
 def with_builtins(apps: Sequence[App]) -> list[App]:
     by_name = {core.full_name: core}
     for app in apps:
@@ -28,14 +21,17 @@ def with_builtins(apps: Sequence[App]) -> list[App]:
     return list(by_name.values())
 
 
-def _load(spec: str) -> App:
+def import_app(spec: str) -> App:
+    """Modules are looked for in the current folder first."""
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.insert(0, here)
     module_name, _, attribute = spec.partition(":")
     if not (module_name and attribute) or module_name.endswith(".py") or "/" in module_name:
-        raise _refusal(spec, "write MOD:APP, such as shop:app for `app` in shop.py")
+        raise _refusal(spec, "write MOD:APP, such as shop:app for `app` in shop.py; or name a project's folder")
     try:
         module = importlib.import_module(module_name)
     except (Exception, SystemExit) as error:
-        raise _refusal(spec, f"{type(error).__name__}: {error}{_place(error)}") from None
+        raise _refusal(spec, describe_crash(error, Path.cwd())) from None
     if not isinstance(app := getattr(module, attribute, None), App):
         apps = [name for name, value in vars(module).items() if isinstance(value, App)]
         hint = did_you_mean(attribute, apps) or (f" It has: {', '.join(apps)}." if apps else "")
@@ -43,10 +39,11 @@ def _load(spec: str) -> App:
     return app
 
 
-def _place(error: BaseException) -> str:
+def describe_crash(error: BaseException, folder: Path) -> str:
     frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(("<", _OWN_FOLDER))]
-    theirs = [frame for frame in frames if frame.filename.startswith(str(Path.cwd()))]
-    return f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""
+    theirs = [frame for frame in frames if frame.filename.startswith(str(folder))]
+    place = f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""
+    return f"{type(error).__name__}: {error}{place}"
 
 
 def _refusal(spec: str, message: str) -> Refused:

@@ -75,14 +75,22 @@ class Signature:
 
     @classmethod
     def between(cls, input: Any, output: Any) -> "Signature":
-        """For a function of `**input`, with its context at `CONTEXT_KEY`. With no `input` type, any keys will do."""
+        """For a function of `**input`, with its context at `CONTEXT_KEY`. With no `input` type, any keys will do.
+
+        Either may be a JSON Schema instead of a type.
+        """
 
         def function(**arguments: Any) -> None: ...
 
-        function.__name__, function.__annotations__ = "output", {"return": output}
+        untyped = output is None or isinstance(output, dict)
+        function.__name__, function.__annotations__ = "output", {"return": Any if untyped else output}
         signature = cls(function)
         signature.context_parameter = CONTEXT_KEY
-        if input is not None:
+        if isinstance(output, dict):
+            signature.output_schema, signature.output = output, Contract(output)
+        if isinstance(input, dict):
+            signature.input_schema = input
+        elif input is not None:
             try:
                 signature.input_schema = _closed(TypeAdapter(input).json_schema(schema_generator=_Schema))
             except PydanticUserError:

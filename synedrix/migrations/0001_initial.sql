@@ -143,6 +143,8 @@ CREATE TABLE runtime.goals (
     purpose text NOT NULL,
     input json NOT NULL,
     priority integer NOT NULL,
+    planning json,
+    parent json,
     idempotency_key text COLLATE "C",
     request_digest text,
     revision integer NOT NULL DEFAULT 0,
@@ -161,6 +163,7 @@ CREATE TABLE runtime.goals (
     owed json NOT NULL DEFAULT '{}',
     slots json NOT NULL DEFAULT '{}',  -- Its rows of `platform.slots`, so that a step writes only what differs.
     caller json,  -- The lineage given by another orchestrator, if one invoked an agent.
+    proposal json,  -- The request to accept the plan, while that is pending.
     PRIMARY KEY (tenant_id, goal_id),
     CONSTRAINT an_active_goal_has_a_due_time CHECK (status <> 'active' OR due_at IS NOT NULL)
 ) WITH (fillfactor = 80);
@@ -220,6 +223,9 @@ CREATE TABLE runtime.tasks (
     app text NOT NULL,
     inline boolean NOT NULL,
     active_tool_set json,
+    for_each json,
+    item_index integer,  -- Set in the row of one item of a `for_each`, whose id is `task_id[item_index]`.
+    release json,
     created_at timestamptz NOT NULL,
     revision integer NOT NULL DEFAULT 0,  -- The goal's revision when this task or its execution last changed.
     status text NOT NULL DEFAULT 'pending' CHECK (status IN ('pending', 'runnable', 'running', 'waiting_approval',
@@ -244,6 +250,7 @@ CREATE TABLE runtime.tasks (
     cause text,
     granted jsonb,
     conversation json,
+    sub_goal_id text,
     PRIMARY KEY (tenant_id, task_graph_id, graph_version, task_id),
     FOREIGN KEY (tenant_id, task_graph_id, graph_version) REFERENCES runtime.task_graphs
 );
@@ -272,6 +279,7 @@ CREATE TABLE runtime.executions (
     business_instance_id text,
     graph_version integer NOT NULL,
     task_id text COLLATE "C" NOT NULL,
+    item_index integer,
     attempt integer NOT NULL,
     executor_type text NOT NULL,
     executor_id text NOT NULL,
@@ -327,6 +335,7 @@ CREATE TABLE runtime.approvals (
     business_instance_id text,
     graph_version integer NOT NULL,
     task_id text NOT NULL,
+    item_index integer,
     kind text NOT NULL,
     status text NOT NULL CHECK (status IN ('pending', 'approved', 'rejected', 'expired', 'withdrawn')),
     required_capability text NOT NULL,
@@ -461,12 +470,12 @@ CALL platform.protect('runtime.executors', '{declaration}');
 CALL platform.protect('runtime.policies');
 CALL platform.protect('runtime.webhooks', erasable => true);
 CALL platform.protect('runtime.goals', '{revision, graph_version, status, paused, output, clock, serial, event_count,
-    event_hash, check_at, due_at, authors, blocked_calls, owed, slots}');
+    event_hash, check_at, due_at, authors, blocked_calls, owed, slots, proposal}');
 CALL platform.protect('runtime.task_graphs', '{status, activated_at, completed_at, superseded_at}',
     'OLD.superseded_at IS NOT NULL');
 CALL platform.protect('runtime.tasks', '{revision, status, reason_code, reason_message, input, started_at, completed_at,
     execution_id, approval_id, outcome_id, attempts, failures, losses, partial, stopped, uncertain, proven, due_at,
-    wait_token, cause, granted, conversation}', 'OLD.completed_at IS NOT NULL');
+    wait_token, cause, granted, conversation, sub_goal_id}', 'OLD.completed_at IS NOT NULL');
 CALL platform.protect('runtime.task_edges');
 CALL platform.protect('runtime.executions', '{status, outcome_id, invocation_id, causation_id, started_at, completed_at,
     worker_id, lease_id, lease_expires_at, inline, effect_intended, offer_id}', 'OLD.outcome_id IS NOT NULL');

@@ -12,6 +12,7 @@ CREATE TABLE runtime.agent_invocations (
     deployment_mode text NOT NULL,
     active_tool_set json NOT NULL,
     thread_id text,
+    release json,
     created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     PRIMARY KEY (tenant_id, task_graph_id, execution_id),
     FOREIGN KEY (tenant_id, task_graph_id, execution_id) REFERENCES runtime.executions

@@ -44,7 +44,7 @@ def _cause(row: dict[str, Any]) -> Cause:
         led_to=row["led_to"],
         goal_id=node["goal_id"],
         task_id=node["task_id"],
-        status=node.get("status") or node["decision"],
+        status=node.get("status") or ("cleared" if node["cleared"] else node["decision"]),
         source=node.get("source") or "os-agt-002",
     )
 

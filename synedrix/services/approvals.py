@@ -8,7 +8,8 @@ from synedrix.domain.errors import Conflict, Forbidden, NotFound, Refused
 from synedrix.domain.messages import Edit, Page, Resolve
 from synedrix.domain.principals import Principal
 from synedrix.domain.records import Approval
-from synedrix.domain.scheduling import conversations, reviews
+from synedrix.domain.scheduling import conversations, proposals, reviews
+from synedrix.domain.scheduling.clearance import counts_for
 from synedrix.domain.scheduling.scheduler import tick
 from synedrix.domain.scheduling.state import TaskState, ToolCall, goal_of
 from synedrix.domain.scheduling.step import Step
@@ -16,8 +17,10 @@ from synedrix.services.goals import act
 from synedrix.services.reading import page, reach
 from synedrix.services.runtime import Runtime
 from synedrix.store import records
+from synedrix.store import state as stored
 from synedrix.store.database import Transaction
 
+Decision = Literal["approved", "rejected"]
 Review = Callable[[Step, TaskState, ToolCall | None], Approval | Refused]
 
 
@@ -65,28 +68,41 @@ class Briefing:
     purpose: str
     description: str
     obstacle: str | None
+    # The votes that count toward each rule.
+    tally: list[int]
+    # A late report has shown that an effect in doubt did happen.
+    proven: bool
 
 
 async def brief(rt: Runtime, who: Principal, approval_id: str) -> Briefing:
     request = await get_approval(rt, who, approval_id)
     async with rt.db.tenant(who.tenant) as tx:
         goal, catalog = await reach(tx, who, request.goal_id), (await rt.configs.current(tx)).rules.catalog
-    offers = catalog.by_capability.get(request.required_capability, ())
-    within = (e for e in offers if e.business_instance_id in (None, request.business_instance_id))
+        asking = None
+        if request.kind == "outcome_unknown":
+            asking = (await stored.load(tx, request.goal_id, None, lock=False)).state.asking(approval_id)
+    within = catalog.offers(request.required_capability, request.business_instance_id)
     description = next((executor.description for executor in within if executor.ref == request.executor), "")
     obstacle = None
     try:
         reviews.require_reviewer(request, who, goal.authors)
     except Forbidden as refusal:
         obstacle = str(refusal)
-    return Briefing(request, goal.purpose if who.may_look else "", description, obstacle)
+    tally = [sum(counts_for(rule, v.principal, v.roles, goal.authors) for v in request.votes) for rule in request.rules]
+    proven = bool(asking and (asking[1] or asking[0]).proven)
+    return Briefing(request, goal.purpose if who.may_look else "", description, obstacle, tally, proven)
 
 
 async def decide(
-    rt: Runtime, who: Principal, approval_id: str, decision: Literal["approved", "rejected"], comment: str | None = None
+    rt: Runtime, who: Principal, approval_id: str, decision: Decision, comment: str | None = None
 ) -> Approval:
     return await _review(
-        rt, who, approval_id, lambda step, task, call: reviews.vote(step, task, call, who, decision, comment), decision
+        rt,
+        who,
+        approval_id,
+        lambda step, task, call: reviews.vote(step, task, call, who, decision, comment),
+        decision,
+        comment=comment,
     )
 
 
@@ -108,11 +124,24 @@ async def resolve(rt: Runtime, who: Principal, approval_id: str, request: Resolv
 
 
 async def _review(
-    rt: Runtime, who: Principal, approval_id: str, review: Review, repeat_of: str | None, *, resolving: bool = False
+    rt: Runtime,
+    who: Principal,
+    approval_id: str,
+    review: Review,
+    repeat_of: Decision | None,
+    *,
+    comment: str | None = None,
+    resolving: bool = False,
 ) -> Approval:
     """A request that is no longer pending answers a repeat of its decision, and conflicts with anything else."""
 
     def operation(step: Step) -> Approval | Refused | None:
+        if (proposal := step.state.head.proposal) and proposal.approval_id == approval_id:
+            reviews.require_reviewer(proposal, who, step.state.head.authors)
+            reviews.require_kind(proposal, resolving)
+            if not repeat_of:
+                raise Conflict("a plan cannot be edited here. Reject it, and submit the plan that you want")
+            return proposals.decide(step, who, repeat_of, comment)
         # Whether or not a timer has fired yet, a decision after the expiry time is too late.
         tick(step)
         if asking := step.state.asking(approval_id):

@@ -7,10 +7,11 @@ from cachetools import LRUCache
 from synedrix.domain.catalog import Catalog
 from synedrix.domain.messages import Webhook
 from synedrix.domain.policy import PolicySet
+from synedrix.domain.records import Deployed
 from synedrix.domain.scheduling.state import Rules
 from synedrix.domain.shares import Share
 from synedrix.settings import Settings
-from synedrix.store import quotas, registry, webhooks
+from synedrix.store import deployments, quotas, registry, webhooks
 from synedrix.store.database import Transaction
 
 
@@ -33,7 +34,8 @@ class Configs:
     async def at(self, tx: Transaction, revision: int) -> Config:
         if not (config := self.cached(tx.tenant_id, revision)):
             settings = self._settings
-            catalog, policies = Catalog(await registry.executors(tx)), PolicySet(await registry.policies(tx))
+            in_force = [Deployed(**dict(d)) for d in await deployments.listed(tx, with_shared=True) if d.active]
+            catalog, policies = Catalog(await registry.executors(tx), in_force), PolicySet(await registry.policies(tx))
             rules = Rules(
                 catalog,
                 policies,

@@ -19,16 +19,21 @@ T = TypeVar("T")
 
 
 async def act(rt: Runtime, who: Principal, goal_id: str, signal: Signal, operation: Callable[[Step], T]) -> T:
-    """Commit first, then signal. The signal only says "look again"."""
-
     def within_reach(step: Step) -> T:
         if not who.may_reach(step.state.goal.business_instance_id):
             raise no_such_goal()
         return operation(step)
 
-    changed = await rt.ledger.change(who.tenant, goal_id, within_reach)
+    return await change_and_wake(rt, who.tenant, goal_id, signal, within_reach)
+
+
+async def change_and_wake(
+    rt: Runtime, tenant_id: str, goal_id: str, signal: Signal, operation: Callable[[Step], T]
+) -> T:
+    """Commit first, then signal. The signal only says "look again"."""
+    changed = await rt.ledger.change(tenant_id, goal_id, operation)
     if changed.event_id:
-        rt.transport.wake(who.tenant, goal_id, changed.next, signal, changed.event_id)
+        rt.transport.wake(tenant_id, goal_id, changed.next, signal, changed.event_id)
     return changed.value
 
 

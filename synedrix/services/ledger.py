@@ -71,7 +71,9 @@ class Ledger:
         async with self._db.tenant(goal.tenant_id) as tx:
             sharing = Sharing(tx, self._board)
             step = await sharing.open_step(state, config.rules, goal.created_at)
-            control.start(step)
+            if new.fence:
+                await stored.hold_lease(tx, new.fence)
+            control.start(step, new.proposed)
             settle(step)
             turns = await self._write(tx, step, config, sharing, new)
         first = dispatch.after(step, step.dispatched)

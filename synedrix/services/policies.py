@@ -12,6 +12,7 @@ from synedrix.domain.scheduling.state import Rules
 from synedrix.domain.values import Json, fingerprint
 from synedrix.services.runtime import Runtime
 from synedrix.store import records, registry
+from synedrix.store.database import Transaction
 
 _MOST_CALLS_TRIED = 50_000
 _MOST_CALLS_SHOWN = 1000
@@ -21,7 +22,7 @@ def _visible(policy: Policy, who: Principal) -> bool:
     return policy.business_instance_id is None or who.may_reach(policy.business_instance_id)
 
 
-def _same_name(one: Policy, other: Policy) -> bool:
+def same_name(one: Policy, other: Policy) -> bool:
     return (one.scope, one.business_instance_id, one.policy_id) == (
         other.scope,
         other.business_instance_id,
@@ -49,13 +50,18 @@ async def apply_policy(rt: Runtime, who: Principal, document: Json) -> AppliedPo
     async with rt.db.tenant(who.tenant_id) as tx:
         warnings = list(islice(suspicions(policy, (await rt.configs.current(tx)).rules.catalog), 100))
         await registry.touch(tx)
-        current = next((other for other in await registry.policies(tx) if _same_name(policy, other)), None)
-        if current and fingerprint(current.rules) == fingerprint(policy.rules):
-            tx.commit = False
-            return AppliedPolicy(**dict(current), warnings=warnings)
-        policy.version = current.version + 1 if current else 1
-        await registry.add_policy(tx, policy, who.name)
-    return AppliedPolicy(**dict(policy), warnings=warnings)
+        in_force, tx.commit = await put(tx, policy, who.name)
+    return AppliedPolicy(**dict(in_force), warnings=warnings)
+
+
+async def put(tx: Transaction, policy: Policy, by: str) -> tuple[Policy, bool]:
+    """The version in force afterwards, and whether it is new. The registry's lock must be held."""
+    current = next((other for other in await registry.policies(tx) if same_name(policy, other)), None)
+    if current and fingerprint(current.rules) == fingerprint(policy.rules):
+        return current, False
+    policy = policy.model_copy(update={"version": current.version + 1 if current else 1})
+    await registry.add_policy(tx, policy, by)
+    return policy, True
 
 
 async def try_policy(rt: Runtime, who: Principal, trial: PolicyTrial) -> TrialResult:
@@ -68,7 +74,7 @@ async def try_policy(rt: Runtime, who: Principal, trial: PolicyTrial) -> TrialRe
             calls = [_sample(trial.call, who, rules, policy)]
         else:
             calls = await records.past_calls(tx, who.business_instance_id, trial.goals, _MOST_CALLS_TRIED)
-    proposed = PolicySet([*(other for other in rules.policies.policies if not _same_name(policy, other)), policy])
+    proposed = PolicySet([*(other for other in rules.policies.policies if not same_name(policy, other)), policy])
     tried = list(_compare(calls, who, rules.policies, proposed, show_all=bool(trial.call)))
     return TrialResult(tried=len(calls), calls=tried[:_MOST_CALLS_SHOWN])
 
@@ -76,7 +82,7 @@ async def try_policy(rt: Runtime, who: Principal, trial: PolicyTrial) -> TrialRe
 def _sample(call: SampleCall, who: Principal, rules: Rules, policy: Policy) -> dict[str, Json]:
     instance = who.business_instance_id or call.business_instance_id or policy.business_instance_id
     known = rules.catalog.by_capability
-    if not (offers := [e for e in known.get(call.capability, ()) if e.business_instance_id in (None, instance)]):
+    if not (offers := rules.catalog.offers(call.capability, instance)):
         message = f'no executor offers "{call.capability}".{did_you_mean(call.capability, known)}'
         raise Refused([Problem("unknown_capability", message, "call.capability")])
     return {

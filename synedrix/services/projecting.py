@@ -65,14 +65,17 @@ class Projector:
                 raise NotFound("there is no such tenant")
         await self._store.ensure_schema()
         await self._store.erase(tenant_id)
-        done, before = 0, None
-        while True:
-            async with self._db.tenant(tenant_id) as tx:
-                if not (goals := await records.goals(tx, None, None, before, 1000)):
-                    return done
-            for goal in goals:
-                await self.catch_up(tenant_id, goal.goal_id)
-            done, before = done + len(goals), goals[-1].goal_id
+        # Noted as behind, so that `status` tells of a rebuild that is cut short, and the workers finish it.
+        async with self._db.tenant(tenant_id) as tx:
+            goal_ids = await projection.note_all(tx)
+        for goal_id in goal_ids:
+            await self.project(tenant_id, goal_id)
+        return len(goal_ids)
+
+    async def project(self, tenant_id: str, goal_id: str, again_in: float = 0) -> None:
+        sequence = await self.catch_up(tenant_id, goal_id)
+        async with self._db.platform() as connection:
+            await projection.projected(connection, tenant_id, goal_id, sequence, again_in)
 
     async def status(self, tenant_id: str | None) -> ProjectionStatus:
         try:

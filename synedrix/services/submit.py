@@ -1,33 +1,26 @@
 """Accepting a goal."""
 
-import asyncio
 import secrets
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import islice
-from typing import TypeVar
 
 import asyncpg
 
 from synedrix.domain.agents import Caller
-from synedrix.domain.compiler import Submission, compile_plan
-from synedrix.domain.demands import missing_steps
+from synedrix.domain.compiler import Submission
 from synedrix.domain.errors import Conflict, Problem, Refused
-from synedrix.domain.messages import Validation
+from synedrix.domain.messages import Preview, Validation
+from synedrix.domain.planning import Planned
 from synedrix.domain.principals import Principal
-from synedrix.domain.records import Goal
-from synedrix.domain.scheduling.state import GoalState, Head, Rules
+from synedrix.domain.scheduling.state import GoalState, Head
 from synedrix.domain.values import Json, fingerprint
 from synedrix.services.config import Config
+from synedrix.services.planning import Planner, make_plan
 from synedrix.services.runtime import Runtime
 from synedrix.store import records, registry
 from synedrix.store.steps import NewGoal
 from synedrix.telemetry import spans
-
-T = TypeVar("T")
-_TASKS_WORTH_A_THREAD = 200
 
 
 @dataclass(frozen=True)
@@ -39,51 +32,80 @@ class Accepted:
 
 
 def submission_of(who: Principal) -> Submission:
-    return Submission(who.tenant, who.name, who.business_instance_id, who.capabilities)
+    submission = Submission(who.tenant, who.name, who.business_instance_id, who.capabilities)
+    who.require("submitter")
+    return submission
 
 
 async def submit(
-    rt: Runtime, who: Principal, plan: Json, idempotency_key: str | None = None, caller: Caller | None = None
+    rt: Runtime,
+    who: Principal,
+    request: Json,
+    idempotency_key: str | None = None,
+    caller: Caller | None = None,
+    planner: Planner | None = None,
 ) -> Accepted:
     """Goal, graph, tasks, edges and the first decisions are stored in one transaction, or nothing is."""
-    submission = submission_of(who)
-    who.require("submitter")
-    began_ns = time.time_ns()
+    submission, began_ns = submission_of(who), time.time_ns()
     new = NewGoal(
         idempotency_key,
-        idempotency_key and fingerprint([who.name, who.business_instance_id, plan, *filter(None, [caller])]),
+        idempotency_key and fingerprint([who.name, who.business_instance_id, request, *filter(None, [caller])]),
     )
-    # Looked up before validation, so that a repeat is answered even if the plan would now be refused.
-    if earlier := await _earlier(rt, who.tenant, new):
-        return earlier
-    config, now = await _config_now(rt, who.tenant)
-    state, warnings = await _compute(plan, lambda: _compile(plan, submission, config.rules, now))
+    # Looked up before planning, so that a repeat is answered even if it would now be refused.
+    if found := await earlier(rt, who.tenant, new):
+        return found
+    config, now = await config_now(rt, who.tenant)
+    planned = await make_plan(request, submission, config.rules, planner)
+    state = new_goal(planned, submission, config, now)
     if caller:
         state.head.caller, state.goal.correlation_id = caller, caller.correlation_id
+    return await accept(rt, state, planned, config, new if idempotency_key else _keyed(planned, request), began_ns)
+
+
+def _keyed(planned: Planned, request: Json) -> NewGoal:
+    if planned.idempotency == "caller_key":
+        raise Refused([Problem("idempotency_undeclared", "this workflow needs an idempotency key", "recipe")])
+    if planned.idempotency == "none":
+        return NewGoal(None, None)
+    key = fingerprint([request["recipe"], planned.compiled.business_instance_id, planned.compiled.input])
+    return NewGoal(f"input:{key}", key)
+
+
+def new_goal(planned: Planned, submission: Submission, config: Config, now: datetime) -> GoalState:
+    # Ids sort by time, which gives lists their order and keeps inserts at the end of each index.
+    goal = planned.goal(
+        submission, f"g{round(now.timestamp() * 1000):011x}{secrets.token_hex(5)}", secrets.token_hex(16), now
+    )
+    goal.priority = max(goal.priority, config.rules.share.top_priority)
+    return GoalState(goal, Head(clock=now), planned.compiled.structure)
+
+
+async def accept(
+    rt: Runtime, state: GoalState, planned: Planned, config: Config, new: NewGoal, began_ns: int
+) -> Accepted:
+    goal = state.goal
     try:
-        first = await rt.ledger.create(state, config, new)
+        first = await rt.ledger.create(state, config, replace(new, proposed=planned.proposed))
     except asyncpg.UniqueViolationError:
-        if earlier := await _earlier(rt, who.tenant, new):
-            return earlier
+        if found := await earlier(rt, goal.tenant_id, new):
+            return found
         raise
     if url := rt.settings.otlp_url:
-        lineage = spans.Lineage(who.tenant, state.goal.goal_id, state.goal.correlation_id)
+        lineage = spans.Lineage(goal.tenant_id, goal.goal_id, goal.correlation_id)
         spans.submitted(url, lineage, began_ns, tasks=len(state.tasks))
-    return Accepted(state.goal.goal_id, warnings, created=True, active=first.status == "active")
+    return Accepted(goal.goal_id, planned.compiled.warnings, created=True, active=first.status == "active")
 
 
-async def validate(rt: Runtime, who: Principal, plan: Json) -> Validation:
+async def preview(rt: Runtime, who: Principal, request: Json, planner: Planner | None) -> Preview:
     submission = submission_of(who)
-    who.require("submitter")
-    config, now = await _config_now(rt, who.tenant)
-    state, warnings = await _compute(plan, lambda: _compile(plan, submission, config.rules, now))
-    structure = state.structure
-    return Validation(
-        graph_hash=structure.graph_hash, tasks=len(structure.nodes), edges=len(structure.links), warnings=warnings
-    )
+    return (await make_plan(request, submission, (await config_now(rt, who.tenant))[0].rules, planner)).preview()
 
 
-async def _earlier(rt: Runtime, tenant_id: str, new: NewGoal) -> Accepted | None:
+async def validate(rt: Runtime, who: Principal, request: Json, planner: Planner | None) -> Validation:
+    return Validation(**dict(await preview(rt, who, request, planner)))
+
+
+async def earlier(rt: Runtime, tenant_id: str, new: NewGoal) -> Accepted | None:
     if not new.idempotency_key:
         return None
     async with rt.db.tenant(tenant_id) as tx:
@@ -93,35 +115,10 @@ async def _earlier(rt: Runtime, tenant_id: str, new: NewGoal) -> Accepted | None
     return found and Accepted(found[0], [], created=False, active=False)
 
 
-async def _config_now(rt: Runtime, tenant_id: str) -> tuple[Config, datetime]:
+async def config_now(rt: Runtime, tenant_id: str) -> tuple[Config, datetime]:
     async with rt.db.platform() as connection:
         revision, now = await registry.revision_now(connection)
     if config := rt.configs.cached(tenant_id, revision):
         return config, now
     async with rt.db.tenant(tenant_id) as tx:
         return await rt.configs.at(tx, revision), now
-
-
-async def _compute(plan: Json, work: Callable[[], T]) -> T:
-    """A large plan takes seconds, and must not hold up other requests."""
-    tasks = plan.get("tasks") if isinstance(plan, dict) else None
-    return await asyncio.to_thread(work) if isinstance(tasks, list) and len(tasks) > _TASKS_WORTH_A_THREAD else work()
-
-
-def _compile(plan: Json, submission: Submission, rules: Rules, now: datetime) -> tuple[GoalState, list[Problem]]:
-    compiled = compile_plan(plan, submission, rules.catalog, rules.limits)
-    goal = Goal(
-        tenant_id=submission.tenant_id,
-        business_instance_id=compiled.business_instance_id,
-        # Ids sort by time, which gives lists their order and keeps inserts at the end of each index.
-        goal_id=f"g{round(now.timestamp() * 1000):011x}{secrets.token_hex(5)}",
-        correlation_id=secrets.token_hex(16),
-        submitter=submission.submitter,
-        created_at=now,
-        purpose=compiled.purpose,
-        input=compiled.input,
-        priority=max(compiled.priority, rules.share.top_priority),
-    )
-    if problems := list(islice(missing_steps(goal, compiled.structure, rules.policies, frozenset()), 100)):
-        raise Refused(problems, compiled.warnings)
-    return GoalState(goal, Head(clock=now), compiled.structure), compiled.warnings

@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from synedrix.domain.scheduling.state import goal_of, graph_id
-from synedrix.domain.work import Lease
 from synedrix.store import queries
 from synedrix.store.database import Transaction
 
@@ -27,13 +25,6 @@ class Stored(NamedTuple):
     id: str
     encoding: str
     data: bytes
-
-
-async def hold_lease(tx: Transaction, lease: Lease) -> bool:
-    graph = graph_id(goal_of(lease.execution_id))
-    return bool(
-        await tx.connection.fetchval(_SQL["hold_lease"], tx.tenant_id, graph, lease.execution_id, lease.lease_id)
-    )
 
 
 async def put(tx: Transaction, thread_id: str, namespace: str, parts: Sequence[Part]) -> None:

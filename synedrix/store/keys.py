@@ -19,9 +19,9 @@ async def add(connection: Connection, key_id: str, key_hash: bytes, holder: Prin
 
 
 async def holder_of(
-    connection: Connection, key_hash: bytes, by: Literal["by_hash", "by_session"] = "by_hash"
+    connection: Connection, name: bytes | str, by: Literal["by_hash", "by_session", "by_id"] = "by_hash"
 ) -> Principal | None:
-    if not (row := await connection.fetchrow(_SQL[by], key_hash)):
+    if not (row := await connection.fetchrow(_SQL[by], name)):
         return None
     capabilities = None if row["capabilities"] is None else tuple(row["capabilities"])
     return Principal(row["name"], row["tenant_id"], frozenset(row["roles"]), row["business_instance_id"], capabilities)

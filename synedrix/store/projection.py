@@ -14,6 +14,10 @@ async def take_due(connection: Connection, most: int, put_off_seconds: float) ->
     return [(row[0], row[1]) for row in await connection.fetch(_SQL["take_due"], most, put_off_seconds)]
 
 
+async def note_all(tx: Transaction) -> list[str]:
+    return [row[0] for row in await tx.connection.fetch(_SQL["note_all"], tx.tenant_id)]
+
+
 async def projected(connection: Connection, tenant_id: str, goal_id: str, sequence: int, again_in: float) -> None:
     await connection.execute(_SQL["caught_up"], tenant_id, goal_id, sequence)
     await connection.execute(_SQL["still_behind"], tenant_id, goal_id, again_in)

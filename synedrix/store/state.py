@@ -10,7 +10,7 @@ import msgspec
 
 from synedrix.domain.agents import Caller
 from synedrix.domain.errors import NotFound
-from synedrix.domain.records import Goal, Link, TaskDefinition
+from synedrix.domain.records import Approval, Goal, Link, TaskDefinition
 from synedrix.domain.scheduling.state import Debt, GoalState, Head, TaskState, goal_of, graph_id
 from synedrix.domain.structure import Structure
 from synedrix.domain.work import Lease
@@ -35,6 +35,10 @@ class Loaded:
     registry_revision: int
 
 
+class LeaseLost(Exception):
+    """Another worker may have this execution now."""
+
+
 def no_such_goal() -> NotFound:
     return NotFound("there is no such goal")
 
@@ -47,6 +51,7 @@ async def load(tx: Transaction, goal_id: str, cached: GoalState | None, *, lock:
     now, registry_revision = fields.pop("now"), fields.pop("registry_revision")
     head = Head(**fields)
     head.caller = Caller(**fields["caller"]) if head.caller else None
+    head.proposal = Approval(**fields["proposal"]) if head.proposal else None
     head.owed = {call: [Debt(*debt) for debt in debts] for call, debts in head.owed.items()}
     head.slots = {name: (use[0], use[1], use[2]) for name, use in head.slots.items()}
     if cached and cached.head.graph_version == head.graph_version and cached.head.revision <= head.revision:
@@ -75,6 +80,12 @@ async def revoke_expired(tx: Transaction, state: GoalState, lease_seconds: float
         return []
     rows = await tx.connection.fetch(_SQL["revoke_expired"], tx.tenant_id, state.task_graph_id, leased, lease_seconds)
     return [row["execution_id"] for row in rows]
+
+
+async def hold_lease(tx: Transaction, lease: Lease) -> None:
+    graph = graph_id(goal_of(lease.execution_id))
+    if not await tx.connection.fetchval(_SQL["hold_lease"], tx.tenant_id, graph, lease.execution_id, lease.lease_id):
+        raise LeaseLost
 
 
 async def renew(tx: Transaction, leases: Sequence[Lease], seconds: float) -> dict[str, bool]:

@@ -11,6 +11,7 @@ from msgspec import structs
 from synedrix.domain.scheduling.state import TaskState
 from synedrix.domain.scheduling.step import Row, Step
 from synedrix.domain.values import to_text
+from synedrix.domain.work import Lease
 from synedrix.store import queries
 from synedrix.store.database import Transaction
 
@@ -22,6 +23,9 @@ Part = tuple[str, Sequence[object]]
 class NewGoal:
     idempotency_key: str | None
     request_digest: str | None
+    proposed: bool = False
+    # A sub-goal is stored only while its parent's lease holds, so that a cancellation cannot miss it.
+    fence: Lease | None = None
 
 
 async def write(
@@ -29,7 +33,7 @@ async def write(
 ) -> None:
     step.state.head.revision += 1
     # The parts of one statement cannot see each other's rows.
-    if step.versions:
+    if step.versions or step.new_items:
         await _execute(tx, step, list(_structure_parts(step, new)))
     news: list[Part] = [("unprojected", (step.state.head.event_count,))] if projected and step.events else []
     await _execute(tx, step, [*_state_parts(step, deliveries), *news])
@@ -49,12 +53,17 @@ def _structure_parts(step: Step, new: NewGoal | None) -> Iterator[Part]:
                 new.request_digest,
                 goal.priority,
                 step.state.head.caller,
+                goal.planning,
+                goal.parent,
             ),
         )
     for graph, structure in step.versions:
         yield "graph", (graph, structure.plan_text, structure.output)
         yield "definitions", (graph.graph_version, graph.created_at, [node.task for node in structure.nodes.values()])
         yield "edges", (graph.graph_version, structure.links)
+    for version, items in step.new_items.items():
+        # What an item's task wrote may be large, and is in that task's row.
+        yield "definitions", (version, step.now, [dict(item) | {"input_payload": {}, "when": None} for item in items])
 
 
 def _state_parts(step: Step, deliveries: Sequence[tuple[str, int]]) -> Iterator[Part]:
@@ -62,7 +71,7 @@ def _state_parts(step: Step, deliveries: Sequence[tuple[str, int]]) -> Iterator[
     # The output is not loaded with the head, so it is written only along with a change of status.
     yield "head", (head, bool(step.graphs))
     for version, change in step.graphs.items():
-        yield "graph_status", (version, change.status, change.completed_at, change.superseded_at)
+        yield "graph_status", (version, change.status, change.completed_at, change.superseded_at, change.activated_at)
     for version, tasks in step.tasks.items():
         rows = {name: _task_row(task, name in step.new_inputs) for name, task in tasks.items()}
         yield "tasks", (version, head.revision, list(rows), rows)
@@ -80,6 +89,8 @@ def _state_parts(step: Step, deliveries: Sequence[tuple[str, int]]) -> Iterator[
     yield from ((name, (table,)) for name, table in tables.items() if table)
     if step.due_changed:
         yield ("wake_up", (head.due_at,)) if head.due_at else ("no_wake_up", ())
+    if step.chores:
+        yield "chores", list(zip(*step.chores, strict=True))
     if deliveries:
         yield "deliveries", list(zip(*deliveries, strict=True))
 

@@ -1,5 +1,6 @@
 """Running one plan in a tenant of its own, with a worker in the test's process and scripted people."""
 
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -8,15 +9,16 @@ from typing import Literal
 from uuid import uuid4
 
 from synedrix.client import Client
-from synedrix.client.sources import Input, Source, configured_limits, load
 from synedrix.domain.errors import did_you_mean
 from synedrix.domain.records import Approval, GoalView
 from synedrix.domain.values import Json
 from synedrix.executors.app import App
 from synedrix.local.services import settings_for
 from synedrix.local.state import StackInfo
+from synedrix.manifests.loading import load_apps
 from synedrix.services.keys import create_key
 from synedrix.settings import load_settings
+from synedrix.sources import Input, Source, configured_limits, load
 from synedrix.store.database import Database
 from synedrix.testing.stubs import apps_for
 from synedrix.workers.process import running_worker
@@ -33,7 +35,7 @@ class PlanRunner:
         plan: Source,
         *,
         input: Input | None = None,
-        apps: Sequence[App] = (),
+        apps: Sequence[App | str | os.PathLike[str]] = (),
         stubs: Mapping[str, object] | None = None,
         decisions: Mapping[str, Decision | list[Decision]] | None = None,
         policies: Sequence[Source] = (),
@@ -42,7 +44,8 @@ class PlanRunner:
         document = load(plan, configured_limits())
         script = _read_script(decisions or {})
         tenant_id = f"test-{uuid4().hex}"
-        served = apps_for(tenant_id, apps, stubs or {}, set(_capabilities(document.value)))
+        loaded = [app if isinstance(app, App) else load_apps([os.fspath(app)])[1] for app in apps]
+        served = apps_for(tenant_id, loaded, stubs or {}, set(_capabilities(document.value)))
         settings = settings_for(self.stack, load_settings()).model_copy(update={"postgres_pool_size": 4})
         async with Database.open(settings) as db, running_worker(settings, served):
             tenant = _Tenant(db, self.stack.api_url, tenant_id)

@@ -36,6 +36,8 @@ class _Copy(App):
         )
         self._original = original
         self._stubs = stubs
+        scope = "business_instance" if original.business_instance else "tenant"
+        self._policies = [policy.model_copy(update={"scope": scope}) for policy in original._policies]
 
     def bindings(self) -> list[Binding]:
         return [self._adopt(binding) for binding in self._original.bindings()]

@@ -1,4 +1,4 @@
-"""The sweeper, the webhook relay and the projector. Every worker runs them, and they share the work by locking rows."""
+"""The sweeper, the chores, the webhook relay and the projector. All workers share them, by locking rows."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -8,12 +8,14 @@ from typing import TypeVar
 import httpx
 
 from synedrix.domain.errors import SynedrixError
+from synedrix.domain.statuses import ChoreKind
 from synedrix.processes import logged
-from synedrix.services import webhooks
+from synedrix.services import releases, schedules, sub_goals, webhooks
 from synedrix.services.projecting import Projector
 from synedrix.services.runtime import Runtime
-from synedrix.store import projection
+from synedrix.store import chores, projection
 from synedrix.store import state as stored
+from synedrix.telemetry import logs
 
 T = TypeVar("T")
 _SWEEPS_AT_ONCE = 4
@@ -54,6 +56,34 @@ async def sweep_forever(rt: Runtime) -> None:
     )
 
 
+async def do_chores_forever(rt: Runtime) -> None:
+    settings = rt.settings
+    # What does each, and says whether it is done with; and if not, the seconds until it is due again.
+    kinds: dict[ChoreKind, tuple[Callable[[Runtime, str, str], Awaitable[bool]], float]] = {
+        "resume_parent": (sub_goals.resume_parent, settings.sweep_seconds),
+        "cancel_sub_goal": (sub_goals.cancel, settings.sweep_seconds),
+        "keep_schedule": (schedules.keep, settings.upkeep_seconds),
+        "check_drift": (releases.check_drift, settings.upkeep_seconds),
+    }
+
+    async def take(most: int) -> list[chores.Chore]:
+        async with rt.db.platform() as connection:
+            return await chores.take_due(connection, most, 3 * settings.check_seconds)
+
+    async def do(chore: chores.Chore) -> None:
+        logs.note(tenant_id=chore.tenant_id)
+        job, again_in = kinds[chore.kind]
+        done = await job(rt, chore.tenant_id, chore.subject)
+        async with rt.db.platform() as connection:
+            await (
+                chores.finish(connection, chore)
+                if done
+                else chores.add(connection, chore.tenant_id, chore.kind, chore.subject, again_in)
+            )
+
+    await _work_through("a chore", take, do, _SWEEPS_AT_ONCE, settings.sweep_seconds)
+
+
 async def relay_forever(rt: Runtime) -> None:
     if not rt.settings.webhook_allow:
         return
@@ -79,8 +109,7 @@ async def project_forever(rt: Runtime) -> None:
             return await projection.take_due(connection, most, 3 * rt.settings.check_seconds)
 
     async def project(due: tuple[str, str]) -> None:
-        sequence = await projector.catch_up(*due)
-        async with rt.db.platform() as connection:
-            await projection.projected(connection, *due, sequence, seconds)
+        logs.note(tenant_id=due[0], goal_id=due[1])
+        await projector.project(*due, seconds)
 
     await _work_through("projecting", take, project, _PROJECTIONS_AT_ONCE, seconds)

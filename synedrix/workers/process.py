@@ -15,7 +15,7 @@ from synedrix.executors.app import App
 from synedrix.executors.loading import with_builtins
 from synedrix.executors.runner import Runner, new_worker_id
 from synedrix.processes import background, repeat
-from synedrix.services import registry
+from synedrix.services import registry, releases
 from synedrix.services.runtime import open_runtime
 from synedrix.services.work import StoreControl
 from synedrix.settings import Settings
@@ -23,6 +23,7 @@ from synedrix.workers import jobs
 from synedrix.workers.setup import add_search_attributes
 from synedrix.workflows.goal import GoalWorkflow
 from synedrix.workflows.routing import RepeatsGoThroughTheQueue
+from synedrix.workflows.timed import TimedWorkflow
 
 
 @asynccontextmanager
@@ -35,6 +36,8 @@ async def running_worker(settings: Settings, apps: Sequence[App]) -> AsyncIterat
         await add_search_attributes(client)
         runner = Runner(apps, settings, StoreControl(rt, worker_id, {}).renew)
         offered = list(runner.offers.values())
+        for app in apps:
+            await releases.serve_unsealed(rt, app.tenant, app.full_name, app._policies)
         await registry.register(rt, offered)
         await registry.keep_offering(rt, offered, worker_id)
         offering_seconds = min(5, settings.executor_grace_seconds / 4)
@@ -42,6 +45,7 @@ async def running_worker(settings: Settings, apps: Sequence[App]) -> AsyncIterat
             repeat("renewing leases", runner.leases.renew_due, runner.leases.interval),
             repeat("offering executors", partial(registry.keep_offering, rt, offered, worker_id), offering_seconds),
             jobs.sweep_forever(rt),
+            jobs.do_chores_forever(rt),
             jobs.relay_forever(rt),
             jobs.project_forever(rt),
         )
@@ -52,7 +56,7 @@ async def running_worker(settings: Settings, apps: Sequence[App]) -> AsyncIterat
                 client,
                 task_queue=queue_of(app.full_name),
                 identity=worker_id,
-                workflows=[GoalWorkflow],
+                workflows=[GoalWorkflow, TimedWorkflow],
                 activities=activities,
                 interceptors=[RepeatsGoThroughTheQueue()],
                 # The sandbox would import the workflow anew for each goal. The replay tests run it sandboxed.

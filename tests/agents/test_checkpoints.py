@@ -4,8 +4,9 @@ import pytest
 from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.conformance import checkpointer_test, validate
 
-from synedrix.agents.checkpoints import LeaseLost, PostgresCheckpoints
+from synedrix.agents.checkpoints import PostgresCheckpoints
 from synedrix.domain.work import Lease
+from synedrix.store.state import LeaseLost
 from tests.agents.desk import REFUND, turns
 
 

@@ -1,5 +1,5 @@
-from synedrix.executors.loading import load_apps
 from synedrix.local import control
+from synedrix.manifests.loading import load_apps
 from tests.cli.support import environment, shell
 from tests.manuals import follow, write_files
 

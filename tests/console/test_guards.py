@@ -1,14 +1,21 @@
 """Sessions, forged forms, and what each key may see."""
 
+import html
+import json
 import re
 
 import pytest
 
 from synedrix.services.keys import revoke_key
 from tests.api.support import GATED
+from tests.plans.support import task
 from tests.store.samples import eventful_goal
 
 ACTIONS = ("approve", "reject", "edit", "happened", "did-not-happen")
+
+
+def paying(input):
+    return {"tasks": [task("a", input_payload=input, approval_mode="hitl")]}
 
 
 def pages_of(goal):
@@ -124,3 +131,32 @@ async def test_the_other_pages_show_the_critical_path_the_chain_and_the_workers(
     assert re.findall("★ ([^<m]+)</a>", timeline) == ["look", "支払", "ship"]
     assert "The record is intact" in audit and "SynedrixGoalId" in audit
     assert "the operator" in registry and "core.echo" in registry
+
+
+async def test_approve_refuses_an_input_that_was_changed_and_not_saved(acme, visitor):
+    goal, bob = await acme.alice.run(paying({"amount": 5000})), await visitor(acme, "bob", "approver")
+    request = f"/console/inbox/{goal.approvals[0].approval_id}"
+
+    answer = await bob.post(f"{request}/approve", data={"csrf": bob.csrf, "input": '{\t"amount": 50}'})
+
+    assert (answer.status_code, (await acme.alice.goal(goal.goal_id)).status) == (422, "suspended")
+    assert '{\t"amount": 50}' in html.unescape(answer.text)
+
+
+async def test_nothing_in_a_request_is_invisible(acme, visitor):
+    hidden = "\u200d\xad\u034f\ufe0f\U000e0068\u202e"
+    goal, bob = await acme.alice.run(paying({"to": f"acme{hidden}", "to ": 1})), await visitor(acme, "bob", "approver")
+
+    text = html.unescape((await bob.get(f"/console/inbox/{goal.approvals[0].approval_id}")).text)
+
+    assert set(hidden).isdisjoint(text) and json.dumps(f"acme{hidden}") in text and '<dt>"to "</dt>' in text
+
+
+async def test_an_earlier_version_shows_nothing_that_came_after_it(acme, visitor):
+    goal, http = await acme.alice.run(paying({"amount": 5})), await visitor(acme, "vi", "viewer")
+    await acme.bob.approve((await acme.bob.edit(goal.approvals[0].approval_id, {"amount": 9})).approval_id)
+    await acme.alice.wait(goal.goal_id)
+
+    old, new = [(await http.get(f"/console/goals/{goal.goal_id}/task?task=a&version={n}")).text for n in (1, 2)]
+
+    assert [(word in old, word in new) for word in ("Attempts", "approved", "cleared")] == [(False, True)] * 3

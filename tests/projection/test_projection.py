@@ -136,3 +136,18 @@ async def test_the_commands_of_the_manual_work(acme, projected, tmp_path):
         return shell(line.replace("acme", acme.id).replace("OUTCOME", goal.task("b").outcome_id), tmp_path, env)
 
     await asyncio.to_thread(follow, "lineage.md", type_in)
+
+
+async def test_a_replan_leaves_no_false_cause_and_may_drop_a_running_task(acme):
+    nap, last = task("nap", "core.sleep", input_payload={"seconds": 60}), task("z", after=["a"], approval_mode="hitl")
+    goal = await acme.alice.submit({"tasks": [nap, task("first"), task("a", "core.fail"), last]})
+    await acme.until(goal, lambda view: view.approvals and view.task("nap").status == "running")
+    never = {"source": "first.status", "op": "eq", "value": "failed"}
+    plan = {"tasks": [task("first"), task("a", when=never), task("z", after=["a"])]}
+
+    await acme.alice.replan(goal.goal_id, plan, trigger="recoverable_failure", reason="without them")
+    goal = await acme.alice.wait(goal.goal_id)
+    await caught_up(acme)
+
+    causes = (await acme.alice.lineage(goal.task("z").outcome_id)).causes
+    assert [(cause.task_id, cause.status) for cause in causes] == [("first", "success")]

@@ -3,7 +3,7 @@ const main = document.querySelector("main");
 // What the server last sent for each region, before scripts and people changed it.
 const sent = new Map([...document.querySelectorAll("[data-live]")].map((region) => [region.id, region.innerHTML]));
 const pause = (seconds) => new Promise((resume) => setTimeout(resume, seconds * 1000));
-const clock = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const clock = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
 
 export function localize(root) {
   for (const time of root.querySelectorAll("time")) {

@@ -50,6 +50,9 @@ def compile_plan(
         findings.error("no_terminal_path", ("tasks",), "a plan needs at least one task")
 
     drafts, known = _read_tasks(plan, findings, limits)
+    if sum(draft.task.for_each.max_items for draft in drafts.values() if draft.task.for_each) > limits.max_tasks:
+        message = f"the max_items of all tasks together are more than the limit of {limits.max_tasks:,}"
+        findings.error("limit_exceeded", ("tasks",), message)
     for index, written in enumerate(plan.edges):
         if edge := findings.read(PlanEdge, written, ("edges", index)):
             check_scope(edge.tenant_id, None, ("edges", index), submission, findings)
@@ -60,8 +63,8 @@ def compile_plan(
 
     order = topological_order(drafts, findings)
     output = parse_template(plan.output, ("output",), findings.reporter("invalid_document"))
-    goal = {"input": plan.input, "submitter": submission.submitter}
-    check_dataflow(order, output, goal, known, catalog, findings)
+    goal = {"submitter": submission.submitter} | ({} if submission.parameters else {"input": plan.input})
+    check_dataflow(order, output, goal, submission.parameters, known, catalog, findings)
     if not findings.errors:
         check_reachability(order, findings)
     findings.refuse_if_any()

@@ -1,6 +1,8 @@
 """Choosing each task's executor. A plan may tighten what the executor declares, and never loosen it."""
 
-from synedrix.domain.catalog import Catalog, Executor, bound_key
+from collections.abc import Collection
+
+from synedrix.domain.catalog import ANY_RECIPE, Catalog, Executor, bound_key, named_in
 from synedrix.domain.compiler.drafts import Draft, Submission
 from synedrix.domain.errors import Path, did_you_mean
 from synedrix.domain.forms import Findings
@@ -63,7 +65,22 @@ def bind(draft: Draft, owner: Submission, catalog: Catalog, findings: Findings, 
         app=executor.app,
         inline=executor.inline and effect == "none",
         active_tool_set=_active_tools(draft, owner, executor, findings, kept),
+        for_each=task.for_each,
+        release=catalog.provenance(executor),
     )
+    if executor.type == "workflow" and owner.capabilities is not None and not kept:
+        _check_recipe_authority(draft, owner.capabilities, catalog, findings)
+
+
+def _check_recipe_authority(draft: Draft, allowed: Collection[str], catalog: Catalog, findings: Findings) -> None:
+    """A recipe lends no authority either."""
+    assert draft.definition
+    here, reached = (*draft.at, "required_capability"), list(catalog.reach(draft.definition))
+    written = [draft.definition.model_dump(), *(t for e in reached if e.recipe for t in e.recipe.plan["tasks"])]
+    if ANY_RECIPE in named_in(*written):
+        findings.error("authority_exceeded", here, "with a limited key, a sub-goal's recipe must be named in the plan")
+    for name in sorted({executor.capability for executor in reached if not covered(executor.capability, allowed)}):
+        findings.error("authority_exceeded", here, f'this key may not use "{name}", which this task would')
 
 
 def _active_tools(
@@ -94,7 +111,11 @@ def _choose(
 ) -> Executor | None:
     capability, choice = draft.task.required_capability, draft.task.executor or _ANY_EXECUTOR
     here, there = (*draft.at, "required_capability"), (*draft.at, "executor")
-    if not (offers := catalog.by_capability.get(capability)):
+    offers = catalog.by_capability.get(capability)
+    if kept and (same := catalog.executors.get(bound_key(kept))):
+        # A release that has come into force since then may hide it from new tasks.
+        offers = [*(offers or ()), same]
+    if not offers:
         hint = did_you_mean(capability, catalog.by_capability) or " Is its app loaded (--app MOD:APP)?"
         findings.error("unknown_capability", here, f'no executor offers "{capability}".{hint}')
     elif not (mine := [e for e in offers if e.tenant_id in (None, owner.tenant_id)]):

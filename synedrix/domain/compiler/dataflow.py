@@ -1,10 +1,10 @@
 """Checking every path against the goal's input and the executors' contracts, before anything runs."""
 
 from collections.abc import Collection, Iterator
-from typing import get_args
 
 from synedrix.domain.catalog import Catalog, bound_key
 from synedrix.domain.compiler.drafts import Draft, no_such_task
+from synedrix.domain.compiler.paths import TEXT, Paths
 from synedrix.domain.conditions import (
     ORDERINGS,
     Comparison,
@@ -18,23 +18,28 @@ from synedrix.domain.conditions import (
     within,
 )
 from synedrix.domain.contracts import Contract, NoSuchPath
-from synedrix.domain.errors import Path, did_you_mean
+from synedrix.domain.errors import Path
 from synedrix.domain.forms import Findings, suggest
 from synedrix.domain.references import MISSING, Concat, Constant, Reference, Template, descend, dotted, references
-from synedrix.domain.statuses import TASK_ENDINGS, ReasonCode
+from synedrix.domain.structure import GIVEN
 from synedrix.domain.values import Json, kind
 
-_TEXT = frozenset({"string"})
-_TEXT_OR_NULL = frozenset({"string", "null"})
-_SOURCE_KINDS = {"starts_with": _TEXT, "contains": frozenset({"string", "array"})}
+_SOURCE_KINDS = {"starts_with": TEXT, "contains": frozenset({"string", "array"})}
 
 
 def check_dataflow(
-    order: list[Draft], output: Template, goal: Json, known: Collection[str], catalog: Catalog, findings: Findings
+    order: list[Draft],
+    output: Template,
+    goal: Json,
+    parameters: Contract | None,
+    known: Collection[str],
+    catalog: Catalog,
+    findings: Findings,
 ) -> None:
-    checker = _Checker(order, goal, known, catalog, findings)
+    checker = _Checker(goal, Paths(order, parameters, catalog), known, catalog, findings)
     for draft in order:
         checker.check_task(draft)
+    checker.paths.items = None
     for read in references(output):
         checker.check_path(read, "input_unavailable", report_unknown_task=True)
 
@@ -57,23 +62,20 @@ def known_part(template: Template, goal: Json, at: Path, later: dict[Path, Templ
 
 
 class _Checker:
-    def __init__(
-        self, order: list[Draft], goal: Json, known: Collection[str], catalog: Catalog, findings: Findings
-    ) -> None:
-        self.goal, self.known, self.catalog, self.findings = goal, known, catalog, findings
-        self.outputs = {
-            draft.task.task_id: catalog.outputs.get(bound_key(draft.definition)) for draft in order if draft.definition
-        }
+    def __init__(self, goal: Json, paths: Paths, known: Collection[str], catalog: Catalog, findings: Findings) -> None:
+        self.goal, self.paths, self.known, self.catalog, self.findings = goal, paths, known, catalog, findings
         # Tasks that this goal's input switches off. Their inputs need not be there.
         self.off: set[str] = set()
 
     def check_task(self, draft: Draft) -> None:
-        sound = True
+        sound, self.paths.items = True, None
+        if draft.items is not None:
+            self._check_list(draft, draft.items)
         for condition in draft.conditions:
             valid = [self.check_path(read, "invalid_condition") for read in reads(condition)]
             sound &= all(valid)
             if all(valid):
-                check_words(condition, self._words, self.findings.reporter("invalid_condition"))
+                check_words(condition, self.paths.words, self.findings.reporter("invalid_condition"))
                 for comparison in comparisons(condition):
                     self._check_types(comparison)
         if self._is_off(draft, sound):
@@ -86,13 +88,26 @@ class _Checker:
             if all(valid):
                 self._check_input(part, draft.task.task_id not in self.off)
 
+    def _check_list(self, draft: Draft, items: Template) -> None:
+        valid = [self.check_path(read, "input_unavailable") for read in references(items)]
+        # Of a list that is at fault nothing is known, so its items' paths bring no more problems.
+        self.paths.items = []
+        if not all(valid):
+            return
+        if isinstance(items, Reference) and (kinds := self._template_kinds(items)) and "array" not in kinds:
+            self.findings.error("input_unavailable", items.at, f"for_each needs a list, and this is {_either(kinds)}")
+            return
+        self.paths.items = items
+        for read in references(items) if not draft.guards else ():
+            self._check_given(read)
+
     def _is_off(self, draft: Draft, sound: bool) -> bool:
         if self.off:
             any_of = {link.source_task_id for link in draft.edges if link.accepts == "any_of"}
             strict = (link.source_task_id for link in draft.edges if link.accepts == "success")
             if (any_of and any_of <= self.off) or not self.off.isdisjoint(strict):
                 return True
-        if not (draft.guards and sound):
+        if not (draft.guards and sound) or self.paths.parameters:
             return False
         parts = [part for guard in draft.guards for part in _conjuncts(guard)]
         answers = [(part, evaluate(part, within({"goal": self.goal}))) for part in parts if _reads_only_goal(part)]
@@ -105,57 +120,28 @@ class _Checker:
         return False
 
     def check_path(self, read: Reference, code: str, report_unknown_task: bool = False) -> bool:
-        root, *rest = read.path
-        if root == "goal":
-            if rest[:1] == ["input"] or rest == ["submitter"]:
-                return True
-            message = "write goal.input… or goal.submitter"
-        elif root not in self.known:
+        root = read.path[0]
+        if root not in GIVEN and root not in self.known:
             if report_unknown_task:
                 self.findings.error("unknown_task", read.at, no_such_task(str(root), self.known))
             return False
-        elif rest[:1] == ["result"] or rest in (["status"], ["reason", "code"], ["reason", "message"]):
-            try:
-                self._kinds(read.path)
-            except NoSuchPath as error:
-                message = str(error)
-            else:
-                return True
-        else:
-            parts = ("result", "status", "reason.code", "reason.message")
-            message = f"a task has {', '.join(parts)}.{did_you_mean(rest[0] if rest else '', parts)}"
-        self.findings.error(code, read.at, f"{dotted(read.path)} never has a value: {message}")
-        return False
-
-    def _contract(self, path: Path) -> Contract | None:
-        return self.outputs.get(str(path[0])) if path[1] == "result" else None
-
-    def _kinds(self, path: Path) -> frozenset[str] | None:
-        if path[0] == "goal":
-            return None
-        if path[1] != "result":
-            return _TEXT if path[1] == "status" else _TEXT_OR_NULL
-        contract = self._contract(path)
-        return contract.kinds_at(path[2:]) if contract else None
-
-    def _words(self, path: Path) -> list[Json] | None:
-        if path[0] != "goal" and path[1:] == ("status",):
-            return sorted(TASK_ENDINGS)
-        if path[0] != "goal" and path[1:] == ("reason", "code"):
-            return [*get_args(ReasonCode), None]
-        contract = self._contract(path)
-        return contract.words_at(path[2:]) if contract else None
+        try:
+            self.paths.kinds(read.path)
+        except NoSuchPath as error:
+            self.findings.error(code, read.at, f"{dotted(read.path)} never has a value: {error}")
+            return False
+        return True
 
     def _template_kinds(self, template: Template) -> frozenset[str] | None:
         if isinstance(template, Reference):
-            return self._kinds(template.path) if template.default is None else None
+            return self.paths.kinds(template.path) if template.default is None else None
         if isinstance(template, Concat):
-            return _TEXT
+            return TEXT
         return frozenset({kind(template.value if isinstance(template, Constant) else template)})
 
     def _check_types(self, comparison: Comparison) -> None:
         op, value = comparison.op, comparison.value
-        if not (left := self._kinds(comparison.source)):
+        if not (left := self.paths.kinds(comparison.source)):
             return
         wanted: Iterator[frozenset[str] | None] = iter([_SOURCE_KINDS.get(op)])
         if op in ("eq", "ne", *ORDERINGS):
@@ -190,6 +176,8 @@ class _Checker:
                 self.findings.error("input_unavailable", here + place, message)
 
     def _check_given(self, read: Reference) -> None:
+        if self.paths.parameters:
+            return
         if read.path[0] == "goal" and read.default is None and descend(self.goal, read.path[1:]) is MISSING:
             parent = descend(self.goal, read.path[1:-1])
             hint = suggest(read.path[-1], parent if isinstance(parent, dict) else ())

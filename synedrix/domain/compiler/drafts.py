@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from synedrix.domain.conditions import Condition, oversize, parse_condition, reads
+from synedrix.domain.contracts import Contract
 from synedrix.domain.documents import storage_problems
 from synedrix.domain.errors import Path
 from synedrix.domain.forms import Findings, suggest
@@ -12,7 +13,7 @@ from synedrix.domain.plan import PlanEdge, PlanTask
 from synedrix.domain.records import Accepts, Link, TaskDefinition
 from synedrix.domain.references import Constant, Reference, Template, parse_template, references
 from synedrix.domain.statuses import EdgeType
-from synedrix.domain.structure import reads_ending
+from synedrix.domain.structure import GIVEN, reads_ending, reads_item
 from synedrix.domain.values import Json, fingerprint
 
 _SHORTHAND: dict[str, Accepts] = {"requires": "success", "requires_any": "any_of", "after": "every_ending"}
@@ -28,6 +29,8 @@ class Submission:
     capabilities: Collection[str] | None = None
     # A replan cannot move a goal into a Business Instance, as a first plan may.
     instance_is_fixed: bool = False
+    # For a recipe that is checked with no goal: all that is known of the input.
+    parameters: Contract | None = None
 
     def within(self, business_instance_id: str | None) -> "Submission":
         fixed = self.instance_is_fixed or self.business_instance_id
@@ -59,6 +62,7 @@ class Draft:
     # The tasks that the input reads, and those whose ending the `when` reads.
     feeders: Collection[str] = ()
     handles: set[str] = field(default_factory=set)
+    items: Template | None = None
     own_condition: Json = None
     edges: list[Link] = field(default_factory=list)
     definition: TaskDefinition | None = None
@@ -103,6 +107,8 @@ def draft_task(task: PlanTask, at: Path, findings: Findings, limits: Limits) -> 
         needs = [need for read in references(draft.input) for need in _needs([read], "data")]
         draft.needs += needs
         draft.feeders = {need.source for need in needs}
+    if task.for_each:
+        _add_items(draft, task.for_each.items, findings)
     # An empty `when:` is a condition that someone forgot to write, not the absence of one.
     if "when" in task.model_fields_set and _add_guard(draft, task.when, (*at, "when"), findings, limits) == set():
         draft.own_condition = task.when
@@ -122,6 +128,18 @@ def draft_task(task: PlanTask, at: Path, findings: Findings, limits: Limits) -> 
             needs = list(_needs(references(input), "data"))
             draft.alternatives.append(Draft(written, (*at, name), input, needs))
     return draft
+
+
+def _add_items(draft: Draft, written: Json, findings: Findings) -> None:
+    here = (*draft.at, "for_each", "items")
+    draft.items = items = parse_template(written, here, findings.reporter("invalid_document"))
+    draft.needs += (need for read in references(items) for need in _needs([read], "data"))
+    if not isinstance(items.value if isinstance(items, Constant) else items, list | Reference):
+        findings.error("invalid_document", here, "must be a list, or a reference such as {$from: order.result.lines}")
+    for name in ("fallback", "remediation"):
+        if getattr(draft.task, name):
+            message = f"a {name} would replace the task for every item, so it cannot go with for_each"
+            findings.error("invalid_document", (*draft.at, name), message)
 
 
 def _input(payload: dict[str, Json], at: Path, findings: Findings, limits: Limits) -> Template:
@@ -145,7 +163,7 @@ def add_edge(
             written = {"source": [source, "result", "decision"], "op": "eq", "value": "allow"}
         draft.needs.append(replace(need, condition=written))
         if (source in known or edge.condition) and (condition := _condition(draft, written, here, findings, limits)):
-            draft.guards.append(condition)
+            draft.guards += [] if reads_item(condition) else [condition]
             draft.needs += (other for other in _needs(reads(condition), "data") if other.source != source)
     elif edge.edge_type == "conditional":
         if source not in (_add_guard(draft, written, here, findings, limits) or ()):
@@ -171,7 +189,7 @@ def _add_guard(draft: Draft, written: Json, at: Path, findings: Findings, limits
     if not (condition := _condition(draft, written, at, findings, limits)):
         return None
     needs = list(_needs(reads(condition), "conditional", written))
-    draft.guards.append(condition)
+    draft.guards += [] if reads_item(condition) else [condition]
     draft.needs += needs
     draft.handles |= {need.source for need in needs if need.accepts == "every_ending"}
     return {need.source for need in needs}
@@ -181,7 +199,7 @@ def _needs(read: Iterable[Reference], edge_type: EdgeType, condition: Json = Non
     """One link for each task that these references read together."""
     by_source: dict[str, list[Reference]] = {}
     for reference in read:
-        if reference.path[0] != "goal":
+        if reference.path[0] not in GIVEN:
             by_source.setdefault(str(reference.path[0]), []).append(reference)
     for source, group in by_source.items():
         accepts: Accepts = "absence" if all(reference.lenient for reference in group) else "success"

@@ -28,7 +28,8 @@ def describe_work(goal: Goal, definition: TaskDefinition, task: TaskState, input
         gated=gated,
         call=describe_call(goal, definition, None),
         goal_id=goal.goal_id,
-        task_id=task.task_id,
+        task_id=definition.task_id,
+        item_index=definition.item_index,
         correlation_id=goal.correlation_id,
         idempotency_key=idempotency_key(goal, definition, input),
         attempt=task.attempts + (not task.execution),
@@ -173,6 +174,8 @@ def conclude(step: Step, task: TaskState, report: Report) -> None:
     execution, definition = task.execution, step.state.definition(task)
     assert execution
     emit_app_events(step, task, report, (execution.executor_type, execution.executor_id))
+    if definition.executor.type == "workflow":
+        task.sub_goal_id = report.context.get("sub_goal_id") or task.sub_goal_id
     if task.conversation:
         report = conversations.overruled(task, report)
         tool_calls.abandon(step, task, for_good=report.status in ("success", "partial"))
@@ -211,6 +214,9 @@ def conclude(step: Step, task: TaskState, report: Report) -> None:
             someone(definition.approval_rule),
             [message or "the executor asks for a person"],
         )
+    elif status == "blocked" and task.sub_goal_id:
+        # Not final, as a block of this call would be: the sub-goal can be replanned, and then this task.
+        end_task(step, task, Ending("blocked", "upstream_blocked", message, stopped=True))
     elif status == "blocked":
         block(step, task, message or "the executor refused")
     elif status == "skipped":
@@ -258,8 +264,20 @@ def _wait(step: Step, task: TaskState, report: Report) -> None:
     task.execution.lease_id, task.execution.inline = None, False
     task.wait_token = report.wait_token
     task.due_at = report.wait_until or step.now + timedelta(seconds=report.wait_seconds)
-    step.emit_for_task(task, "task.waited", due_at=task.due_at)
+    step.emit_for_task(
+        task, "task.waited", due_at=task.due_at, **{"sub_goal_id": task.sub_goal_id} if task.sub_goal_id else {}
+    )
     step.touch(task)
+
+
+def end_wait(step: Step, state_id: str, sub_goal_id: str) -> bool:
+    """A sub-goal has ended. False if its task's executor is running, and so may yet begin to wait on old news."""
+    task = step.state.tasks.get(state_id)
+    if task and task.execution and task.execution.status == "waiting" and task.sub_goal_id == sub_goal_id:
+        task.due_at = step.now
+        step.emit_for_task(task, "task.sub_goal_ended", sub_goal_id=sub_goal_id)
+        step.touch(task)
+    return not (task and task.execution and task.execution.status == "running")
 
 
 def _record_effect(step: Step, execution_id: str, report: Report, outcome_id: str | None) -> None:

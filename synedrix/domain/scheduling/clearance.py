@@ -47,7 +47,7 @@ def describe_intent(goal: Goal, called: TaskDefinition, task: TaskState, input: 
     assert task.execution
     return {
         "execution_id": task.execution.execution_id,
-        "task_id": task.task_id,
+        "task_id": called.task_id,
         "capability": called.required_capability,
         "idempotency_key": idempotency_key(goal, called, input),
         "binding": binding(goal, called, input),
@@ -161,7 +161,7 @@ def _plan_asks(state: GoalState, node: Node) -> str | None:
         return "this task always needs a person (hitl)"
     if node.approval_when is None:
         return None
-    answer = evaluate(node.approval_when, reader(state.facts, state.tasks))
+    answer = evaluate(node.approval_when, reader(state.facts, state.tasks, node))
     if isinstance(answer, Unknown):
         return f"the plan's approval condition cannot be decided: {answer.cause}"
     return f"the plan asks for a person when {describe(node.approval_when)}" if answer else None

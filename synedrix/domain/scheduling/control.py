@@ -1,27 +1,36 @@
 """Starting, pausing, resuming and cancelling a goal."""
 
 from synedrix.domain.errors import Conflict
+from synedrix.domain.scheduling import proposals
 from synedrix.domain.scheduling.moves import end_task, move_graph
 from synedrix.domain.scheduling.runnability import Ending
 from synedrix.domain.scheduling.scheduler import reconsider_holds
 from synedrix.domain.scheduling.step import Step, person
-from synedrix.domain.scheduling.versions import activate
+from synedrix.domain.scheduling.versions import add_version, set_going
 from synedrix.domain.statuses import GRAPH_ENDINGS, TASK_ENDINGS
 from synedrix.domain.values import digest
 
 
-def start(step: Step) -> None:
+def start(step: Step, proposed: bool = False) -> None:
     goal, structure = step.state.goal, step.state.structure
-    step.state.head.authors = [goal.submitter]
+    step.state.head.authors = step.state.head.authors or [goal.submitter]
     payload = {"graph_hash": structure.graph_hash, "goal_digest": digest(goal), "plan_digest": digest(structure.plan())}
-    cause = step.emit_for_goal("goal.submitted", payload, person(goal.submitter))
-    activate(step, goal.submitter, cause)
+    cause = step.emit_for_goal(
+        "goal.submitted", payload, person(goal.submitter), goal.parent.execution_id if goal.parent else None
+    )
+    add_version(step, goal.submitter, "proposed" if proposed else "validated")
+    if proposed:
+        proposals.propose(step)
+    else:
+        set_going(step, cause)
 
 
 def set_paused(step: Step, paused: bool, by: str, reason: str) -> None:
     """Tasks that are running go on to their end, but none starts and none passes the gate."""
     head = step.state.head
     _refuse_if_ended(step)
+    if head.proposal:
+        raise Conflict("this goal has not begun: its plan waits to be accepted")
     if head.paused != paused:
         head.paused = paused
         step.emit_for_goal("goal.paused" if paused else "goal.resumed", {"reason": reason}, person(by))
@@ -34,6 +43,8 @@ def cancel(step: Step, by: str, reason: str) -> None:
         return
     _refuse_if_ended(step)
     cause = step.emit_for_goal("goal.cancellation_requested", {"reason": reason}, person(by))
+    if state.head.proposal:
+        proposals.close(step, "withdrawn")
     for task in state.tasks.values():
         if task.status not in TASK_ENDINGS:
             task.cause = cause

@@ -48,6 +48,7 @@ def invoke(step: Step, task: TaskState, agent: AgentDeclaration) -> Invocation:
             "agent_id": agent.agent_id,
             "runtime_engine": agent.runtime_engine,
             "execution_pattern": agent.execution_pattern,
+            "release": definition.release and definition.release.model_dump(),
         }
         step.invocations.append(row)
         step.emit_for_task(task, "agent.invoked", invocation=row)

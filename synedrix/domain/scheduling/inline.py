@@ -40,6 +40,7 @@ class Lookahead:
         offer = self._offers.get(bound_key(definition))
         return bool(
             definition.inline
+            and not definition.for_each
             and offer
             and offer.inline
             and not is_stricter(offer, definition)
@@ -72,20 +73,14 @@ class Lookahead:
             if self._fits(name):
                 self._ready.append((task, verdict))
         elif verdict.status == "skipped":
-            return TaskState(
-                task_id=name,
-                status="skipped",
-                reason_code=verdict.code,
-                reason_message=verdict.message,
-                stopped=verdict.stopped,
-            )
+            return verdict.state_of(name)
         return None
 
 
 def commit(step: Step, worker_id: str, done: Iterable[tuple[Work, Report]]) -> None:
     state = step.state
     for work, report in done:
-        task = state.tasks.get(work.task_id)
+        task = state.tasks.get(work.state_id)
         if (
             task
             and task.status == "runnable"

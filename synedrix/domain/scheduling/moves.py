@@ -3,9 +3,10 @@
 from msgspec import structs
 
 from synedrix.domain.records import Approval
+from synedrix.domain.scheduling.clearance import idempotency_key
 from synedrix.domain.scheduling.runnability import Ending
 from synedrix.domain.scheduling.state import TaskState, ToolCall, Usage
-from synedrix.domain.scheduling.step import HITL_GATEWAY, Actor, GraphChange, Row, Step
+from synedrix.domain.scheduling.step import HITL_GATEWAY, Actor, GraphChange, Row, Step, place_of
 from synedrix.domain.statuses import (
     GRAPH_ENDINGS,
     ApprovalStatus,
@@ -37,10 +38,14 @@ def move_graph(step: Step, status: GraphStatus, event_type: str | None = None) -
     head = step.state.head
     check_transition("graph", step.state.goal.goal_id, head.status, status)
     head.status = status
-    step.graphs[head.graph_version] = GraphChange(status, step.now if status in GRAPH_ENDINGS else None)
+    change = step.graphs.setdefault(head.graph_version, GraphChange(status))
+    change.status, change.completed_at = status, step.now if status in GRAPH_ENDINGS else None
+    change.activated_at = step.now if status == "active" else change.activated_at
     payload: Row = {"status": status, "graph_version": head.graph_version}
     if status in GRAPH_ENDINGS:
         payload["output_digest"] = digest(head.output)
+        if step.state.goal.parent:
+            step.chores.add(("resume_parent", step.state.goal.goal_id))
     step.emit_for_goal(event_type or f"goal.{status}", payload)
 
 
@@ -66,10 +71,18 @@ def end_task(step: Step, task: TaskState, ending: Ending) -> None:
     withdraw_requests(step, task)
     if task.conversation and ending.status == "succeeded":
         step.ended_threads.append(task.conversation.thread_id)
+    if ending.status != "succeeded":
+        drop_sub_goal(step, task)
     move_task(task, ending.status, ending.code, ending.message)
     task.completed_at, task.stopped = step.now, ending.stopped
     step.emit_for_task(task, f"task.{ending.status}", _SEVERITY.get(ending.status))
     step.touch(task)
+
+
+def drop_sub_goal(step: Step, task: TaskState) -> None:
+    """By its key, since a worker that began it may not have lived to report its id."""
+    if task.attempts and (definition := step.state.definition(task)).executor.type == "workflow":
+        step.chores.add(("cancel_sub_goal", idempotency_key(step.state.goal, definition, task.input)))
 
 
 def abandon_execution(step: Step, task: TaskState, outcome: OutcomeStatus, code: str, message: str | None) -> None:
@@ -106,13 +119,15 @@ def end_execution(
 def record_outcome(
     step: Step, task: TaskState, status: OutcomeStatus, source: Row, result: Json, errors: list[Row], context: Row
 ) -> None:
-    goal, execution = step.state.goal, task.execution
+    goal, execution, definition = step.state.goal, task.execution, step.state.definition(task)
     lineage = {
         "goal_id": goal.goal_id,
-        "task_id": task.task_id,
+        **place_of(definition),
         "execution_id": execution and execution.execution_id,
         "attempt": execution and execution.attempt,
     }
+    if definition.release:
+        lineage["release"] = definition.release.model_dump()
     invoked = execution if execution and execution.invocation_id else None
     if invoked:
         lineage["invocation_id"] = invoked.invocation_id
@@ -135,7 +150,7 @@ def record_outcome(
         "completed_at": step.now,
     }
     step.outcomes.append(outcome)
-    payload = {"status": status, "task_id": task.task_id, "digest": digest(outcome)}
+    payload = {"status": status, **place_of(definition), "digest": digest(outcome)}
     actor = (source["type"], source["id"])
     task.cause = step.emit(OUTCOME_EVENTS[status], ("outcome", task.outcome_id), payload, task.cause, actor)
 
@@ -171,5 +186,4 @@ def note_approval(
     approval = (call or task).approval
     assert approval
     step.approvals[approval.approval_id] = approval
-    payload = {"task_id": task.task_id, "kind": approval.kind, "binding": approval.binding, **more}
-    task.cause = step.emit(event_type, ("approval", approval.approval_id), payload, task.cause, actor)
+    task.cause = step.emit_for_request(approval, event_type, task.cause, actor, **more)

@@ -7,7 +7,7 @@ slot cannot leak. Work that is queued counts against the rate already: however l
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from synedrix.domain.catalog import ExecutorKey
+from synedrix.domain.catalog import ExecutorKey, family_of
 from synedrix.domain.scheduling.state import GoalState, Rules, Use
 from synedrix.domain.shares import parse_rate
 from synedrix.domain.values import digest
@@ -68,7 +68,7 @@ def quotas_of(state: GoalState, rules: Rules) -> list[Quota]:
     for key in keys:
         if (executor := rules.catalog.executors.get(key)) and (executor.concurrency or executor.rate):
             # All versions of an executor share one limit.
-            name = "executor-" + digest(key[:2])[:24]
+            name = "executor-" + digest([family_of(key[0]), key[1]])[:24]
             new = Quota(name, [], f'"{executor.id}"', executor.tenant_id, executor.concurrency, executor.rate)
             quotas.setdefault(name, new).executors.append(key)
     return list(quotas.values())

@@ -2,34 +2,23 @@
 
 from collections.abc import Callable
 
+from synedrix.domain.amendments import Written, add_edge, add_task, task_in, use_fallback
 from synedrix.domain.errors import Refused
 from synedrix.domain.policy import Match
 from synedrix.domain.scheduling.moves import end_task
 from synedrix.domain.scheduling.runnability import Ending
-from synedrix.domain.scheduling.state import GoalState, TaskState
+from synedrix.domain.scheduling.state import TaskState
 from synedrix.domain.scheduling.step import Step
 from synedrix.domain.scheduling.versions import Revision, apply_revision, revise
 from synedrix.domain.statuses import Trigger
-from synedrix.domain.values import Json
 
-Written = dict[str, Json]
 Change = Callable[[Written, Written], None]
-# These were chosen with the first executor in mind.
-_OF_THE_EXECUTOR = (
-    "executor",
-    "task_type",
-    "timeout_ms",
-    "retry",
-    "side_effect_class",
-    "idempotency_required",
-    "active_tool_set",
-)
 
 
 def revise_task(step: Step, task: TaskState, change: Change) -> Revision:
     """Change one task in the goal's plan, and compile that like any other replan."""
     plan = step.state.structure.plan()
-    change(plan, next(written for written in plan["tasks"] if written["task_id"] == task.task_id))
+    change(plan, task_in(plan, task.task_id))
     return revise(step.state, step.rules, plan, None)
 
 
@@ -52,13 +41,7 @@ def fall_back(step: Step, task: TaskState, trigger: Trigger, why: str | None, en
         return False
 
     def change(plan: Written, written: Written) -> None:
-        for name in (*_OF_THE_EXECUTOR, "fallback", "remediation"):
-            written.pop(name, None)
-        if written.get("approval_mode") == "none":
-            del written["approval_mode"]
-        written["required_capability"] = fallback.required_capability
-        if fallback.input_payload is not None:
-            replace_input(step.state, written, fallback.input_payload)
+        use_fallback(written, step.state.structure.nodes[task.task_id].links)
 
     reason = f'"{task.task_id}" falls back to {fallback.required_capability}: {why}'
     return _repair(step, task, change, trigger, reason, ending)
@@ -71,9 +54,7 @@ def remediate(step: Step, task: TaskState, code: str, ending: Ending) -> bool:
 
     def change(plan: Written, written: Written) -> None:
         del written["remediation"]
-        name = _add_task(
-            plan, f"{task.task_id}-remediation", remediation.required_capability, remediation.input_payload
-        )
+        name = add_task(plan, f"{task.task_id}-remediation", remediation.required_capability, remediation.input_payload)
         written["requires"] = [*written.get("requires", ()), name]
 
     reason = f'"{task.task_id}" asked for {remediation.required_capability} with {code}'
@@ -83,29 +64,13 @@ def remediate(step: Step, task: TaskState, code: str, ending: Ending) -> bool:
 def add_demanded_step(step: Step, task: TaskState, match: Match) -> bool:
     demanded = match.step
     assert demanded
+    if step.state.definition(task).item_index is not None:
+        return False
 
     def change(plan: Written, written: Written) -> None:
         input = {"$literal": demanded.input_payload}
-        name = _add_task(plan, f"{task.task_id}-{match.rule_id}", demanded.required_capability, input)
-        edge = {"source_task_id": name, "target_task_id": task.task_id, "edge_type": demanded.edge_type}
-        plan["edges"] = [*plan.get("edges", ()), edge]
+        name = add_task(plan, f"{task.task_id}-{match.rule_id}", demanded.required_capability, input)
+        add_edge(plan, name, task.task_id, demanded.edge_type)
 
     reason = f'{demanded.required_capability} must come before "{task.task_id}": {match.explanation}'
     return _repair(step, task, change, "policy_step", reason, None)
-
-
-def replace_input(state: GoalState, written: Written, input_payload: Written) -> None:
-    """The tasks that the old input read still come first."""
-    written["input_payload"] = input_payload
-    for link in state.structure.nodes[written["task_id"]].links:
-        if link.edge_type == "data":
-            shorthand = "requires" if link.accepts == "success" else "after"
-            written[shorthand] = list(dict.fromkeys([*written.get(shorthand, ()), link.source_task_id]))
-
-
-def _add_task(plan: Written, name: str, capability: str, input_payload: Written) -> str:
-    taken = {written["task_id"] for written in plan["tasks"]}
-    name = name[-190:]
-    free = next(n for n in (name, *(f"{name}-{number}" for number in range(2, len(taken) + 3))) if n not in taken)
-    plan["tasks"].append({"task_id": free, "required_capability": capability, "input_payload": input_payload})
-    return free

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from synedrix.domain.amendments import Written, replace_input
 from synedrix.domain.catalog import bound_key
 from synedrix.domain.documents import storage_problems
 from synedrix.domain.errors import Conflict, Forbidden, Problem, Refused, show_path
@@ -124,11 +125,11 @@ def edit(
             step, task, "approval.edit_refused", person(who.name), call, input_digest=digest(input), message=why
         )
         return Refused([Problem("policy_blocked", f"policy blocks this input: {why}", "input")])
-    if call:
-        return _edit_tool_call(step, task, call, who, input, comment)
+    if call or definition.item_index is not None:
+        return _edit_in_place(step, task, call, who, input, comment)
 
-    def change(plan: repairs.Written, written: repairs.Written) -> None:
-        repairs.replace_input(state, written, {"$literal": input})
+    def change(plan: Written, written: Written) -> None:
+        replace_input(written, state.structure.nodes[task.task_id].links, {"$literal": input})
         if definition.approval_mode == "conditional":
             # The condition was written for the old input, so an edit could slip under it.
             written["approval"] = {name: value for name, value in written["approval"].items() if name != "when"}
@@ -146,17 +147,20 @@ def edit(
     return state.tasks[task.task_id].approval or approval
 
 
-def _edit_tool_call(
-    step: Step, task: TaskState, call: ToolCall, who: Principal, input: dict[str, Json], comment: str | None
+def _edit_in_place(
+    step: Step, task: TaskState, call: ToolCall | None, who: Principal, input: dict[str, Json], comment: str | None
 ) -> Approval:
-    """The graph does not change, so this is no replan. The gate judges the new input once it is approved."""
-    if call.doubtful:
+    """A tool call or an item is no part of the graph, so this is no replan. The gate judges the new input later."""
+    if call.doubtful if call else task.acted:
         raise Conflict("an earlier try of this call may have had its effect, so its input cannot change")
     note_approval(step, task, "approval.edited", person(who.name), call, input_digest=digest(input), comment=comment)
     earlier = close_approval(step, task, "withdrawn", call=call)
-    call.input, reason = input, f"{who.name} edited this call"
+    (call or task).input, reason = input, f"{who.name} edited this call"
     owe(step.state, step.state.called(task, call), input, earlier.rules, reason)
-    request = open_request(step, task, "tool_call", earlier.rules, [reason], call)
+    request = open_request(step, task, "tool_call" if call else "task", earlier.rules, [reason], call)
+    if not call:
+        task.due_at = request.expires_at
+        step.new_inputs.add(task.task_id)
     conversations.set_timer(step, task)
     return request
 

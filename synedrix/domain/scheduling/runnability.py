@@ -11,7 +11,7 @@ from synedrix.domain.records import Link
 from synedrix.domain.references import MISSING, Constant, Lookup, NoValue, TooLarge, descend, dotted, resolve
 from synedrix.domain.scheduling.state import Rules, TaskState
 from synedrix.domain.statuses import TASK_ENDINGS, TaskStatus
-from synedrix.domain.structure import Node, Structure
+from synedrix.domain.structure import Node, Structure, item_id
 from synedrix.domain.values import Json, flaws, kind
 
 Tasks = Mapping[str, TaskState]
@@ -24,16 +24,49 @@ class Ending:
     message: str | None = None
     stopped: bool = False
 
+    def state_of(self, task_id: str) -> TaskState:
+        return TaskState(
+            task_id=task_id,
+            status=self.status,
+            reason_code=self.code,
+            reason_message=self.message,
+            stopped=self.stopped,
+        )
 
-def reader(goal: Json, tasks: Tasks) -> Lookup:
+
+def items_of(task: TaskState, tasks: Tasks) -> list[TaskState]:
+    """Of a `for_each` task. It has none until it has its list."""
+    return [tasks[item_id(task.task_id, index)] for index in range(len(task.input["items"]) if task.input else 0)]
+
+
+def _described(task: TaskState, tasks: Tasks) -> list[Json]:
+    return [
+        {
+            "item": value,
+            "status": item.status,
+            "reason": item.reason_code and {"code": item.reason_code, "message": item.reason_message},
+            "result": item.result if item.status == "succeeded" else None,
+        }
+        for value, item in zip(task.input["items"] if task.input else (), items_of(task, tasks), strict=True)
+    ]
+
+
+def reader(goal: Json, tasks: Tasks, node: Node | None = None) -> Lookup:
+    """With an item's node, it reads `item` too."""
+
     def lookup(path: Path) -> Json:
         if path[0] == "goal":
             return descend(goal, path[1:])
+        if path[0] == "item":
+            assert node and node.task.item_index is not None
+            return descend(tasks[node.task.task_id].input, ("items", node.task.item_index, *path[1:]))
         task = tasks[str(path[0])]
         if path[1] == "result":
             return descend(task.result, path[2:]) if task.status == "succeeded" else MISSING
         if task.status not in TASK_ENDINGS:
             return MISSING
+        if path[1] == "items":
+            return descend(_described(task, tasks), path[2:])
         if path[1] == "status":
             return task.status
         return task.reason_code if path[2] == "code" else task.reason_message
@@ -43,10 +76,9 @@ def reader(goal: Json, tasks: Tasks) -> Lookup:
 
 def prepare(node: Node, structure: Structure, goal: Json, tasks: Tasks, rules: Rules) -> Ending | dict[str, Json]:
     """How a task whose sources have all ended ends without running, or else its input."""
-    lookup = reader(goal, tasks)
-    return (
-        judge_links(node, structure, tasks) or judge_conditions(node, lookup) or make_input(node, lookup, tasks, rules)
-    )
+    lookup = reader(goal, tasks, node)
+    ending = judge_links(node, structure, tasks) if node.task.item_index is None else None
+    return ending or judge_conditions(node, lookup) or make_input(node, lookup, tasks, rules)
 
 
 def judge_links(node: Node, structure: Structure, tasks: Tasks) -> Ending | None:
@@ -74,7 +106,8 @@ def judge_links(node: Node, structure: Structure, tasks: Tasks) -> Ending | None
 
 
 def _accepts(link: Link, source: TaskState, node: Node, structure: Structure) -> bool:
-    if source.stopped and (node.task.has_effect or node.task.active_tool_set) and source.task_id not in node.handles:
+    may_act = node.task.has_effect or node.task.active_tool_set or node.task.executor.type == "workflow"
+    if source.stopped and may_act and source.task_id not in node.handles:
         return False
     if link.accepts in ("success", "every_ending"):
         return link.accepts == "every_ending"
@@ -118,6 +151,14 @@ def make_input(node: Node, lookup: Lookup, tasks: Tasks, rules: Rules) -> Ending
     if not isinstance(node.input, Constant):
         for flaw in flaws(value, limits.max_value_bytes, limits.max_value_depth):
             return Ending("failed", "input_invalid", f"{show_path(('input', *flaw.path))}: {flaw.message}")
+    if each := node.task.for_each:
+        if not isinstance(listed := value["items"], list):
+            return Ending("failed", "input_invalid", f"for_each needs a list, not {kind(listed)}")
+        if len(listed) > each.max_items:
+            return Ending(
+                "failed", "input_invalid", f"{len(listed):,} items are more than max_items, {each.max_items:,}"
+            )
+        return value
     contract = rules.catalog.inputs.get(bound_key(node.task))
     if breaches := list(islice(contract.breaches(value), 5)) if contract else None:
         message = "; ".join(f"{show_path(('input', *breach.path))}: {breach.message}" for breach in breaches)

@@ -3,8 +3,10 @@
 from datetime import timedelta
 
 from synedrix.domain.catalog import bound_key
+from synedrix.domain.contracts import Contract
+from synedrix.domain.errors import show_path
 from synedrix.domain.references import TooLarge, parse_template, resolve, trusted
-from synedrix.domain.scheduling import conversations, repairs
+from synedrix.domain.scheduling import conversations, items, repairs
 from synedrix.domain.scheduling.admission import admit, hold_back, what_holds
 from synedrix.domain.scheduling.moves import close_approval, end_task, move_execution, move_graph, move_task
 from synedrix.domain.scheduling.runnability import Ending, prepare, reader
@@ -21,7 +23,7 @@ def settle(step: Step) -> None:
     while name := _next_with_room(step):
         step.undecided.append(name)
         decide_freed(step)
-    if state.head.status not in GRAPH_ENDINGS:
+    if state.head.status not in GRAPH_ENDINGS and not state.head.proposal:
         _conclude(step)
     _plan_wake_up(step)
 
@@ -37,12 +39,24 @@ def decide_freed(step: Step) -> None:
     state = step.state
     while step.undecided:
         task = state.tasks.get(step.undecided.popleft())
+        if task and task.status == "running" and not task.execution:
+            _let_items_begin(step, task)
         if not task or task.status != "pending":
             continue
         if task.input is not None:
             admit(step, task)
-        elif not state.unended_sources[task.task_id]:
+        # An item has no count. Its task lets it begin.
+        elif state.unended_sources.get(task.task_id) == 0:
             _decide(step, task)
+
+
+def _let_items_begin(step: Step, task: TaskState) -> None:
+    each, brood = step.state.definition(task).for_each, step.state.broods[task.task_id]
+    assert each
+    while brood.queued and len(brood.begun) < (each.concurrency or each.max_items):
+        _decide(step, step.state.tasks[next(iter(brood.queued))])
+    if not (brood.queued or brood.begun):
+        items.gather(step, task)
 
 
 def _decide(step: Step, task: TaskState) -> None:
@@ -52,7 +66,7 @@ def _decide(step: Step, task: TaskState) -> None:
     if not isinstance(verdict, Ending):
         task.input = verdict
         step.new_inputs.add(task.task_id)
-        admit(step, task)
+        (items.expand if node.task.for_each else admit)(step, task)
         return
     other_input = node.task.fallback and node.task.fallback.input_payload is not None
     lacks_input = verdict.code in ("input_missing", "input_invalid") and not verdict.stopped
@@ -102,8 +116,8 @@ def _conclude(step: Step) -> None:
     state, head = step.state, step.state.head
     if len(state.ended) == len(state.tasks):
         _resolve_output(step)
-        head.paused = False
-        move_graph(step, _final_status(state))
+        head.paused, status = False, final_status(state)
+        move_graph(step, "failed" if status.endswith("completed") and _breaks_its_contract(step) else status)
     elif head.paused or state.shelves() == ["waiting_approval"]:
         if head.status != "suspended":
             move_graph(step, "suspended")
@@ -111,7 +125,7 @@ def _conclude(step: Step) -> None:
         move_graph(step, "active", "goal.activated")
 
 
-def _final_status(state: GoalState) -> GraphStatus:
+def final_status(state: GoalState) -> GraphStatus:
     broken = [task for task in state.tasks.values() if task.status in ("failed", "blocked")]
     needed = [task for task in broken if not state.definition(task).optional]
     if any(task.status == "failed" or task.reason_code == "upstream_failed" for task in needed):
@@ -133,6 +147,19 @@ def _resolve_output(step: Step) -> None:
     state.head.output = None if cause else output
     if cause:
         step.emit_for_goal("goal.output_dropped", {"message": cause})
+
+
+def _breaks_its_contract(step: Step) -> bool:
+    planning = step.state.goal.planning
+    for breach in (
+        Contract(planning.output_schema).breaches(step.state.head.output) if planning and planning.output_schema else ()
+    ):
+        step.state.head.output = None
+        step.emit_for_goal(
+            "goal.output_dropped", {"message": f"{show_path(('output', *breach.path))}: {breach.message}"}
+        )
+        return True
+    return False
 
 
 def _plan_wake_up(step: Step) -> None:

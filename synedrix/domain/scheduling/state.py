@@ -13,10 +13,10 @@ from synedrix.domain.agents import Caller
 from synedrix.domain.catalog import CORE_APP, Catalog, ExecutorKey, bound_key
 from synedrix.domain.limits import Limits
 from synedrix.domain.policy import PolicySet
-from synedrix.domain.records import Approval, Goal, TaskDefinition, ToolDefinition
+from synedrix.domain.records import Approval, Deployed, Goal, TaskDefinition, ToolDefinition
 from synedrix.domain.shares import Share
 from synedrix.domain.statuses import TASK_ENDINGS, ExecutionStatus, GraphStatus, TaskStatus
-from synedrix.domain.structure import Structure
+from synedrix.domain.structure import Structure, task_of_item
 from synedrix.domain.values import Json
 
 # A goal's use of one limit: executions queued, executions running, and whether it waits for more.
@@ -65,6 +65,8 @@ class Head(Struct, kw_only=True):
     owed: dict[str, list[Debt]] = {}
     slots: dict[str, Use] = {}
     caller: Caller | None = None
+    # The pending request to accept the plan.
+    proposal: Approval | None = None
 
 
 class Attempt(Struct, kw_only=True):
@@ -90,6 +92,7 @@ class Attempt(Struct, kw_only=True):
     effect_intended: bool = False
     # Set while a tenant's own worker may take it.
     offer_id: str | None = None
+    item_index: int | None = None
 
 
 class Grant(Struct, kw_only=True):
@@ -183,11 +186,12 @@ class TaskState(Struct, kw_only=True):
     execution: Attempt | None = None
     approval: Approval | None = None
     conversation: Conversation | None = None
+    sub_goal_id: str | None = None
 
     @property
     def acted(self) -> bool:
         """Whether doing this task another way could repeat an effect."""
-        return self.uncertain or bool(self.conversation and self.conversation.acted)
+        return self.uncertain or bool(self.sub_goal_id or (self.conversation and self.conversation.acted))
 
     def asking_calls(self) -> list[ToolCall]:
         return [call for call in self.conversation.calls.values() if call.approval] if self.conversation else []
@@ -195,6 +199,21 @@ class TaskState(Struct, kw_only=True):
     def requests(self) -> list[Approval]:
         """Those that are pending: its own, or its tool calls'."""
         return [each for each in (self.approval, *(call.approval for call in self.asking_calls())) if each]
+
+
+@dataclass
+class Brood:
+    """The items of one `for_each` task that have not ended."""
+
+    queued: OrderedDict[str, None] = field(default_factory=OrderedDict)
+    begun: set[str] = field(default_factory=set)
+
+    def file(self, item: TaskState) -> None:
+        if item.status == "pending" and item.input is None:
+            self.queued[item.task_id] = None
+            return
+        self.queued.pop(item.task_id, None)
+        (self.begun.discard if item.status in TASK_ENDINGS else self.begun.add)(item.task_id)
 
 
 class GoalState:
@@ -214,6 +233,7 @@ class GoalState:
         self.task_of: dict[str, str] = {}
         self._shelves: dict[str, dict[str, None]] = defaultdict(dict)
         self.by_executor: dict[tuple[str, ExecutorKey], OrderedDict[str, None]] = defaultdict(OrderedDict)
+        self.broods: dict[str, Brood] = defaultdict(Brood)
         self._shelf_of: dict[str, str] = {}
         self._timers: list[tuple[datetime, str]] = []
 
@@ -238,10 +258,12 @@ class GoalState:
             self.task_of.update((request.approval_id, name) for request in task.requests())
         if task.due_at:
             heapq.heappush(self._timers, (task.due_at, name))
+        freed = [task_of_item(name)] if name[-1] == "]" else []
+        if freed:
+            self.broods[freed[0]].file(task)
         if task.status not in TASK_ENDINGS or name in self.ended:
             return []
         self.ended.add(name)
-        freed = []
         for target in self.structure.nodes[name].targets:
             self.unended_sources[target] -= 1
             if not self.unended_sources[target]:
@@ -251,7 +273,8 @@ class GoalState:
     def _shelf(self, task: TaskState) -> str | None:
         if task.status == "pending":
             return "limited" if task.reason_code == "limit_reached" else "held" if task.reason_code else None
-        if task.status in TASK_ENDINGS:
+        # One that runs with no execution is a `for_each`, and its items say what it waits for.
+        if task.status in TASK_ENDINGS or (task.status == "running" and not task.execution):
             return None
         if not task.execution or task.status == "waiting_approval":
             return task.status
@@ -318,6 +341,12 @@ class GoalState:
         definition = call.definition if call else self.definition(task)
         assert definition
         return definition
+
+    @property
+    def releases(self) -> dict[str, Deployed]:
+        """Those that the goal began with. Its replans and sub-goals keep to them."""
+        own = self.goal.planning and self.goal.planning.release
+        return self.structure.releases | {own.app: own} if own else self.structure.releases
 
     @property
     def facts(self) -> dict[str, Json]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from synedrix.domain.audit import chain_hash
-from synedrix.domain.records import Approval, TaskGraph
+from synedrix.domain.records import Approval, TaskDefinition, TaskGraph
 from synedrix.domain.scheduling.quotas import Quotas
 from synedrix.domain.scheduling.state import Attempt, GoalState, Rules, TaskState
-from synedrix.domain.statuses import GraphStatus
-from synedrix.domain.structure import Structure
+from synedrix.domain.statuses import ChoreKind, GraphStatus
+from synedrix.domain.structure import Structure, task_of_item
 from synedrix.domain.values import Json
 
 Row = dict[str, Json]
@@ -24,11 +24,16 @@ def person(name: str) -> Actor:
     return "principal", name
 
 
+def place_of(owner: Approval | TaskDefinition) -> Row:
+    return {"task_id": owner.task_id} | ({} if owner.item_index is None else {"item_index": owner.item_index})
+
+
 @dataclass
 class GraphChange:
     status: GraphStatus
     completed_at: datetime | None = None
     superseded_at: datetime | None = None
+    activated_at: datetime | None = None
 
 
 class Step:
@@ -45,6 +50,8 @@ class Step:
         self.graphs: dict[int, GraphChange] = {}
         self.tasks: dict[int, dict[str, TaskState]] = {}
         self.new_inputs: set[str] = set()
+        self.new_items: dict[int, list[TaskDefinition]] = {}
+        self.chores: set[tuple[ChoreKind, str]] = set()
         self.executions: dict[str, Attempt] = {}
         self.approvals: dict[str, Approval] = {}
         self.outcomes: list[Row] = []
@@ -75,9 +82,12 @@ class Step:
             self.executions[task.execution.execution_id] = task.execution
         for name in state.file(task):
             target = state.tasks[name]
-            if target.status == "pending" and target.input is None:
+            if (target.status == "pending" and target.input is None) or name == task_of_item(task.task_id):
                 target.cause = task.cause
                 self.undecided.append(name)
+
+    def add_item(self, item: TaskState) -> None:
+        self.new_items.setdefault(self.state.head.graph_version, []).append(self.state.definition(item))
 
     def emit(
         self,
@@ -94,6 +104,10 @@ class Step:
         goal, head = self.state.goal, self.state.head
         previous = f"{goal.goal_id}-e{head.event_count}" if head.event_count else goal.goal_id
         head.event_count += 1
+        if entity[0] == "task" and entity[1][-1] == "]":
+            entity = "item", entity[1]
+        if domain == "os" and self.state.releases:
+            payload = payload | self._release_of(entity[1] if entity[0] in ("task", "item") else payload.get("task_id"))
         event_id = f"{goal.goal_id}-e{head.event_count}"
         event = {
             "event_id": event_id,
@@ -117,6 +131,17 @@ class Step:
         event["hash"] = head.event_hash = chain_hash(head.event_hash, event)
         self.events.append(event)
         return event_id
+
+    def _release_of(self, state_id: str | None) -> Row:
+        node, planning = self.state.structure.nodes.get(task_of_item(state_id or "")), self.state.goal.planning
+        release = (node and node.task.release) or (planning and planning.release)
+        return {"release": release.model_dump()} if release else {}
+
+    def emit_for_request(
+        self, request: Approval, event_type: str, cause: str | None, actor: Actor, **more: Json
+    ) -> str:
+        payload = {**place_of(request), "kind": request.kind, "binding": request.binding, **more}
+        return self.emit(event_type, ("approval", request.approval_id), payload, cause, actor)
 
     def emit_for_goal(
         self, event_type: str, payload: Row, actor: Actor = ORCHESTRATOR, cause: str | None = None

@@ -69,7 +69,7 @@ def _take_up(step: Step, task: TaskState, offers: Offers, proposal: Proposal) ->
         refuse(call, f"{call.tool_id} is not among the tools that you may use")
         step.emit_for_task(task, "agent.tool.unauthorized", "warning", agent_id=agent.agent_id, **about)
         return call
-    tool = offers[definition.app, permission.capability, definition.executor.version]
+    tool = offers[definition.app, permission.capability, permission.version or definition.executor.version]
     breaches = islice(step.rules.catalog.inputs[tool.key].breaches(proposal.input), 5)
     if fault := proposal.fault or "; ".join(f"{show_path(('input', *b.path))}: {b.message}" for b in breaches):
         refuse(call, escape_text(f"the arguments are not valid: {fault}"))

@@ -13,15 +13,16 @@ from synedrix.domain.errors import Conflict, Problem, Refused, show_path
 from synedrix.domain.messages import Diff
 from synedrix.domain.principals import covered
 from synedrix.domain.records import TaskGraph
-from synedrix.domain.scheduling.moves import abandon_execution, move_graph, withdraw_requests
+from synedrix.domain.scheduling.moves import abandon_execution, drop_sub_goal, move_graph, withdraw_requests
+from synedrix.domain.scheduling.runnability import items_of
 from synedrix.domain.scheduling.state import Conversation, GoalState, Rules, TaskState
 from synedrix.domain.scheduling.step import ORCHESTRATOR, Actor, GraphChange, Step
-from synedrix.domain.statuses import TASK_ENDINGS, Trigger
-from synedrix.domain.structure import Node, Structure
+from synedrix.domain.statuses import TASK_ENDINGS, GraphStatus, Trigger
+from synedrix.domain.structure import NOT_STRUCTURE, Node, Structure, task_of_item
 from synedrix.domain.values import Json, digest, fingerprint
 
 # What an agent's conversation rests on. It goes on through any other change, such as a new link.
-_OF_A_CONVERSATION = frozenset({"required_capability", "executor", "input_payload", "active_tool_set"})
+_OF_A_CONVERSATION = frozenset({"required_capability", "executor", "input_payload", "active_tool_set", "for_each"})
 
 
 @dataclass(frozen=True)
@@ -33,30 +34,38 @@ class Revision:
     warnings: list[Problem]
     no_effect: Collection[str]
     author: str | None
+    kept_items: Collection[str]
 
 
-def activate(step: Step, by: str, cause: str, trigger: Trigger | None = None, reason: str | None = None) -> None:
-    """Store the state's structure as the next version, and queue every task that can be decided."""
+def add_version(
+    step: Step, by: str, status: GraphStatus = "validated", trigger: Trigger | None = None, reason: str | None = None
+) -> None:
+    """Store the state's structure as the next version."""
     state, goal, head = step.state, step.state.goal, step.state.head
     head.graph_version += 1
-    head.status, head.output = "validated", None
+    head.status, head.output = status, None
     graph = TaskGraph(
         tenant_id=goal.tenant_id,
         business_instance_id=goal.business_instance_id,
         task_graph_id=state.task_graph_id,
         goal_id=goal.goal_id,
         graph_version=head.graph_version,
-        planning_mode="adapted" if trigger else "recipe",
-        status="validated",
+        planning_mode="adapted" if trigger else goal.planning.mode if goal.planning else "recipe",
+        status=status,
         created_by=by,
         created_at=step.now,
-        activated_at=step.now,
         correlation_id=goal.correlation_id,
         graph_hash=state.structure.graph_hash,
         replan_trigger=trigger,
         replan_reason=reason,
     )
     step.versions.append((graph, state.structure))
+    step.graphs[head.graph_version] = GraphChange(status)
+
+
+def set_going(step: Step, cause: str) -> None:
+    """Activate the newest version, and queue every task that can be decided."""
+    state = step.state
     move_graph(step, "active", "goal.activated")
     for name, unended in state.unended_sources.items():
         if not unended:
@@ -69,14 +78,18 @@ def revise(
 ) -> Revision:
     """Check a whole new plan, changing nothing. With no author it is a repair, which redoes only what it changes."""
     goal, head, nodes = state.goal, state.head, state.structure.nodes
-    if head.status in ("completed", "cancelled"):
+    if head.status in ("completed", "cancelled", "proposed"):
         raise Conflict(f"a {head.status} goal cannot be replanned")
     if head.graph_version >= (most := rules.limits.max_graph_versions):
         raise Refused([Problem("limit_exceeded", f"the goal has reached the limit of {most} graph versions")])
-    if stray := [name for name in no_effect if name not in nodes or not _is_doubtful_failure(state.tasks[name])]:
+    if stray := [name for name in no_effect if name not in state.tasks or not _is_doubtful_failure(state.tasks[name])]:
         raise Refused(f'no_effect: "{stray[0]}" is not a task that failed with an unknown effect')
-    standing = frozenset(name for name, task in state.tasks.items() if not author or _stands(task))
-    fixed = {name: why for name, task in state.tasks.items() if name not in no_effect and (why := _why_fixed(task))}
+    standing = {name for name, task in state.tasks.items() if not author or _stands(task)}
+    standing |= {n for n in state.tasks if n not in nodes and state.tasks[task_of_item(n)].status == "succeeded"}
+    standing -= {
+        task_of_item(n) for n, task in state.tasks.items() if n not in standing and task.status in TASK_ENDINGS
+    }
+    fixed = _fixed(state, no_effect)
     submission = Submission(
         goal.tenant_id,
         goal.submitter,
@@ -84,8 +97,9 @@ def revise(
         author.capabilities if author else None,
         instance_is_fixed=True,
     )
-    bound = {name: nodes[name].task for name in standing | fixed.keys()}
-    compiled = compile_plan({**plan, "input": goal.input}, submission, rules.catalog, rules.limits, bound)
+    bound = {name: nodes[name].task for name in standing | fixed.keys() if name in nodes}
+    catalog = rules.catalog.pinned(state.releases)
+    compiled = compile_plan({**plan, "input": goal.input}, submission, catalog, rules.limits, bound)
     structure = _keep_declarations(state.structure, compiled.structure, fixed)
     after = structure.nodes
 
@@ -97,9 +111,7 @@ def revise(
             diff.removed.append(name)
         elif after[name].shape != node.shape:
             diff.changed[name] = _differences(node, after[name])
-        elif name in standing or (
-            task.status == "pending" and task.input is not None and (task.attempts or task.granted)
-        ):
+        elif name in standing or _is_under_way(task):
             diff.kept.append(name)
         elif task.status != "pending" or task.input is not None:
             diff.redone.append(name)
@@ -111,13 +123,35 @@ def revise(
     if problems:
         raise Refused(problems, compiled.warnings)
     warnings = [*compiled.warnings, *_forgotten_effects(state, diff)]
-    return Revision(structure, diff, warnings, no_effect, author.submitter if author else None)
+    kept_items = {
+        name
+        for name, item in state.tasks.items()
+        if name not in nodes and (name in standing or _is_under_way(item))
+        if (whole := task_of_item(name)) in after and whole not in diff.changed
+    }
+    return Revision(structure, diff, warnings, no_effect, author.submitter if author else None, kept_items)
+
+
+def _is_under_way(task: TaskState) -> bool:
+    return task.status == "pending" and task.input is not None and bool(task.attempts or task.granted)
+
+
+def _fixed(state: GoalState, no_effect: Collection[str]) -> dict[str, str]:
+    """The tasks that cannot be changed or dropped, and why. An item that could act fixes its whole task."""
+    fixed = {}
+    for name, task in state.tasks.items():
+        if name not in no_effect and (why := _why_fixed(task)):
+            if (whole := task_of_item(name)) == name:
+                fixed[name] = why
+            elif task.acted or state.definition(task).has_effect:
+                fixed.setdefault(whole, f"of its item {name}, {why}")
+    return fixed
 
 
 def _forgotten_effects(state: GoalState, diff: Diff) -> Iterator[Problem]:
     for name, changes in diff.changed.items():
-        if (talk := state.tasks[name].conversation) and talk.acted and not _OF_A_CONVERSATION.isdisjoint(changes):
-            message = f'the agent of "{name}" has had side effects. It will start over, and may propose them again'
+        if state.tasks[name].acted and not (state.tasks[name].uncertain or _OF_A_CONVERSATION.isdisjoint(changes)):
+            message = f'the agent or sub-goal of "{name}" will start over, and may repeat its side effects'
             yield Problem("effects_may_repeat", message, "tasks")
 
 
@@ -183,11 +217,7 @@ def _differences(before: Node, after: Node) -> list[str]:
         return {**node.task.__dict__, "links": sorted(map(fingerprint, node.links))}
 
     old, new = parts(before), parts(after)
-    return [
-        name
-        for name in old
-        if name not in ("app", "inline", "purpose") and fingerprint(old[name]) != fingerprint(new[name])
-    ]
+    return [name for name in old if name not in NOT_STRUCTURE and fingerprint(old[name]) != fingerprint(new[name])]
 
 
 def apply_revision(
@@ -206,8 +236,11 @@ def apply_revision(
     cause = step.emit_for_goal("goal.replanned", payload, actor, cause)
     if revision.author and revision.author not in head.authors:
         head.authors.append(revision.author)
-    before, kept = state.tasks, set(diff.kept)
+    before, kept = state.tasks, {*diff.kept, *revision.kept_items}
     for name, task in before.items():
+        whole = task_of_item(name)
+        if whole not in revision.structure.nodes or not _OF_A_CONVERSATION.isdisjoint(diff.changed.get(whole, ())):
+            drop_sub_goal(step, task)
         if name not in kept and (task.execution or task.requests()):
             task.cause = cause
             if task.execution:
@@ -218,26 +251,41 @@ def apply_revision(
 
     moved = revision.structure.home_app != state.structure.home_app
     state.adopt(revision.structure)
-    activate(step, actor[1], cause, trigger, reason)
-    for name in state.structure.nodes:
-        old = before.get(name)
-        if old and name in kept and (old.status != "pending" or old.input is not None):
-            _carry(step, structs.replace(old))
-        elif old and old.attempts:
-            afresh = _afresh(old, name in revision.no_effect, cause)
-            if (
-                _OF_A_CONVERSATION.isdisjoint(diff.changed.get(name, ()))
-                and old.conversation
-                and old.conversation.acted
-            ):
-                afresh.conversation = _continued(old.conversation, name in revision.no_effect)
-            _carry(step, afresh)
+    add_version(step, actor[1], "validated", trigger, reason)
+    set_going(step, cause)
+    for name, node in state.structure.nodes.items():
+        if not (old := before.get(name)):
+            continue
+        items = items_of(old, before) if node.task.for_each and name not in diff.changed else []
+        if name not in kept and any(item.task_id in kept or item.acted for item in items):
+            # It goes on with the list that it had, so that only the items that did not stand are run again.
+            _carry(step, TaskState(task_id=name, status="running", input=old.input, started_at=step.now, cause=cause))
+        elif carried := _successor(old, name in kept, revision, cause):
+            _carry(step, carried)
+        for item in items if state.tasks[name].input else ():
+            step.add_item(item)
+            afresh = TaskState(task_id=item.task_id, cause=cause)
+            _carry(step, _successor(item, item.task_id in kept, revision, cause) or afresh)
     for name in step.undecided:
         if (freed := state.tasks.get(name)) and freed.input is None and freed.status == "pending":
             freed.cause = cause
     if moved:
         # The goal's workflow belongs on another queue now, and the sweeper starts it there.
         head.check_at = step.now
+
+
+def _successor(old: TaskState, kept: bool, revision: Revision, cause: str) -> TaskState | None:
+    """What a task or an item takes into the next version, if anything."""
+    if kept and (old.status != "pending" or old.input is not None):
+        return structs.replace(old)
+    if not old.attempts:
+        return None
+    afresh = _afresh(old, no_effect := old.task_id in revision.no_effect, cause)
+    if _OF_A_CONVERSATION.isdisjoint(revision.diff.changed.get(old.task_id, ())):
+        afresh.sub_goal_id = old.sub_goal_id
+        if old.conversation and old.conversation.acted:
+            afresh.conversation = _continued(old.conversation, no_effect)
+    return afresh
 
 
 def _afresh(old: TaskState, no_effect: bool, cause: str) -> TaskState:
@@ -257,5 +305,5 @@ def _carry(step: Step, task: TaskState) -> None:
     if task.input is not None:
         step.new_inputs.add(task.task_id)
     step.touch(task)
-    if task.status == "pending":
+    if task.status in ("pending", "running"):
         step.undecided.append(task.task_id)

@@ -84,7 +84,11 @@ def _failing(state: GoalState, rules: Rules, task: TaskState) -> dict[int, tuple
     """Each condition that fails, with what is wrong and the remedy. The cause comes first."""
     node, failing = state.structure.nodes[task.task_id], {}
     code, message = task.reason_code, task.reason_message
-    if task.status == "pending" and task.input is None:
+    if task.status == "pending" and task.input is None and node.task.item_index is not None:
+        failing[5] = ("as many other items are under way as for_each allows", "It starts by itself.")
+    elif task.status == "pending" and task.input is None and state.head.proposal:
+        failing[4] = ("the plan waits to be accepted", f"synedrix approve {state.head.proposal.approval_id}")
+    elif task.status == "pending" and task.input is None:
         if waited := sorted(name for name in node.sources if state.tasks[name].status not in TASK_ENDINGS):
             shown = ", ".join(f'"{name}" ({state.tasks[name].status})' for name in waited[:5])
             more = f" and {len(waited) - 5} more" if len(waited) > 5 else ""
@@ -98,7 +102,13 @@ def _failing(state: GoalState, rules: Rules, task: TaskState) -> dict[int, tuple
         retry = f"To try again: {_REPLAN} recoverable_failure --reason …" if task.status == "failed" else ""
         failing[1] = (f"it has ended as {task.status}" + (f": {message}" if message and not failing else ""), retry)
         return failing
-    if task.status == "running":
+    if task.status == "running" and task.sub_goal_id:
+        failing[1] = (f"it waits for its sub-goal {task.sub_goal_id}", f"synedrix status {task.sub_goal_id}")
+    elif task.status == "running" and node.task.for_each:
+        brood = state.broods[task.task_id]
+        left = len(brood.begun) + len(brood.queued)
+        failing[1] = (f"{left:,} of its items have not ended", f"synedrix why {{goal}} '{min(brood.begun)}'")
+    elif task.status == "running":
         failing[1] = (f"it is waiting until {task.due_at:%F %T} UTC" if task.due_at else "it is running", "")
     elif task.status == "retrying":
         failing[1] = (f"it failed ({message}), and is retried at {task.due_at:%F %T} UTC", "It starts by itself.")

@@ -1,8 +1,3 @@
--- name: hold_lease
--- The share lock keeps the lease from being revoked until this transaction's parts are in.
-SELECT true FROM runtime.executions
-WHERE tenant_id = $1 AND task_graph_id = $2 AND execution_id = $3 AND lease_id = $4 AND status = 'running' FOR SHARE;
-
 -- name: put
 -- A task's ordinary writes stay as first stored. Those at a negative position, such as an interrupt, are replaced.
 INSERT INTO runtime.checkpoint_parts AS p (tenant_id, thread_id, namespace, kind, id, name, position, encoding, data)

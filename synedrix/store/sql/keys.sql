@@ -32,3 +32,7 @@ WHERE token_hash = $1 AND NOT is_link AND expires_at > now() AND revoked_at IS N
 
 -- name: end_session
 DELETE FROM platform.sessions WHERE token_hash = $1;
+
+-- name: by_id
+SELECT name, tenant_id, business_instance_id, roles, capabilities
+FROM platform.api_keys WHERE key_id = $1::text AND revoked_at IS NULL;

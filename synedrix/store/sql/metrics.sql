@@ -5,6 +5,8 @@ SELECT tenant_id FROM platform.tenants;
 SELECT status, count(*) FROM runtime.goals WHERE tenant_id = $1 GROUP BY status;
 
 -- name: of_a_tenant
+SELECT 'drift', count(*), NULL::numeric FROM runtime.deployments WHERE tenant_id = $1 AND drift <> '{}'
+UNION ALL
 SELECT 'approvals', count(*), extract(epoch FROM now() - min(created_at))
 FROM runtime.approvals WHERE tenant_id = $1 AND status = 'pending'
 UNION ALL
@@ -15,6 +17,8 @@ FROM runtime.goals g, LATERAL (
 ) x WHERE g.tenant_id = $1 AND g.status = 'active';
 
 -- name: of_the_platform
+SELECT 'drift', count(*), NULL::numeric FROM platform.deployments WHERE drift <> '{}'
+UNION ALL
 SELECT 'limited', count(*), extract(epoch FROM now() - min(waiting_since))
 FROM platform.slots WHERE waiting_since IS NOT NULL
 UNION ALL

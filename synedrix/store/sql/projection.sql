@@ -22,3 +22,8 @@ SELECT o.* FROM unnest($3::text[]) AS wanted (outcome_id), LATERAL (
     SELECT outcome_id, status, source, execution_context FROM runtime.outcomes
     WHERE tenant_id = $1 AND task_graph_id = $2 AND outcome_id = wanted.outcome_id COLLATE "C" LIMIT 1
 ) o;
+
+-- name: note_all
+INSERT INTO platform.unprojected (tenant_id, goal_id, sequence)
+SELECT tenant_id, goal_id, event_count FROM runtime.goals WHERE tenant_id = $1
+ON CONFLICT (tenant_id, goal_id) DO UPDATE SET due_at = now() RETURNING goal_id;

@@ -4,6 +4,9 @@
 SELECT business_instance_id, status, graph_version, event_count, authors, purpose
 FROM runtime.goals WHERE tenant_id = $1 AND goal_id = $2;
 
+-- name: ending
+SELECT status, output, parent FROM runtime.goals WHERE tenant_id = $1 AND goal_id = $2;
+
 -- name: by_idempotency_key
 SELECT goal_id, request_digest FROM runtime.goals WHERE tenant_id = $1 AND idempotency_key = $2;
 
@@ -19,7 +22,7 @@ ORDER BY goal_id DESC LIMIT $5;
 -- name: view
 SELECT convert_to(row_to_json(whole)::text, 'UTF8') FROM (
     SELECT g.goal_id, g.tenant_id, g.business_instance_id, g.correlation_id, g.submitter, g.created_at, g.purpose,
-        g.input, g.priority,
+        g.input, g.priority, g.planning, g.parent,
         CASE WHEN v.graph_version = g.graph_version THEN g.output END AS output, g.paused, g.event_count,
         (SELECT to_json(graph) FROM (
             SELECT v.tenant_id, v.business_instance_id, v.task_graph_id, v.goal_id, v.graph_version, v.planning_mode,
@@ -31,11 +34,26 @@ SELECT convert_to(row_to_json(whole)::text, 'UTF8') FROM (
                 required_capability, executor, input_payload, status, timeout_ms, side_effect_class, policy_required,
                 approval_mode, idempotency_required, idempotent, optional, "when", approval, retry, fallback,
                 remediation, app, inline, active_tool_set, created_at, started_at, completed_at, input, outcome_id,
+                for_each, release, sub_goal_id,
                 (SELECT result FROM runtime.outcomes
                     WHERE tenant_id = $1 AND task_graph_id = $3 AND outcome_id = t.outcome_id) AS result,
+                CASE WHEN for_each IS NOT NULL THEN (
+                    SELECT coalesce(json_agg(json_build_object('item', listed.item, 'status', i.status, 'result', (
+                            SELECT result FROM runtime.outcomes WHERE i.status = 'succeeded'
+                                AND tenant_id = $1 AND task_graph_id = $3 AND outcome_id = i.outcome_id
+                        ), 'reason', CASE WHEN i.reason_code IS NOT NULL
+                            THEN json_build_object('code', i.reason_code, 'message', i.reason_message) END
+                    ) ORDER BY place), '[]')
+                    FROM json_array_elements(t.input -> 'items') WITH ORDINALITY AS listed (item, place), LATERAL (
+                        SELECT status, reason_code, reason_message, outcome_id FROM runtime.tasks
+                        WHERE tenant_id = $1 AND task_graph_id = $3 AND graph_version = v.graph_version
+                            AND task_id = t.task_id || '[' || place - 1 || ']' LIMIT 1
+                    ) i
+                ) END AS items,
                 CASE WHEN reason_code IS NOT NULL
                     THEN json_build_object('code', reason_code, 'message', reason_message) END AS reason
             FROM runtime.tasks t WHERE tenant_id = $1 AND task_graph_id = $3 AND graph_version = v.graph_version
+                AND item_index IS NULL
             ORDER BY position
         ) task) AS tasks,
         (SELECT coalesce(json_agg(e ORDER BY length(edge_id), edge_id), '[]') FROM runtime.task_edges e
@@ -43,7 +61,7 @@ SELECT convert_to(row_to_json(whole)::text, 'UTF8') FROM (
         (SELECT coalesce(json_agg(execution), '[]') FROM (
             SELECT tenant_id, business_instance_id, execution_id, task_graph_id, graph_version, task_id, attempt,
                 executor_type, executor_id, executor_version, status, correlation_id, causation_id, outcome_id,
-                invocation_id, worker_id, started_at, completed_at
+                invocation_id, worker_id, item_index, started_at, completed_at
             FROM runtime.executions WHERE tenant_id = $1 AND task_graph_id = $3
             ORDER BY length(execution_id), execution_id
         ) execution) AS executions,
@@ -101,7 +119,7 @@ FROM (
 ) g, LATERAL (
     (SELECT task_id, required_capability, executor, side_effect_class, input, NULL AS agent_id FROM runtime.tasks
     WHERE tenant_id = $1 AND task_graph_id = 't' || substr(g.goal_id, 2) AND graph_version = g.graph_version
-        AND input IS NOT NULL
+        AND input IS NOT NULL AND for_each IS NULL
     ORDER BY position)
     UNION ALL
     (SELECT task_id, capability, executor, side_effect_class, input, agent_id
@@ -115,7 +133,7 @@ SELECT convert_to(row_to_json(whole)::text, 'UTF8') FROM (
     SELECT 'synedrix-audit/1' AS format,
         (SELECT to_json(goal) FROM (
             SELECT g.tenant_id, g.business_instance_id, g.goal_id, g.correlation_id, g.submitter, g.created_at,
-                g.purpose, g.input, g.priority
+                g.purpose, g.input, g.priority, g.planning, g.parent
         ) goal) AS goal,
         json_build_object('event_count', g.event_count, 'event_hash', g.event_hash, 'status', g.status,
             'output', g.output) AS head,
@@ -142,7 +160,7 @@ SELECT convert_to(row_to_json(whole)::text, 'UTF8') FROM (
             WHERE tenant_id = $1 AND task_graph_id = $3 AND hop = 0) AS effect_results,
         (SELECT coalesce(json_agg(invocation), '[]') FROM (
             SELECT execution_id, invocation_id, causation_id, agent_id, runtime_engine, execution_pattern,
-                deployment_mode, active_tool_set, thread_id
+                deployment_mode, active_tool_set, thread_id, release
             FROM runtime.agent_invocations WHERE tenant_id = $1 AND task_graph_id = $3 ORDER BY created_at
         ) invocation) AS invocations,
         (SELECT coalesce(json_agg(call), '[]') FROM (

@@ -1,20 +1,22 @@
 -- name: head
 SELECT g.revision, g.graph_version, g.status, g.paused, g.clock, g.serial, g.event_count, g.event_hash, g.check_at,
-    g.due_at, g.authors, g.blocked_calls, g.owed, g.slots, g.caller, clock_timestamp() AS now,
+    g.due_at, g.authors, g.blocked_calls, g.owed, g.slots, g.caller, g.proposal, clock_timestamp() AS now,
     (SELECT revision FROM platform.registry) AS registry_revision
 FROM runtime.goals g WHERE g.tenant_id = $1 AND g.goal_id = $2;
 
 -- name: structure
 SELECT
     (SELECT to_json(g) FROM (
-        SELECT tenant_id, business_instance_id, goal_id, correlation_id, submitter, created_at, purpose, input, priority
+        SELECT tenant_id, business_instance_id, goal_id, correlation_id, submitter, created_at, purpose, input,
+            priority, planning, parent
         FROM runtime.goals WHERE tenant_id = $1 AND goal_id = v.goal_id
     ) g) AS goal,
     (SELECT json_agg(t) FROM (
         SELECT task_id, task_type, purpose, required_capability, executor, input_payload, timeout_ms, side_effect_class,
             policy_required, approval_mode, idempotency_required, idempotent, optional, "when", approval, retry,
-            fallback, remediation, app, inline, active_tool_set
-        FROM runtime.tasks WHERE tenant_id = $1 AND task_graph_id = $2 AND graph_version = $3 ORDER BY position
+            fallback, remediation, app, inline, active_tool_set, for_each, release
+        FROM runtime.tasks WHERE tenant_id = $1 AND task_graph_id = $2 AND graph_version = $3 AND item_index IS NULL
+        ORDER BY position
     ) t) AS tasks,
     (SELECT json_agg(e) FROM (
         SELECT source_task_id, target_task_id, edge_type, accepts, condition
@@ -28,7 +30,7 @@ FROM runtime.task_graphs v WHERE v.tenant_id = $1 AND v.task_graph_id = $2 AND v
 SELECT row_to_json(changed)::text FROM (
     SELECT t.task_id, t.status, t.reason_code, t.reason_message, t.input, t.outcome_id, t.started_at, t.completed_at,
         t.attempts, t.failures, t.losses, t.partial, t.stopped, t.uncertain, t.proven, t.due_at, t.wait_token,
-        t.cause, t.granted, t.conversation,
+        t.cause, t.granted, t.conversation, t.sub_goal_id,
         (SELECT result FROM runtime.outcomes
             WHERE tenant_id = $1 AND task_graph_id = $2 AND outcome_id = t.outcome_id) AS result,
         (SELECT to_json(x) FROM runtime.executions x
@@ -37,6 +39,7 @@ SELECT row_to_json(changed)::text FROM (
             WHERE tenant_id = $1 AND goal_id = $5 AND approval_id = t.approval_id) AS approval
     FROM runtime.tasks t
     WHERE t.tenant_id = $1 AND t.task_graph_id = $2 AND t.graph_version = $3 AND t.revision > $4 AND t.revision > 0
+    ORDER BY t.item_index
 ) changed;
 
 -- name: revoke_expired
@@ -70,7 +73,7 @@ WHERE a.lease_id = (
 
 -- name: unreported
 -- No row if this lease's report is stored already: its commit went through, and only the answer was lost.
-SELECT x.task_id, x.effect_intended AND NOT EXISTS (
+SELECT x.task_id || coalesce('[' || x.item_index || ']', '') AS task_id, x.effect_intended AND NOT EXISTS (
         SELECT FROM runtime.effect_results WHERE tenant_id = $1 AND task_graph_id = $2 AND execution_id = $3 AND hop = 0
     ) AS effect_open
 FROM runtime.executions x
@@ -98,3 +101,8 @@ SELECT x.execution_id FROM unnest($2::text[]) AS wanted (offer_id), LATERAL (
 
 -- name: worker_of
 SELECT worker_id FROM runtime.executions WHERE tenant_id = $1 AND task_graph_id = $2 AND execution_id = $3;
+
+-- name: hold_lease
+-- The share lock keeps the lease from being revoked until this transaction has ended.
+SELECT true FROM runtime.executions
+WHERE tenant_id = $1 AND task_graph_id = $2 AND execution_id = $3 AND lease_id = $4 AND status = 'running' FOR SHARE;

@@ -6,8 +6,8 @@ SELECT $1::text, $2::text, $3::text, $4::text, $5::text;
 
 -- name: goal
 INSERT INTO runtime.goals (tenant_id, goal_id, business_instance_id, correlation_id, submitter, created_at, purpose,
-    input, idempotency_key, request_digest, priority, caller)
-VALUES ($1, $2, $4, $5, $a, $b, $c, $d, $e, $f, $g, $h);
+    input, idempotency_key, request_digest, priority, caller, planning, parent)
+VALUES ($1, $2, $4, $5, $a, $b, $c, $d, $e, $f, $g, $h, $i, $j);
 
 -- name: graph
 INSERT INTO runtime.task_graphs (tenant_id, goal_id, task_graph_id, business_instance_id, correlation_id, graph_version,
@@ -20,10 +20,11 @@ FROM json_populate_record(NULL::runtime.task_graphs, $a);
 INSERT INTO runtime.tasks (tenant_id, task_graph_id, business_instance_id, graph_version, created_at, position, task_id,
     task_type, purpose, required_capability, executor, input_payload, timeout_ms, side_effect_class, policy_required,
     approval_mode, idempotency_required, idempotent, optional, "when", approval, retry, fallback, remediation, app,
-    inline, active_tool_set)
-SELECT $1, $3, $4, $a, $b, ordinality, task_id, task_type, purpose, required_capability, executor, input_payload,
-    timeout_ms, side_effect_class, policy_required, approval_mode, idempotency_required, idempotent, optional, "when",
-    approval, retry, fallback, remediation, app, inline, active_tool_set
+    inline, active_tool_set, for_each, item_index, release)
+SELECT $1, $3, $4, $a, $b, ordinality, task_id || coalesce('[' || item_index || ']', ''), task_type, purpose,
+    required_capability, executor, input_payload, timeout_ms, side_effect_class, policy_required, approval_mode,
+    idempotency_required, idempotent, optional, "when", approval, retry, fallback, remediation, app, inline,
+    active_tool_set, for_each, item_index, release
 FROM json_populate_recordset(NULL::runtime.tasks, $c) WITH ORDINALITY;
 
 -- name: edges
@@ -35,16 +36,17 @@ FROM json_populate_recordset(NULL::runtime.task_edges, $b) WITH ORDINALITY;
 -- name: head
 UPDATE runtime.goals
 SET (revision, graph_version, status, paused, clock, serial, event_count, event_hash, check_at, due_at, authors,
-    blocked_calls, owed, slots, output) = (
+    blocked_calls, owed, slots, proposal, output) = (
     SELECT revision, graph_version, status, paused, clock, serial, event_count, event_hash, check_at, due_at, authors,
-        blocked_calls, owed, slots, CASE WHEN $b THEN r.output ELSE goals.output END
+        blocked_calls, owed, slots, proposal, CASE WHEN $b THEN r.output ELSE goals.output END
     FROM json_populate_record(NULL::runtime.goals, $a) r
 )
 WHERE tenant_id = $1 AND goal_id = $2;
 
 -- name: graph_status
 UPDATE runtime.task_graphs
-SET status = $b, completed_at = coalesce($c, completed_at), superseded_at = $d
+SET status = $b, completed_at = coalesce($c, completed_at), superseded_at = $d,
+    activated_at = coalesce(activated_at, $e)
 WHERE tenant_id = $1 AND task_graph_id = $3 AND graph_version = $a;
 
 -- name: tasks
@@ -53,10 +55,11 @@ WHERE tenant_id = $1 AND task_graph_id = $3 AND graph_version = $a;
 UPDATE runtime.tasks t
 SET revision = $b, (status, reason_code, reason_message, input, started_at, completed_at, execution_id, approval_id,
     outcome_id, attempts, failures, losses, partial, stopped, uncertain, proven, due_at, wait_token, cause, granted,
-    conversation) = (
+    sub_goal_id, conversation) = (
     SELECT r.status, r.reason_code, r.reason_message, coalesce((r.input #>> '{}')::json, t.input), r.started_at,
         r.completed_at, r.execution_id, r.approval_id, r.outcome_id, r.attempts, r.failures, r.losses, r.partial,
-        r.stopped, r.uncertain, r.proven, r.due_at, r.wait_token, r.cause, r.granted, (r.conversation #>> '{}')::json
+        r.stopped, r.uncertain, r.proven, r.due_at, r.wait_token, r.cause, r.granted, r.sub_goal_id,
+        (r.conversation #>> '{}')::json
     FROM jsonb_populate_record(NULL::runtime.tasks, $d::jsonb -> t.task_id) r
 )
 WHERE t.tenant_id = $1 AND t.task_graph_id = $3 AND t.graph_version = $a AND t.task_id = ANY ($c::text[]);
@@ -64,10 +67,11 @@ WHERE t.tenant_id = $1 AND t.task_graph_id = $3 AND t.graph_version = $a AND t.t
 -- name: executions
 INSERT INTO runtime.executions AS x (tenant_id, task_graph_id, business_instance_id, correlation_id, execution_id,
     graph_version, task_id, attempt, executor_type, executor_id, executor_version, status, causation_id, outcome_id,
-    started_at, completed_at, worker_id, lease_id, lease_expires_at, inline, effect_intended, offer_id, invocation_id)
+    started_at, completed_at, worker_id, lease_id, lease_expires_at, inline, effect_intended, offer_id, invocation_id,
+    item_index)
 SELECT $1, $3, $4, $5, execution_id, graph_version, task_id, attempt, executor_type, executor_id, executor_version,
     status, causation_id, outcome_id, started_at, completed_at, worker_id, lease_id, lease_expires_at, inline,
-    effect_intended, offer_id, invocation_id
+    effect_intended, offer_id, invocation_id, item_index
 FROM json_populate_recordset(NULL::runtime.executions, $a)
 ON CONFLICT (tenant_id, task_graph_id, execution_id) DO UPDATE
 SET status = excluded.status, outcome_id = excluded.outcome_id, started_at = excluded.started_at,
@@ -107,9 +111,9 @@ FROM json_populate_recordset(NULL::runtime.effect_results, $a);
 
 -- name: invocations
 INSERT INTO runtime.agent_invocations (tenant_id, task_graph_id, correlation_id, execution_id, invocation_id,
-    causation_id, agent_id, runtime_engine, execution_pattern, deployment_mode, active_tool_set, thread_id)
+    causation_id, agent_id, runtime_engine, execution_pattern, deployment_mode, active_tool_set, thread_id, release)
 SELECT $1, $3, $5, execution_id, invocation_id, causation_id, agent_id, runtime_engine, execution_pattern,
-    deployment_mode, active_tool_set, thread_id
+    deployment_mode, active_tool_set, thread_id, release
 FROM json_populate_recordset(NULL::runtime.agent_invocations, $a);
 
 -- name: ended_threads
@@ -129,6 +133,10 @@ DELETE FROM platform.wake_ups WHERE tenant_id = $1 AND goal_id = $2;
 -- name: deliveries
 INSERT INTO platform.deliveries (tenant_id, goal_id, webhook_id, sequence)
 SELECT $1, $2, * FROM unnest($a::text[], $b::integer[]);
+
+-- name: chores
+INSERT INTO platform.chores (tenant_id, kind, subject) SELECT $1, * FROM unnest($a::text[], $b::text[])
+ON CONFLICT (tenant_id, kind, subject) DO UPDATE SET due_at = now();
 
 -- name: unprojected
 INSERT INTO platform.unprojected (tenant_id, goal_id, sequence) VALUES ($1, $2, $a)

@@ -1,0 +1,33 @@
+"""Routes for releases."""
+
+from fastapi import APIRouter, Response
+
+from synedrix.api.wire import Caller, answer, body
+from synedrix.domain.messages import Deployment, Page, Rollback
+from synedrix.domain.releases import Release
+from synedrix.services import releases
+
+router = APIRouter(prefix="/v1/deployments", tags=["releases"])
+
+
+@router.get("", response_model=Page[Deployment])
+async def list_deployments(call: Caller) -> Response:
+    """The tenant's own, newest first, and then those of shared apps."""
+    return answer(Page(items=await releases.list_deployments(call.rt, call.who)))
+
+
+@router.post("", response_model=Deployment, openapi_extra=body(Release))
+async def activate(call: Caller) -> Response:
+    """Verify a release's signature and hashes, and put it in force for new goals."""
+    return answer(await releases.activate(call.rt, call.who, (await call.document("admin")).value))
+
+
+@router.post("/rollback", response_model=Deployment, openapi_extra=body(Rollback))
+async def roll_back(call: Caller) -> Response:
+    return answer(await releases.roll_back(call.rt, call.who, await call.form(Rollback, "admin")))
+
+
+@router.post("/check", response_model=Page[Deployment])
+async def check(call: Caller) -> Response:
+    """Look for drift now, and list the deployments that are in force."""
+    return answer(Page(items=await releases.check_now(call.rt, call.who)))

@@ -1,0 +1,73 @@
+"""`init`, `schemas` and `emit`: the commands that work on a project's files, with no server."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from synedrix.cli.terminal import command, indent, safe, say, say_json
+from synedrix.domain.errors import Refused, did_you_mean
+
+Folder = Annotated[Path, typer.Argument(metavar="FOLDER", help="The project's folder.")]
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Refused(f"{path} cannot be written: {error.strerror}") from None
+
+
+def init(folder: Folder) -> None:
+    """Write a small working project: two tools, a policy and a recipe."""
+    import shutil
+    from importlib.resources import as_file, files
+
+    with writing(folder), as_file(files("synedrix.manifests") / "starter") as starter:
+        if taken := [each.name for each in starter.iterdir() if (folder / each.name).exists()]:
+            raise Refused(f"{folder / taken[0]} is there already, so nothing was written.")
+        shutil.copytree(starter, folder, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
+    _write_schemas(folder / ".schemas")
+    say(
+        f"Wrote a project in {safe(folder)}. To run it:",
+        *indent([command("run", str(folder / "goal.yaml"), "--app", str(folder))]),
+    )
+
+
+def schemas(folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to put them.")]) -> None:
+    """Write the JSON Schemas of plans, policies and manifests, for an editor."""
+    say(f"Wrote {', '.join(_write_schemas(folder))} in {safe(folder)}.")
+
+
+def _write_schemas(folder: Path) -> list[str]:
+    from synedrix.manifests.schemas import schemas
+
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, schema in (found := schemas()).items():
+            (folder / name).write_text(json.dumps(schema, indent=2) + "\n", encoding="utf-8")
+    return list(found)
+
+
+def emit(
+    folder: Folder,
+    workflow: Annotated[str, typer.Argument(metavar="WORKFLOW", help="A contract's workflow_id.")],
+    url: Annotated[str, typer.Option("--url", metavar="URL", help="Synedrix's API, as n8n reaches it.")],
+) -> None:
+    """Print a workflow contract as JSON that n8n can import."""
+    import sys
+    from contextlib import redirect_stdout
+
+    from synedrix.manifests import n8n
+    from synedrix.manifests.building import build
+    from synedrix.manifests.project import Project
+
+    with redirect_stdout(sys.stderr):
+        graphs = build(Project.read(folder), to_run=False).graphs
+    if workflow not in graphs:
+        raise Refused(f'the project has no workflow "{workflow}".{did_you_mean(workflow, graphs)}')
+    say_json(n8n.emit(graphs[workflow], url))

@@ -1,0 +1,129 @@
+"""From a project to an app, with each recipe checked by the plan compiler and put in a form that any host can read."""
+
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+
+from synedrix.agents.app import App
+from synedrix.domain.agents import CYCLIC_PATTERNS
+from synedrix.domain.catalog import Catalog, Executor, bound_key
+from synedrix.domain.compiler import Submission, compile_plan
+from synedrix.domain.errors import Problem, Refused
+from synedrix.domain.policy import read_policy
+from synedrix.domain.recipes import Recipe
+from synedrix.domain.structure import Node
+from synedrix.domain.values import Json
+from synedrix.executors.builtins import core
+from synedrix.manifests.contracts import Contract
+from synedrix.manifests.declaring import Declarer
+from synedrix.manifests.forms import AgentManifest, PolicyManifest, RecipeManifest, ToolManifest, WorkflowManifest
+from synedrix.manifests.hosting import Host
+from synedrix.manifests.project import Entry, Project, reading
+from synedrix.sources import configured_limits
+
+
+@dataclass(frozen=True)
+class Built:
+    app: App
+    # The host-neutral form of each recipe and contract.
+    graphs: dict[str, Json]
+
+
+def build(project: Project, *, to_run: bool) -> Built:
+    about = project.app
+    entry = project.by_name[f"app {about.name}"]
+    with reading(entry.file, entry.document, entry.within):
+        app = App(about.name, version=about.version, tenant=about.tenant, business_instance=about.business_instance)
+    declarer, entries = Declarer(project, app, to_run), _in_order(project)
+    for entry in entries:
+        with reading(entry.file, entry.document, entry.within):
+            _declare(entry, declarer)
+    catalog, graphs = Catalog([*core.executors, *app.executors]), {}
+    for executor in (executor for executor in app.executors if executor.recipe):
+        entry = project.by_name[executor.capability]
+        with reading(entry.file, entry.document, entry.within):
+            graphs[executor.capability] = _neutral_form(executor, catalog, isinstance(entry.manifest, WorkflowManifest))
+    return Built(app, graphs)
+
+
+def _in_order(project: Project) -> list[Entry]:
+    """What is used comes first. Recipes need no order, and may start each other."""
+    needs = {
+        index: []
+        if isinstance(entry.manifest, RecipeManifest)
+        else list(map(project.entries.index, project.needs(entry)))
+        for index, entry in enumerate(project.entries)
+    }
+    try:
+        return [project.entries[index] for index in TopologicalSorter(needs).static_order()]
+    except CycleError as error:
+        names = " → ".join(project.entries[index].manifest.id for index in error.args[1])
+        raise Refused(
+            [Problem("cycle", f"these use each other: {names}", project.entries[error.args[1][0]].file)]
+        ) from None
+
+
+def _declare(entry: Entry, declarer: Declarer) -> None:
+    app = declarer.app
+    match manifest := entry.manifest:
+        case ToolManifest() | AgentManifest():
+            app._versions[manifest.capability] = manifest.version
+            declarer.tool(manifest) if isinstance(manifest, ToolManifest) else declarer.agent(manifest)
+        case PolicyManifest():
+            scope = {"business_instance_id": app.business_instance} if app.tenant else {"scope": "platform"}
+            written = {"policy_id": manifest.policy_id, "rules": manifest.rules, **scope}
+            app._policies.append(read_policy(written, configured_limits()))
+        case RecipeManifest():
+            app._versions[manifest.id] = manifest.version
+            app._add_recipe(
+                manifest.id, Recipe(plan=manifest.plan), manifest.parameters, manifest.output, manifest.description
+            )
+        case WorkflowManifest():
+            contract = Contract(manifest, declarer.project, [*core.executors, *app.executors])
+            contract.check()
+            app._versions |= dict.fromkeys((manifest.id, contract.host), manifest.version)
+            if contract.is_hosted_by_langgraph:
+                Host(declarer).declare(manifest, contract.host)
+            app._add_recipe(manifest.id, contract.recipe(), manifest.input_contract, manifest.output_contract, "")
+
+
+def _neutral_form(executor: Executor, catalog: Catalog, is_contract: bool) -> Json:
+    assert executor.recipe
+    submission = Submission(
+        executor.tenant_id or "any", "any", executor.business_instance_id, parameters=catalog.inputs[executor.key]
+    )
+    try:
+        structure = compile_plan(executor.recipe.plan, submission, catalog, configured_limits()).structure
+    except Refused as refusal:
+        paths = [p.path.replace("tasks", "steps", 1) if is_contract else f"plan.{p.path}" for p in refusal.errors]
+        raise Refused([replace(p, path=path) for p, path in zip(refusal.errors, paths, strict=True)]) from None
+    nodes, pattern = structure.nodes, executor.recipe.execution_pattern
+    if pattern == "parallel" and structure.links:
+        raise ValueError("in the pattern parallel, no step may read another")
+    order = TopologicalSorter({name: sorted(node.sources) for name, node in nodes.items()}).static_order()
+    return {
+        "id": executor.id,
+        "version": executor.version,
+        "execution_pattern": pattern,
+        "host": "langgraph" if pattern in CYCLIC_PATTERNS else "temporal",
+        "graph_hash": structure.graph_hash,
+        "steps": [_step(nodes[name], catalog) for name in order],
+    }
+
+
+def _step(node: Node, catalog: Catalog) -> Json:
+    task, agent = node.task, catalog.executors[bound_key(node.task)].agent
+    gates = {
+        "os-agt-002": task.policy_required or task.active_tool_set,
+        "os-agt-004": task.approval_mode in ("hitl", "conditional"),
+    }
+    return {
+        "step_id": task.task_id,
+        "capability": task.required_capability,
+        "executor": f"{task.executor.id}@{task.executor.version}",
+        "runtime_engine": agent and agent.runtime_engine,
+        "side_effect_class": task.side_effect_class,
+        "gates": [name for name, needed in gates.items() if needed],
+        "active_tool_set": task.active_tool_set,
+        "for_each": bool(task.for_each),
+        "after": sorted(node.sources),
+    }

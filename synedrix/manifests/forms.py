@@ -1,0 +1,224 @@
+"""The manifest formats. Their fields have the names of the decorators' arguments, or of the specification."""
+
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from synedrix.domain.agents import (
+    ApprovalTier,
+    DecisionScope,
+    DeploymentMode,
+    ExecutionPattern,
+    ExecutionScope,
+    RuntimeEngine,
+)
+from synedrix.domain.catalog import named_in
+from synedrix.domain.forms import Form, Name, Note, Slug, matching
+from synedrix.domain.plan import ApprovalRule, ForEach, Retry, TaskId, TimeoutMs
+from synedrix.domain.recipes import Fields, IdempotencyStrategy, SecurityScope
+from synedrix.domain.shares import Concurrency, Rate
+
+# `version: 1.10` is a number to YAML. Its digits are kept, so nothing is lost by taking it as text.
+Version = Annotated[
+    str,
+    BeforeValidator(lambda given: str(given) if type(given) in (int, Decimal) else given, str | int | float),
+    matching(r"[A-Za-z0-9_.+-]{1,64}", "1 to 64 ASCII letters, digits, _, +, - or ."),
+]
+Handler = Annotated[str, matching(r"[\w/-]+\.py:\w+", "FILE.py:NAME, with the file inside the project")]
+# The agent specification's `write` is taken as `high`.
+Effect = Literal["none", "low", "write", "high", "irreversible"]
+
+
+class Manifest(Form):
+    manifest_version: Literal[1]
+    version: Version
+    status: Literal["draft", "canonical"] = "draft"
+
+    @property
+    def id(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def uses(self) -> list[str]:
+        """The capabilities that it needs of other manifests."""
+        return []
+
+
+class AppManifest(Manifest):
+    kind: Literal["app"]
+    name: Slug
+    tenant: Slug | None = None
+    business_instance: Slug | None = None
+
+    @property
+    def id(self) -> str:
+        return self.name
+
+
+class _Reached(Manifest):
+    """With `url`, it runs in another system, such as n8n."""
+
+    capability: Name
+    input: Fields | None = None
+    output: Fields | None = None
+    url: str | None = None
+    headers: dict[str, str] = {}
+    callback_ms: TimeoutMs | None = None
+    timeout_ms: TimeoutMs | None = None
+    concurrency: Concurrency | None = None
+    rate: Rate | None = None
+
+
+class ToolManifest(_Reached):
+    kind: Literal["tool"]
+    side_effect_class: Effect
+    handler: Handler | None = None
+    idempotent: bool = False
+    inline: bool = False
+    approval_mode: Literal["hitl"] | None = None
+
+    @property
+    def id(self) -> str:
+        return self.capability
+
+
+class ToolTerms(Form):
+    tool: Name
+    side_effect_class: Effect | None = None
+    approval_tier: ApprovalTier | None = None
+    approval: ApprovalRule | None = None
+
+
+class AgentManifest(_Reached):
+    kind: Literal["agent"]
+    agent_id: Slug
+    name: Name | None = None
+    description: Note = ""
+    runtime_engine: RuntimeEngine = "langgraph"
+    model: str | None = None
+    model_object: Handler | None = None
+    model_options: dict[str, Any] | None = None
+    instructions: str = ""
+    graph: Handler | None = None
+    tools: list[
+        Annotated[ToolTerms, BeforeValidator(lambda t: {"tool": t} if isinstance(t, str) else t, str | ToolTerms)]
+    ] = []
+    side_effect_class: Effect | None = None
+    family: str = "domain"
+    decision_scope: DecisionScope = "recommend"
+    execution_scope: list[ExecutionScope] = []
+    policy_required: bool | None = None
+    escalation_path: list[Slug] = ["os-agt-004"]
+    deployment_mode: DeploymentMode = "self-hosted-hybrid"
+    max_iterations: int = 10
+    max_model_calls: int = 100
+    max_tool_calls: int = 100
+    max_tokens: int = 1_000_000
+
+    @property
+    def id(self) -> str:
+        return self.agent_id
+
+    @property
+    def uses(self) -> list[str]:
+        return [] if self.url else [terms.tool for terms in self.tools]
+
+
+class PolicyManifest(Manifest):
+    kind: Literal["policy"]
+    policy_id: Slug
+    rules: list[Any]
+
+    @property
+    def id(self) -> str:
+        return self.policy_id
+
+
+class RecipeManifest(Manifest):
+    kind: Literal["recipe"]
+    recipe_id: Name
+    description: Note = ""
+    parameters: Fields = {}
+    output: Fields | None = None
+    plan: dict[str, Any]
+
+    @property
+    def id(self) -> str:
+        return self.recipe_id
+
+    @property
+    def uses(self) -> list[str]:
+        return list(named_in(*tasks)) if isinstance(tasks := self.plan.get("tasks"), list) else []
+
+
+class Step(Form):
+    """A deterministic step has a `capability`. An agent-driven one has a `role`, or is another `workflow`."""
+
+    step_id: TaskId
+    step_type: Literal["deterministic", "agent-driven"]
+    capability: Name | None = None
+    role: Slug | None = None
+    workflow: Slug | None = None
+    input_payload: dict[str, Any] | None = None
+    requires: list[str] = []
+    requires_any: list[str] = []
+    when: Any = None
+    for_each: ForEach | None = None
+
+
+class ApprovalRequirement(ApprovalRule):
+    capability: Name
+    type: Literal["policy", "hitl", "both"]
+
+
+class WorkflowManifest(Manifest):
+    kind: Literal["workflow"]
+    workflow_id: Slug
+    name: Name
+    domain: Slug
+    purpose: Note
+    trigger_type: Literal["api", "webhook", "schedule", "event", "workflow"] = "api"
+    trigger_source: Note = ""
+    input_contract: Fields
+    validation_rules: list[Any] = []
+    execution_pattern: ExecutionPattern
+    agent_roles: dict[Slug, Slug] = {}
+    tool_dependencies: list[Name] = []
+    side_effects: list[Name]
+    approval_requirements: list[ApprovalRequirement] = []
+    output_contract: Fields = Field(min_length=1)
+    idempotency_strategy: IdempotencyStrategy = "none"
+    retry_policy: Retry = Retry()
+    error_policy: Literal["fail", "continue"] = "fail"
+    observability_signals: list[Name] = []
+    security_scope: SecurityScope = "tenant"
+    steps: list[Step] = Field(min_length=1, max_length=1000)
+    output: Any = None
+    # For the patterns that LangGraph hosts.
+    until: Any = None
+    max_rounds: int = 3
+    threshold: Annotated[Decimal | int, Field(ge=0, le=1)] = Decimal("0.8")
+    quorum: int | None = None
+    on: str | None = None
+
+    @property
+    def id(self) -> str:
+        return self.workflow_id
+
+    @property
+    def uses(self) -> list[str]:
+        named = [name for step in self.steps for name in (step.capability, step.workflow) if name]
+        return [*named, *self.tool_dependencies, *(a for a in self.agent_roles.values() if a not in SERVICES)]
+
+
+# Reached through the gate from any host, so no rule about engines applies to them.
+SERVICES = ("os-agt-002", "os-agt-004")
+KINDS: dict[str, type[Manifest]] = {
+    "app": AppManifest,
+    "tool": ToolManifest,
+    "agent": AgentManifest,
+    "policy": PolicyManifest,
+    "recipe": RecipeManifest,
+    "workflow": WorkflowManifest,
+}

@@ -1,0 +1,47 @@
+"""The outcome of work in another system, sent when it is ready."""
+
+from synedrix.domain.catalog import bound_key
+from synedrix.domain.errors import Conflict, NotFound, Problem, Refused
+from synedrix.domain.peers import AWAITS_CALLBACK, is_answer_to, report_of
+from synedrix.domain.principals import Principal, covered
+from synedrix.domain.records import Outcome
+from synedrix.domain.remote import vetted
+from synedrix.domain.scheduling import attempts
+from synedrix.domain.scheduling.moves import move_execution
+from synedrix.domain.scheduling.state import goal_of
+from synedrix.domain.scheduling.step import Step
+from synedrix.domain.values import decode, encode
+from synedrix.services.goals import act
+from synedrix.services.runtime import Runtime
+
+ROLE = "callback"
+# Quick work can call back before the worker has noted that it waits.
+_EARLY_SECONDS = 10
+
+
+async def report(rt: Runtime, who: Principal, execution_id: str, outcome: Outcome) -> None:
+    who.require(ROLE)
+
+    def operation(step: Step) -> bool | None:
+        if not ((task := step.state.executing(execution_id)) and task.execution):
+            raise Conflict("no such execution is under way. It may have its outcome already")
+        execution, definition = task.execution, step.state.definition(task)
+        if who.capabilities is not None and not covered(definition.required_capability, who.capabilities):
+            raise NotFound("there is no such goal")
+        cause = execution.causation_id if execution.invocation_id else execution_id
+        if not is_answer_to(outcome, definition.executor, step.state.goal.correlation_id, cause):
+            raise Refused([Problem("invalid_request", "this outcome has another source or lineage than was asked for")])
+        offer = step.rules.catalog.executors.get(bound_key(definition))
+        if not (offer and offer.callback_ms):
+            raise Conflict("this executor takes no callback")
+        if execution.status != "waiting" or task.wait_token != AWAITS_CALLBACK:
+            return None
+        told = report_of(outcome)
+        told.context = {"sub_workflow_outcomes": [decode(encode(outcome))], "called_back_by": who.name}
+        move_execution(task, "running")
+        attempts.conclude(step, task, vetted(told, definition, step.rules, who.tenant))
+        return True
+
+    with rt.updates.watch(who.tenant, goal_id := goal_of(execution_id)) as watch:
+        if not await watch.until(lambda _: act(rt, who, goal_id, "due", operation), _EARLY_SECONDS):
+            raise Conflict("this execution is not waiting for a callback")

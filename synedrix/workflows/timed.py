@@ -1,0 +1,15 @@
+"""What a schedule starts: one activity, which submits the goal."""
+
+from datetime import timedelta
+
+from temporalio import workflow
+
+from synedrix.domain import transport
+from synedrix.domain.transport import Fire
+
+
+@workflow.defn(name=transport.TIMED)
+class TimedWorkflow:
+    @workflow.run
+    async def run(self, fire: Fire) -> None:
+        await workflow.execute_activity(transport.FIRE, fire, start_to_close_timeout=timedelta(seconds=60))

@@ -1,0 +1,152 @@
+"""Sub-goals and schedules: goals that nobody submits by hand."""
+
+import pytest
+from temporalio.service import RPCError
+
+from synedrix import Client, Context, TaskError
+from synedrix.services.keys import revoke_key
+from synedrix.services.runtime import open_runtime
+from tests.planning.support import refusal
+from tests.plans.support import ref, task
+from tests.tenants import endings, eventually
+
+WHY = {"trigger": "recoverable_failure", "reason": "again"}
+PAY = task("first", "pay", input_payload={"n": ref("goal.input.n")})
+
+
+def parent_of(recipe, **input):
+    inner = task("inner", "core.goal", input_payload={"recipe": recipe, "input": input})
+    return {"tasks": [inner], "output": ref("inner.result")}
+
+
+@pytest.fixture
+async def paid(acme):
+    paid, faults = [], [TaskError("down", "not now")]
+
+    @acme.app.tool("pay", side_effect_class="irreversible")
+    def pay(ctx: Context, n: int) -> int:
+        paid.append(n)
+        return n
+
+    @acme.app.function("flaky")
+    def flaky():
+        if faults:
+            raise faults.pop()
+
+    second = task("second", "pay", input_payload={"n": 2}, requires=["first"])
+    acme.app.recipe("twice", {"tasks": [PAY, second], "output": ref("first.result")}, parameters={"n": "integer"})
+    acme.app.recipe("shaky", {"tasks": [PAY, task("b", "flaky", requires=["first"])]}, parameters={"n": "integer"})
+    acme.app.recipe("endless", parent_of("endless"))
+    await acme.serve()
+    return paid
+
+
+async def child_of(tenant, goal):
+    return await tenant.alice.wait(
+        (await tenant.until(goal, lambda view: view.tasks[0].sub_goal_id)).tasks[0].sub_goal_id
+    )
+
+
+async def test_a_parent_waits_through_two_approvals_in_its_sub_goal(acme, paid):
+    goal = await acme.admin.submit(parent_of("twice", n=7))
+    child = await child_of(acme, goal)
+    assert child.goal_id in (await acme.alice.why(goal.goal_id, "inner")).summary
+    assert (await refusal(acme.admin.approve(child.approvals[0].approval_id))).code == "forbidden"
+
+    for done in ([], [7]):
+        request = await acme.request(child)
+        assert (paid, (await acme.alice.goal(goal.goal_id)).status) == (done, "active")
+        await acme.bob.approve(request.approval_id)
+    goal = await acme.alice.wait(goal.goal_id)
+
+    assert (goal.status, goal.output, paid, len(goal.executions)) == ("completed", 7, [7, 2], 1)
+    assert (child.correlation_id, child.parent.goal_id, child.submitter) == (goal.correlation_id, goal.goal_id, "root")
+    assert (await acme.events(child))[0].causation_id == goal.executions[0].execution_id
+
+
+@pytest.mark.parametrize("way", ["cancel", "replan"])
+async def test_a_sub_goal_ends_with_its_task(acme, paid, way):
+    goal = await acme.alice.submit({"tasks": [task("inner", "twice", input_payload={"n": 7})]})
+    child = await child_of(acme, goal)
+
+    await (
+        acme.alice.cancel(goal.goal_id)
+        if way == "cancel"
+        else acme.alice.replan(goal.goal_id, {"tasks": [task("b")]}, **WHY)
+    )
+
+    child = await acme.until(child, lambda view: view.status == "cancelled")
+    assert (child.approvals[0].status, paid) == ("withdrawn", [])
+
+
+async def test_a_rejection_below_stops_effects_above(acme, paid):
+    plan = parent_of("twice", n=7)
+    plan["tasks"].append(task("then", "twice", input_payload={"n": 1}, after=["inner"]))
+    goal = await acme.alice.submit(plan)
+
+    await acme.bob.reject((await child_of(acme, goal)).approvals[0].approval_id)
+
+    assert endings(await acme.alice.wait(goal.goal_id)) == dict.fromkeys(("inner", "then"), "blocked:upstream_blocked")
+
+
+async def test_trying_again_finds_the_same_sub_goal_and_repeats_no_effect(acme, paid):
+    goal = await acme.alice.submit(plan := parent_of("shaky", n=7))
+    await acme.bob.approve((child := await child_of(acme, goal)).approvals[0].approval_id)
+    assert (await acme.alice.wait(goal.goal_id)).status == "failed"
+
+    await acme.alice.replan(child.goal_id, await acme.alice.plan(child.goal_id), **WHY)
+    await acme.alice.replan(goal.goal_id, plan, **WHY)
+
+    assert ((await acme.alice.wait(goal.goal_id)).status, paid, len((await acme.alice.goals()).items)) == (
+        "completed",
+        [7],
+        2,
+    )
+
+
+async def test_depth_is_bounded_and_a_recipe_lends_no_authority(acme, paid):
+    narrow = await acme.client("narrow", "submitter", capabilities=["core.*", "twice"])
+    hidden = {"input": {"r": "twice"}, "tasks": [task("a", "core.goal", input_payload={"recipe": ref("goal.input.r")})]}
+    for plan in (parent_of("twice", n=1), hidden, {"recipe": "twice", "input": {"n": 1}}):
+        assert (await refusal(narrow.submit(plan))).code == "authority_exceeded"
+
+    assert (await acme.alice.run({"recipe": "endless"})).status == "failed"
+    assert len((await acme.alice.goals()).items) == 9
+
+
+async def test_a_schedule_makes_a_new_goal_each_time_and_outlives_its_copy_in_temporal(acme):
+    acme.app.recipe("tick", {"tasks": [task("a")]})
+    await acme.serve()
+    key = await acme.key("timer", "submitter")
+    async with Client(acme.stack.api_url, key.api_key) as client, open_runtime(acme.settings) as rt:
+        made = await client.add_schedule({"recipe": "tick"}, cron="@every 1s")
+        in_temporal = (await rt.transport.client()).get_schedule_handle(f"{acme.id}/{made.schedule_id}")
+
+        async def goals(count):
+            return len(found := (await acme.alice.goals(status="completed")).items) >= count and found
+
+        async def stopped():
+            return (await acme.alice.schedules())[0].last_error
+
+        async def gone():
+            try:
+                await in_temporal.describe()
+            except RPCError:
+                return True
+
+        await in_temporal.delete()
+        assert {goal.submitter for goal in await eventually(lambda: goals(3))} == {"timer"}
+        await revoke_key(acme.db, key.key_id)
+        assert "revoked" in await eventually(stopped)
+        await acme.alice.remove_schedule(made.schedule_id)
+        await eventually(gone)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"cron": "61 * * * *"}, {"time_zone": "Mars/Olympus"}, {"plan": {"recipe": "none"}}, {"plan": {"purpose": "?"}}],
+)
+async def test_a_schedule_that_could_not_work_is_refused(acme, wrong):
+    await refusal(acme.alice.add_schedule(**{"plan": {"tasks": [task("a")]}, "cron": "0 9 * * *"} | wrong))
+
+    assert await acme.alice.schedules() == []
