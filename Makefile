@@ -24,7 +24,7 @@ test-pooler: .venv/.dev
 test-model: .venv/.dev .venv-model/.installed
 	TRANSFORMERS=$(CURDIR)/.venv-model/bin/transformers $(BIN)/pytest -s tests/agents/with_a_real_model.py $(ARGS)
 
-# Apart from `test`, because it installs Node and n8n, which needs `micromamba` and a C++ compiler.
+# Apart from `test`, because it installs Node and n8n, which needs `micromamba`.
 test-n8n: .venv/.dev .n8n/.installed
 	PATH=$(N8N_PATH) $(BIN)/pytest tests/planning/with_a_real_n8n.py $(ARGS)
 
@@ -66,12 +66,10 @@ pins: | .venv/bin/pip
 	.venv-model/bin/pip install --quiet --disable-pip-version-check torch==2.13.0 'transformers[serving]' requests
 	@touch $@
 
-# Of the add-ons that would download binaries, the test needs only SQLite, which is built against this Node's headers.
+# With no install scripts: those build add-ons, such as SQLite and Kafka, that the test does not use.
 .n8n/.installed:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.n8n/node --override-channels --channel conda-forge nodejs=24
 	PATH=$(N8N_PATH) npm install --prefix .n8n/app --no-audit --no-fund --ignore-scripts --loglevel error n8n@2.41.1
-	PATH=$(N8N_PATH) npm_config_nodedir=$(CURDIR)/.n8n/node npm_config_build_from_source=true \
-		npm rebuild --prefix .n8n/app sqlite3
 	@touch $@
 
 .venv/.bench: pyproject.toml constraints.txt | .venv/bin/pip

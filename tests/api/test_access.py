@@ -4,16 +4,20 @@ import pytest
 
 from synedrix.services.keys import create_key, revoke_key
 from tests.api.support import GATED, OFFER, POLICY, QUICK, STREAM, ended_execution, problems, routes
+from tests.planning.test_peers import envelope
 
 OPEN = {"GET /healthz", "GET /readyz", "GET /metrics"}
-ROLES = ("submitter", "approver", "viewer", "admin", "legal", "worker")
-LOOK, WORK = set(ROLES) - {"legal", "worker"}, {"worker"}
+ROLES = ("submitter", "approver", "viewer", "admin", "legal", "worker", "callback")
+LOOK, WORK = set(ROLES) - {"legal", "worker", "callback"}, {"worker"}
 SUBMIT, DECIDE, ADMIN = {"submitter", "admin"}, {"approver", "admin"}, {"admin"}
 REPLAN = {"plan": QUICK, "trigger": "reviewer_request", "reason": "simpler"}
 INVOCATION = dict.fromkeys(("correlation_id", "causation_id", "invocation_id", "agent_id"), "x") | {
     "active_tool_set": [],
     "input": {},
 }
+NEVER = "0 0 1 1 * 2099"
+# What these bodies name does not exist, or is not in the state for them. That is found out past the door.
+PAST_THE_DOOR = {"resolve": 409, "invocations": 422, "steps": 422, "{execution_id}": 409, "rollback": 404}
 # Who may call each route, and a body that it would accept.
 ROUTES = {
     "POST /v1/goals": (SUBMIT, QUICK),
@@ -32,6 +36,16 @@ ROUTES = {
     "POST /v1/goals/{goal_id}/cancel": (SUBMIT, {}),
     "POST /v1/goals/{goal_id}/replan": (SUBMIT, REPLAN),
     "POST /v1/invocations": (SUBMIT, INVOCATION),
+    "POST /v1/plans": (SUBMIT, QUICK),
+    "POST /v1/steps": (SUBMIT, {"recipe": "x", "run_id": "x"}),
+    "POST /v1/callbacks/{execution_id}": ({"callback"}, envelope({"correlation_id": "x", "causation_id": "x"})),
+    "GET /v1/schedules": (LOOK, None),
+    "POST /v1/schedules": (SUBMIT, {"cron": NEVER, "goal": QUICK}),
+    "DELETE /v1/schedules/{schedule_id}": (SUBMIT, None),
+    "GET /v1/deployments": (LOOK, None),
+    "POST /v1/deployments": (ADMIN, {}),
+    "POST /v1/deployments/rollback": (ADMIN, {"app": "x"}),
+    "POST /v1/deployments/check": (ADMIN, None),
     "GET /v1/approvals": (set(ROLES), None),
     "GET /v1/approvals/{approval_id}": (LOOK, None),
     "POST /v1/approvals/{approval_id}/approve": (DECIDE, {}),
@@ -56,7 +70,11 @@ ROUTES = {
     "POST /v1/worker/report": (WORK, {"lease_id": "mine", "report": {"status": "success"}}),
 }
 UNKNOWN = {"goal_id": "g" + "0" * 21, "approval_id": "g" + "0" * 21 + "-a1", "webhook_id": "wh_000000000000"}
-UNKNOWN["outcome_id"] = "g" + "0" * 21 + "-o1"
+UNKNOWN |= {
+    "outcome_id": "g" + "0" * 21 + "-o1",
+    "execution_id": "g" + "0" * 21 + "-x1",
+    "schedule_id": "sc_000000000000",
+}
 
 
 class Target:
@@ -70,10 +88,18 @@ class Target:
         hook = await self.owner.add_webhook(self.hooks_url, event_types=["never.sent"])
         self.ids = {"goal_id": goal.goal_id, "approval_id": goal.approvals[0].approval_id}
         self.ids |= {"webhook_id": hook.webhook_id, "outcome_id": f"{goal.goal_id}-o1"}
+        schedule = await self.owner.add_schedule(QUICK, cron=NEVER)
+        self.ids |= {"schedule_id": schedule.schedule_id, "execution_id": f"{goal.goal_id}-x1"}
 
     async def state(self):
         record = await self.owner.export_audit(self.ids["goal_id"])
-        return record, await self.owner.goals(), await self.owner.webhooks(), await self.owner.policies()
+        return (
+            record,
+            await self.owner.goals(),
+            await self.owner.webhooks(),
+            await self.owner.policies(),
+            await self.owner.schedules(),
+        )
 
     async def call(self, http, route, ids=None, headers=None):
         method, path = route.split()
@@ -138,9 +164,8 @@ async def test_the_same_requests_get_in_with_a_role_that_is_enough(target, acme,
     http = await http_as(acme, "strong", role)
     for route in (route for route, (roles, _) in ROUTES.items() if role in roles):
         answer = await target.call(http, route)
-        # The request is about a task and not an unknown outcome, this tenant has no agent, and there is no Neo4j.
-        past_the_door = {"resolve": 409, "invocations": 422}.get(route.rpartition("/")[2])
-        past_the_door = 409 if "lineage" in route else past_the_door
+        past_the_door = 409 if "lineage" in route else PAST_THE_DOOR.get(route.rpartition("/")[2])
+        past_the_door = 422 if route == "POST /v1/deployments" else past_the_door
         assert answer.status_code == past_the_door if past_the_door else answer.is_success, (route, answer.text)
         if "{" in route and not route.startswith("GET"):
             await target.renew()
@@ -151,9 +176,9 @@ async def test_an_id_out_of_reach_answers_exactly_like_one_that_does_not_exist(
     untouched, acme, new_tenant, http_as, outsider
 ):
     if outsider == "tenant":
-        http = await http_as(await new_tenant(), "owner", "admin")
+        http = await http_as(await new_tenant(), "owner", "admin", "callback")
     else:
-        http = await http_as(acme, "other", "admin", business_instance_id="us")
+        http = await http_as(acme, "other", "admin", "callback", business_instance_id="us")
     for route in (route for route in ROUTES if "{" in route):
         for headers in ({}, STREAM):
             real, *unreal = [
@@ -170,9 +195,13 @@ async def test_an_id_out_of_reach_answers_exactly_like_one_that_does_not_exist(
         assert not any(name in listing.text for name in untouched.ids.values()), route
 
 
-async def test_a_platform_key_cannot_submit_and_reaches_only_platform_policies(untouched, db, http_with):
+async def test_a_platform_key_cannot_submit_and_reaches_only_the_platforms_policies_and_releases(
+    untouched, db, http_with
+):
     http = http_with((await create_key(db, tenant_id=None, name="operator", roles=["admin", "submitter"])).api_key)
     for route in ROUTES:
         answer = await untouched.call(http, route)
-        assert answer.status_code == (200 if route in ("GET /v1/policies", "POST /v1/policies/test") else 403), route
+        own = {"GET /v1/policies": 200, "POST /v1/policies/test": 200, "GET /v1/deployments": 200}
+        own |= {"POST /v1/deployments": 422, "POST /v1/deployments/rollback": 404, "POST /v1/deployments/check": 200}
+        assert answer.status_code == own.get(route, 403), route
         assert untouched.ids["goal_id"] not in answer.text

@@ -91,7 +91,14 @@ async def test_the_examples_of_the_http_manual_work(manual, http_with):
 def test_the_http_manual_lists_every_route_with_its_role(openapi):
     listed = dict(re.findall(r"^\| `([A-Z]+ /\S+)` \| (.*?) \|", Manual("http.md").text, re.MULTILINE))
     assert sorted(listed) == sorted(routes(openapi))
-    words = {"any": LOOK, "`submitter`": SUBMIT, "reviewer": DECIDE, "`admin`": ADMIN, "`worker`": WORK}
+    words = {
+        "any": LOOK,
+        "`submitter`": SUBMIT,
+        "reviewer": DECIDE,
+        "`admin`": ADMIN,
+        "`worker`": WORK,
+        "`callback`": {"callback"},
+    }
     for route, (roles, _) in ROUTES.items():
         assert words[listed[route].partition(",")[0]] == (LOOK if roles > LOOK else roles), route
 

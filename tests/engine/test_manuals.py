@@ -9,7 +9,7 @@ import pytest
 from synedrix.cli.root import execute
 from synedrix.local import control
 from tests.cli.support import Done, environment, shell
-from tests.manuals import DOCS, follow, write_files
+from tests.manuals import DOCS, examples, follow, write_files
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def type_in(home, tmp_path, monkeypatch, capsys):
 
     def run(line):
         program, *words = shlex.split(line)
-        if program != "synedrix" or "up" in words or "--app" in words:
+        if program != "synedrix" or "up" in words or "--app" in words or "build" in words:
             return shell(line, tmp_path, environment(home))
         capsys.readouterr()
         return Done(execute(words), *capsys.readouterr())
@@ -52,6 +52,24 @@ def test_every_example_of_a_manual_works(manual, tmp_path, type_in):
     write_files(manual, tmp_path)
 
     follow(manual, type_in)
+
+
+@pytest.mark.parametrize("manual", ["planning.md", "manifests.md", "releases.md"])
+def test_a_manual_that_begins_with_a_new_project_works(manual, home, tmp_path, type_in):
+    control.stop(home)
+
+    def init_first(line):
+        done = type_in(line)
+        write_files(manual, tmp_path)
+        return done
+
+    follow(manual, init_first)
+
+
+def test_the_app_of_the_n8n_manual_loads():
+    exec(dict(examples("n8n.md"))["python"], code := {})
+
+    assert [executor.type for executor in code["app"].executors] == ["workflow"]
 
 
 def test_the_readme_goes_as_it_says(home, tmp_path, type_in):

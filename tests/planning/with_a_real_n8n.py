@@ -6,7 +6,10 @@ import os
 import socket
 import subprocess
 from contextlib import ExitStack, suppress
+from itertools import pairwise
+from urllib.parse import urlsplit
 
+import asyncpg
 import httpx
 import pytest
 
@@ -35,8 +38,10 @@ QUIET = dict.fromkeys(
 ASKED = "$('start').first().json.body"
 ENVELOPE = (
     "={{ JSON.stringify({ outcome_id: $execution.id, tenant_id: 'n8n', status: 'success', errors: [], "
-    f"source: {{ type: {ASKED}.agent_id ? 'agent' : 'workflow', id: {ASKED}.agent_id || {ASKED}.workflow_id, version: '1' }}, "
-    f"correlation_id: {ASKED}.correlation_id, causation_id: {ASKED}.causation_id, result: {{ twice: {ASKED}.input.n * 2 }}, "
+    f"source: {{ type: {ASKED}.agent_id ? 'agent' : 'workflow', "
+    f"id: {ASKED}.agent_id || {ASKED}.workflow_id, version: '1' }}, "
+    f"correlation_id: {ASKED}.correlation_id, causation_id: {ASKED}.causation_id, "
+    f"result: {{ twice: {ASKED}.input.n * 2 }}, "
     "execution_context: { }, started_at: $now.toISO(), completed_at: $now.toISO() }) }}"
 )
 
@@ -59,7 +64,7 @@ def workflow(path, mode, *steps):
         }
         for name, (kind, version, parameters) in zip(names, (trigger, *steps), strict=True)
     ]
-    links = {a: {"main": [[{"node": b, "type": "main", "index": 0}]]} for a, b in zip(names, names[1:], strict=False)}
+    links = {a: {"main": [[{"node": b, "type": "main", "index": 0}]]} for a, b in pairwise(names)}
     return {"id": path, "name": path, "active": False, "nodes": nodes, "connections": links, "settings": {}}
 
 
@@ -84,12 +89,24 @@ def handmade(api_url):
 
 
 @pytest.fixture
-def n8n(tmp_path):
+async def n8n(tmp_path, stack):
     """Imports and publishes workflows, then starts n8n. Gives the address of its webhooks."""
     with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
         port, broker = (str(listener.getsockname()[1]) for listener in (one, other))
     env = os.environ | QUIET | {"N8N_USER_FOLDER": str(tmp_path), "N8N_LISTEN_ADDRESS": "127.0.0.1"}
     env |= {"N8N_PORT": port, "N8N_RUNNERS_BROKER_PORT": broker}
+
+    owner, dsn = await asyncpg.connect(stack.postgres_admin_dsn), urlsplit(stack.postgres_admin_dsn)
+    await owner.execute("CREATE DATABASE n8n")
+    await owner.close()
+    database = {
+        "HOST": dsn.hostname,
+        "PORT": dsn.port,
+        "USER": dsn.username,
+        "PASSWORD": dsn.password,
+        "DATABASE": "n8n",
+    }
+    env |= {"DB_TYPE": "postgresdb"} | {f"DB_POSTGRESDB_{name}": str(value) for name, value in database.items()}
 
     def start(workflows, api_key):
         secrets = {
@@ -102,7 +119,7 @@ def n8n(tmp_path):
         ]
         for kind, content in (("credentials", credentials), ("workflow", workflows)):
             (file := tmp_path / f"{kind}.json").write_text(json.dumps(content))
-            subprocess.run(["n8n", f"import:{kind}", f"--input={file}"], env=env, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(["n8n", f"import:{kind}", f"--input={file}"], env=env, check=True)
         for each in workflows:
             subprocess.run(["n8n", "publish:workflow", f"--id={each['id']}"], env=env, check=True)
         server = running.enter_context(subprocess.Popen(["n8n", "start"], env=env))

@@ -5,7 +5,9 @@ import pytest
 # A table outside `runtime` is seen by every tenant. Add one here only if it holds no tenant content.
 SHARED = {
     "platform.api_keys",
+    "platform.chores",
     "platform.deliveries",
+    "platform.deployments",
     "platform.executors",
     "platform.migrations",
     "platform.offers",
