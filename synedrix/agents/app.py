@@ -17,6 +17,7 @@ from synedrix.domain.agents import (
     ToolPermission,
     registry_faults,
 )
+from synedrix.domain.memory import PROPOSE, RECALL, Tier
 from synedrix.domain.statuses import SideEffectClass
 from synedrix.executors import app as plain
 from synedrix.executors.app import ExecutorOptions, checked
@@ -25,6 +26,8 @@ from synedrix.executors.signatures import Signature
 
 class App(plain.App):
     """With `tenant`, and perhaps `business_instance`, only their goals can use it. Otherwise every tenant's can."""
+
+    _own_agents: frozenset[str] = frozenset()
 
     def __init__(
         self, name: str, *, version: str = "1", tenant: str | None = None, business_instance: str | None = None
@@ -43,6 +46,8 @@ class App(plain.App):
         output: Any = None,
         tools: Sequence[Tool | Permission] = (),
         lead_tools: Sequence[Tool] | None = None,
+        recall: Sequence[Tier] = (),
+        propose: Sequence[Tier] = (),
         pattern: Pattern | ExecutionPattern | None = None,
         graph: Callable[..., Any] | None = None,
         model_options: Mapping[str, Any] | None = None,
@@ -78,7 +83,9 @@ class App(plain.App):
             raise ValueError('mcp_tool_policy must map each server to its tools, as in {"crm": ["find"]}')
         mcp = {server: _listed(names) for server, names in (mcp_tool_policy or {}).items()}
         toolbox = Toolbox(self.name, self.bindings(), self._sources)
-        ceiling = toolbox.ceiling(_listed(tools), mcp, _listed(a2a_tool_policy))
+        named = [tool.tool if isinstance(tool, Permission) else tool for tool in _listed(tools)]
+        implied = [name for name, tiers in ((RECALL, recall), (PROPOSE, propose)) if tiers and name not in named]
+        ceiling = toolbox.ceiling([*_listed(tools), *implied], mcp, _listed(a2a_tool_policy))
         shape = None if isinstance(pattern, str) else pattern
         declaration = self._register(
             ceiling,
@@ -93,6 +100,7 @@ class App(plain.App):
             execution_pattern=shape.name if shape else pattern or "sequential",
             deployment_mode=deployment_mode,
             mcp_tool_policy=mcp,
+            memory={"recall": _listed(recall), "propose": _listed(propose)},
             a2a_tool_policy=_listed(a2a_tool_policy),
             max_iterations=max_iterations,
             max_model_calls=max_model_calls,
@@ -216,7 +224,7 @@ class App(plain.App):
         agent = checked(
             AgentDeclaration, tool_permissions=ceiling, execution_scope=scope, policy_required=required, **declared
         )
-        faults = list(registry_faults(agent, own_effect))
+        faults = list(registry_faults(agent, own_effect, agent.agent_id in self._own_agents))
         if any(executor.id == agent.agent_id for executor in self.executors):
             faults.append("this app already has an executor with that id")
         if faults:

@@ -5,9 +5,11 @@ from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any
 
 from synedrix.domain.agents import ApprovalTier, ToolPermission, tool_id_of
+from synedrix.domain.catalog import CORE_APP
 from synedrix.domain.errors import did_you_mean
 from synedrix.domain.statuses import SIDE_EFFECT_RANK, SideEffectClass
 from synedrix.executors.app import Binding, checked
+from synedrix.executors.builtins import core
 
 if TYPE_CHECKING:
     from synedrix.agents.sources import Source
@@ -27,13 +29,15 @@ class Permission:
 
 
 class Toolbox:
-    """The executors of an app that its agents could be given."""
+    """The executors of an app that its agents could be given, and the built-in ones for memory and history."""
 
     def __init__(self, app_name: str, bindings: Sequence[Binding], sources: Mapping[str, "Source"]) -> None:
         self._app_name, self._sources = app_name, sources
+        # core.echo and its like are for plans.
+        built_in = [binding for binding in core.bindings() if binding.executor.capability.count(".") == 2]
         self._bindings = [
             binding
-            for binding in bindings
+            for binding in (*bindings, *built_in)
             if not (binding.executor.agent or binding.executor.recipe or binding.executor.callback_ms)
         ]
 
@@ -84,6 +88,7 @@ class Toolbox:
             ToolPermission,
             tool_id=tool_id,
             capability=executor.capability,
+            app=CORE_APP if executor.app == CORE_APP else None,
             version=executor.version,
             side_effect_class=effect,
             approval_tier=tier,

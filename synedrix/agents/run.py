@@ -45,7 +45,7 @@ class Run:
         self.bridge = Bridge(ctx._seat.control, ctx._seat.held.lease)
         app, _, version = self.seat.work.executor
         self.tools = {
-            tool.tool_id: self.seat.runner.bindings[app, tool.capability, tool.version or version]
+            tool.tool_id: self.seat.runner.bindings[tool.key(app, version)]
             for tool in map(agent.ceiling.__getitem__, self.invocation.active_tool_set)
         }
         self.interrupted = self._closed = False
@@ -150,6 +150,7 @@ class Run:
             approvers=verdict.approvers,
             escalation_approved=verdict.escalation_approved,
             wait_token=None,
+            memory=self.agent.memory,
         )
 
     async def _make(self, proposal: Proposal, verdict: Verdict) -> Report:

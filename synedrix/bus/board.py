@@ -1,4 +1,4 @@
-"""Short-lived notes in Redis: rate counters, heartbeats and the duplicate filter. Any of them may be gone."""
+"""Short-lived notes in Redis: rate counters, heartbeats, the duplicate filter and working memory. Any may be gone."""
 
 import time
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from synedrix.domain.work import Lease
 # What a shared executor's counter is filed under. No tenant's id can begin with an underscore.
 _PLATFORM = "_platform"
 _DEDUP_SECONDS = 3600
+_WORKING_SECONDS = 86400
 
 
 def _rate_key(tenant_id: str | None, name: str, window: datetime) -> str:
@@ -25,6 +26,10 @@ def _heartbeat_key(tenant_id: str, execution_id: str) -> str:
 
 def _dedup_key(tenant_id: str, event_id: str) -> str:
     return f"{tenant_id}:os:dedup:event:{event_id}"
+
+
+def _notes_key(tenant_id: str, goal_id: str) -> str:
+    return f"{tenant_id}:os:working:goal:{goal_id}:notes"
 
 
 class Board:
@@ -70,3 +75,19 @@ class Board:
     async def mark_handled(self, tenant_id: str, event_id: str, consumer: str) -> None:
         key = _dedup_key(tenant_id, event_id)
         await self._set({key: f"{await self._get(key) or ''} {consumer}"}, _DEDUP_SECONDS)
+
+    async def notes(self, tenant_id: str, goal_id: str) -> dict[str, str]:
+        with suppress(RedisError, OSError):
+            found = await self._redis.hgetall(_notes_key(tenant_id, goal_id)) if self._redis else {}
+            return {str(name): str(text) for name, text in found.items()}
+        return {}
+
+    async def keep_note(self, tenant_id: str, goal_id: str, name: str, text: str | None) -> None:
+        """With no text, it is dropped."""
+        if self._redis:
+            with suppress(RedisError, OSError):
+                async with self._redis.pipeline() as pipeline:
+                    key = _notes_key(tenant_id, goal_id)
+                    pipeline.hdel(key, name) if text is None else pipeline.hset(key, name, text)
+                    pipeline.expire(key, _WORKING_SECONDS)
+                    await pipeline.execute()

@@ -10,6 +10,8 @@ from synedrix.client.connection import Connection, Query, resource
 from synedrix.client.endpoint import Duty, find_endpoint, local_endpoint
 from synedrix.domain.agents import DeploymentMode, Unfinished
 from synedrix.domain.catalog import Executor
+from synedrix.domain.forecast import Forecast
+from synedrix.domain.history import Advice, Insights
 from synedrix.domain.lineage import Causes, Touched
 from synedrix.domain.messages import (
     ConsoleLink,
@@ -299,6 +301,18 @@ class Client:
         # The local stack has two keys for that.
         await self._api.send("POST", "/v1/deployments/check", duty="platform")
         return (await self._api.post(Page[Deployment], "/v1/deployments/check", None)).items
+
+    # What the run history says
+
+    async def insights(self) -> Insights:
+        return await self._api.get(Insights, "/v1/insights")
+
+    async def advise(self, capability: str) -> Advice:
+        """Which executor to use for it."""
+        return await self._api.get(Advice, "/v1/insights/executors", {"capability": capability})
+
+    async def forecast(self, goal_id: str) -> Forecast:
+        return await self._api.get(Forecast, f"{resource('goal', goal_id)}/forecast")
 
     # The console and lineage
 

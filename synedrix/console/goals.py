@@ -21,7 +21,7 @@ from synedrix.domain.text import TASK_SIGNS
 from synedrix.domain.values import decode
 from synedrix.drawing.picture import picture_of
 from synedrix.drawing.svg import to_svg
-from synedrix.services import goals, reading
+from synedrix.services import goals, insights, reading
 
 router = APIRouter(prefix="/goals")
 Id = Annotated[str, Path(pattern=r"^[\w-]{1,64}$")]
@@ -110,7 +110,9 @@ async def task_panel(visit: Visitor, goal_id: Id, version: Version = None, task:
 async def timeline(visit: Visitor, goal_id: Id, version: Version = None) -> Response:
     goal = await _read(visit, goal_id, version)
     now = goal.graph.superseded_at or datetime.now(UTC)
-    return await _tab(visit, "timeline", goal, version, timeline=timeline_of(goal, now))
+    is_going = goal.status in ("active", "suspended") and not goal.graph.superseded_at
+    forecast = await insights.foresee(visit.rt, visit.who, goal_id) if is_going else None
+    return await _tab(visit, "timeline", goal, version, forecast=forecast, timeline=timeline_of(goal, now))
 
 
 @router.get("/{goal_id}/versions")

@@ -6,7 +6,8 @@ from fastapi import APIRouter, Response
 
 from synedrix.console.rendering import page
 from synedrix.console.visits import Visitor
-from synedrix.domain.catalog import offer_id, short_name
+from synedrix.domain.catalog import CORE_APP, offer_id, short_name
+from synedrix.domain.os_agents import OS_AGENTS
 from synedrix.services import policies, reading
 
 router = APIRouter()
@@ -14,7 +15,8 @@ router = APIRouter()
 
 @router.get("/registry")
 async def registry(visit: Visitor) -> Response:
-    executors = {offer_id(executor.key): executor for executor in await reading.executors(visit.rt, visit.who)}
+    found = sorted(await reading.executors(visit.rt, visit.who), key=lambda executor: executor.app == CORE_APP)
+    executors = {offer_id(executor.key): executor for executor in found}
     workers = await reading.workers(visit.rt, visit.who)
     serving = Counter(name for worker in workers for name in worker.offer_ids)
     return page(
@@ -22,5 +24,6 @@ async def registry(visit: Visitor) -> Response:
         "registry",
         executors=[(executor, short_name(executor.app), serving[name]) for name, executor in executors.items()],
         workers=[(w, sorted({short_name(executors[n].app) for n in w.offer_ids if n in executors})) for w in workers],
+        os_agents=OS_AGENTS,
         policies=await policies.list_policies(visit.rt, visit.who, None),
     )

@@ -10,7 +10,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from synedrix.console import goals, inbox, registry
+from synedrix.console import goals, inbox, insights, registry
 from synedrix.console.rendering import page, see
 from synedrix.console.visits import Visitor, cookie_name, read_form
 from synedrix.domain.errors import Refused, SynedrixError, Unauthenticated, Unreachable
@@ -91,7 +91,7 @@ def create_console(rt: Runtime) -> ASGIApp:
     app.state.runtime = rt
     for kind in (SynedrixError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _error_page)
-    for router in (_router, goals.router, inbox.router, registry.router):
+    for router in (_router, goals.router, inbox.router, insights.router, registry.router):
         app.include_router(router)
     app.mount("/static", StaticFiles(packages=[("synedrix.console", "static")]))
     return _guarded(app)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from synedrix.domain.forms import Form, Name, Slug, matching
+from synedrix.domain.memory import MemoryProfile
 from synedrix.domain.plan import ApprovalRule, ToolId
 from synedrix.domain.statuses import GraphStatus, SideEffectClass
 
@@ -35,15 +36,19 @@ _CONTROL_AGENTS = ("os-agt-001", "os-agt-004")
 
 
 class ToolPermission(Form):
-    """One entry of a capability ceiling. `capability` is that of an executor in the agent's own app."""
+    """One entry of a capability ceiling. `capability` is that of an executor in the agent's own app, or built in."""
 
     tool_id: ToolId
     capability: Name
     side_effect_class: SideEffectClass
     approval_tier: ApprovalTier
     approval: ApprovalRule | None = None
-    # Of the tool. With none, it is the agent's own.
+    # Of the tool. With none, each is the agent's own.
+    app: Name | None = None
     version: Name | None = None
+
+    def key(self, agent_app: str, agent_version: str) -> tuple[str, str, str]:
+        return self.app or agent_app, self.capability, self.version or agent_version
 
 
 class AgentDeclaration(Form):
@@ -62,6 +67,7 @@ class AgentDeclaration(Form):
     tool_permissions: list[ToolPermission] = Field([], max_length=1000)
     mcp_tool_policy: dict[Slug, list[Name]] = {}
     a2a_tool_policy: list[Slug] = []
+    memory: MemoryProfile = MemoryProfile()
     max_iterations: int = Field(10, ge=1, le=MOST_ITERATIONS)
     max_model_calls: int = Field(100, ge=1, le=MOST_CALLS)
     max_tool_calls: int = Field(100, ge=0, le=MOST_CALLS)
@@ -77,11 +83,11 @@ def tool_id_of(app_name: str, capability: str) -> str:
     return "tool:" + re.sub(r"[. /:]", "-", capability if "." in capability else f"{app_name}.{capability}")
 
 
-def registry_faults(agent: AgentDeclaration, side_effect_class: SideEffectClass = "none") -> Iterator[str]:
-    """The rules for an agent that is not one of Synedrix's own. A remote one states a class for all that it does."""
-    if agent.agent_id.startswith("os-"):
+def registry_faults(agent: AgentDeclaration, side_effect_class: SideEffectClass, is_ours: bool) -> Iterator[str]:
+    """A remote agent states a class for all that it does."""
+    if agent.agent_id.startswith("os-") and not is_ours:
         yield 'ids that begin with "os-" are for the agents of Synedrix itself'
-    if agent.family not in ("domain", "customer"):
+    if agent.family not in ("domain", "customer") and not is_ours:
         yield f'family must be "domain" or "customer", not "{agent.family}"'
     if not agent.escalation_path or agent.escalation_path[-1] not in _CONTROL_AGENTS:
         yield f"escalation_path must end at {' or '.join(_CONTROL_AGENTS)}"

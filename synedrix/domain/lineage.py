@@ -11,7 +11,9 @@ from synedrix.domain.records import Event, ExecutorRef, Goal
 from synedrix.domain.structure import Structure, item_id, task_of_item
 from synedrix.domain.values import Json, to_text
 
-Label = Literal["Task", "Execution", "Outcome", "PolicyDecision", "Rule", "Capability", "Agent", "Executor", "Goal"]
+Label = Literal[
+    "Task", "Execution", "Outcome", "Memory", "PolicyDecision", "Rule", "Capability", "Agent", "Executor", "Goal"
+]
 _MOST_PASSED_ON = 100
 Properties = dict[str, Any]
 
@@ -118,6 +120,10 @@ class Fold:
         elif event.event_type == "approval.requested" and payload["kind"] == "outcome_unknown":
             if about in self._latest and about not in self._running:
                 self._escalated[about] = self._latest[about]
+        elif event.entity_type == "memory":
+            relation = event.event_type.rpartition(".")[2].upper().replace("GRANTED", "RECALLED")
+            for record_id in payload.get("record_ids", [] if relation == "DENIED" else [event.entity_id]):
+                self._relate(self._running[about], relation, self._node("Memory", record_id, record_id=record_id))
         elif event.entity_type == "outcome":
             self._outcome(about, outcomes[event.entity_id])
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from synedrix.domain.agents import DeploymentMode
 from synedrix.domain.catalog import ExecutorKey
+from synedrix.domain.memory import MemoryProfile
 from synedrix.domain.policy import Match
 from synedrix.domain.statuses import OutcomeStatus
 from synedrix.domain.structure import item_id
@@ -53,6 +54,8 @@ class Work(Struct, kw_only=True):
     wait_token: str | None = None
     invocation: Invocation | None = None
     item_index: int | None = None
+    # That of the agent whose tool call this is.
+    memory: MemoryProfile | None = None
 
     @property
     def state_id(self) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import AwareDatetime, Field
 
 from synedrix.domain.catalog import CORE_APP, SUB_GOAL
+from synedrix.executors import insights, memory
 from synedrix.executors.answers import TaskError, Wait
 from synedrix.executors.app import App, ExecutorOptions
 from synedrix.executors.context import Context
@@ -56,3 +57,5 @@ async def goal(ctx: Context, recipe: str, input: dict[str, Any] | None = None, v
 
 
 core._declare("workflow", ExecutorOptions(capability=SUB_GOAL), goal)
+memory.add_to(core)
+insights.add_to(core)

@@ -15,6 +15,7 @@ from synedrix.domain.agents import (
 )
 from synedrix.domain.catalog import named_in
 from synedrix.domain.forms import Form, Name, Note, Slug, matching
+from synedrix.domain.memory import Tier
 from synedrix.domain.plan import ApprovalRule, ForEach, Retry, TaskId, TimeoutMs
 from synedrix.domain.recipes import Fields, IdempotencyStrategy, SecurityScope
 from synedrix.domain.shares import Concurrency, Rate
@@ -105,6 +106,8 @@ class AgentManifest(_Reached):
         Annotated[ToolTerms, BeforeValidator(lambda t: {"tool": t} if isinstance(t, str) else t, str | ToolTerms)]
     ] = []
     side_effect_class: Effect | None = None
+    recall: list[Tier] = []
+    propose: list[Tier] = []
     family: str = "domain"
     decision_scope: DecisionScope = "recommend"
     execution_scope: list[ExecutionScope] = []

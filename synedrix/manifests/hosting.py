@@ -69,6 +69,8 @@ class Host:
         assert isinstance(found, AgentManifest)
         if found.graph:
             raise ValueError(f"{found.agent_id} has a graph of its own, so it cannot be a role within another")
+        if found.recall or found.propose:
+            raise ValueError(f"{found.agent_id} has memory, whose scope it could not keep as a role among others")
         if any(asked.capability == found.capability for asked in contract.approval_requirements):
             raise ValueError(
                 f"within LangGraph, approval can be asked for tools, and not for the agent {found.capability}"

@@ -18,6 +18,10 @@ class GraphStoreDown(Unreachable):
     pass
 
 
+class Collided(GraphStoreDown):
+    """Two writers met on one node, and this one's transaction was undone."""
+
+
 class GraphStore:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -51,7 +55,7 @@ class GraphStore:
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator["Cypher"]:
-        from neo4j.exceptions import DriverError, Neo4jError
+        from neo4j.exceptions import ConstraintError, DriverError, Neo4jError, TransientError
 
         self._driver = driver = self._driver or self._connect()
         try:
@@ -63,9 +67,8 @@ class GraphStore:
         except (DriverError, Neo4jError, OSError) as error:
             # It may come back empty.
             self.has_schema = False
-            raise GraphStoreDown(
-                f"Neo4j cannot be used ({getattr(error, 'code', None) or type(error).__name__})"
-            ) from None
+            kind = Collided if isinstance(error, ConstraintError | TransientError) else GraphStoreDown
+            raise kind(f"Neo4j cannot be used ({getattr(error, 'code', None) or type(error).__name__})") from None
 
     async def ensure_schema(self) -> None:
         for label in () if self.has_schema else get_args(Label):

@@ -1,16 +1,19 @@
 """Feeding the projection from the event log, and rebuilding it."""
 
+from contextlib import suppress
+
 from cachetools import TTLCache
 from pydantic import BaseModel
 
 from synedrix.domain.errors import NotFound
 from synedrix.domain.lineage import Facts, Fold, ref
-from synedrix.projection.graph import GraphStore, GraphStoreDown
+from synedrix.projection.graph import Collided, GraphStore, GraphStoreDown
 from synedrix.store import projection, quotas, records
 from synedrix.store import state as stored
 from synedrix.store.database import Database
 
 _EVENTS_AT_ONCE = 1000
+_COLLISIONS = 10
 
 
 class ProjectionStatus(BaseModel):
@@ -69,8 +72,14 @@ class Projector:
         async with self._db.tenant(tenant_id) as tx:
             goal_ids = await projection.note_all(tx)
         for goal_id in goal_ids:
-            await self.project(tenant_id, goal_id)
+            await self._project_beside_workers(tenant_id, goal_id)
         return len(goal_ids)
+
+    async def _project_beside_workers(self, tenant_id: str, goal_id: str) -> None:
+        for _ in range(_COLLISIONS):
+            with suppress(Collided):
+                return await self.project(tenant_id, goal_id)
+        return await self.project(tenant_id, goal_id)
 
     async def project(self, tenant_id: str, goal_id: str, again_in: float = 0) -> None:
         sequence = await self.catch_up(tenant_id, goal_id)

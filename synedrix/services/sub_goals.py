@@ -26,7 +26,7 @@ def _key(call_key: str) -> NewGoal:
     return NewGoal(f"sub-goal:{call_key}", call_key)
 
 
-async def begin(control: StoreControl, lease: Lease, work: Work, request: Json) -> tuple[str, str, Json]:
+async def begin(request: Json, control: StoreControl, lease: Lease, work: Work) -> tuple[str, str, Json]:
     """The sub-goal's id, status and output. It is started if this call has none yet."""
     rt, began_ns, new = control.rt, time.time_ns(), _key(work.idempotency_key)
     if not (accepted := await submit.earlier(rt, lease.tenant_id, new)):

@@ -12,7 +12,7 @@ from synedrix.domain.scheduling.state import TaskState
 from synedrix.domain.scheduling.step import Row, Step
 from synedrix.domain.values import to_text
 from synedrix.domain.work import Lease
-from synedrix.store import queries
+from synedrix.store import memories, queries
 from synedrix.store.database import Transaction
 
 _SQL = queries.load("steps")
@@ -37,6 +37,8 @@ async def write(
         await _execute(tx, step, list(_structure_parts(step, new)))
     news: list[Part] = [("unprojected", (step.state.head.event_count,))] if projected and step.events else []
     await _execute(tx, step, [*_state_parts(step, deliveries), *news])
+    if step.memory:
+        await memories.curate(tx, step.memory)
 
 
 def _structure_parts(step: Step, new: NewGoal | None) -> Iterator[Part]:

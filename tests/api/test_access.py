@@ -15,6 +15,7 @@ INVOCATION = dict.fromkeys(("correlation_id", "causation_id", "invocation_id", "
     "active_tool_set": [],
     "input": {},
 }
+PARAMETERS = {"task_id": "a", "executor": "x", "capability": "core.echo"}
 NEVER = "0 0 1 1 * 2099"
 # What these bodies name does not exist, or is not in the state for them. That is found out past the door.
 PAST_THE_DOOR = {"resolve": 409, "invocations": 422, "steps": 422, "{execution_id}": 409, "rollback": 404}
@@ -56,6 +57,9 @@ ROUTES = {
     "GET /v1/lineage/goals": (LOOK, None),
     "POST /v1/console-links": (set(ROLES), None),
     "GET /v1/executors": (LOOK, None),
+    "GET /v1/insights": (LOOK, None),
+    "GET /v1/insights/executors": (LOOK, None),
+    "GET /v1/goals/{goal_id}/forecast": (LOOK, None),
     "GET /v1/policies": (LOOK, None),
     "POST /v1/policies": (ADMIN, POLICY),
     "POST /v1/policies/test": (ADMIN, {"policy": POLICY}),
@@ -108,7 +112,7 @@ class Target:
         body = body | {"tenant_id": self.tenant_id} if route.endswith("enrol") else body
         body = body | {"execution_id": self.execution_id} if "lease_id" in (body or ()) else body
         url = path.format(**ids or self.ids)
-        return await http.request(method, url, json=body, params={"task_id": "a", "executor": "x"}, headers=headers)
+        return await http.request(method, url, json=body, params=PARAMETERS, headers=headers)
 
 
 @pytest.fixture
@@ -190,7 +194,7 @@ async def test_an_id_out_of_reach_answers_exactly_like_one_that_does_not_exist(
                 assert (answer.status_code, answer.content) == (404, real.content), route
                 assert answer.headers.keys() == real.headers.keys()
     for route in (route for route in ROUTES if "{" not in route and route.startswith("GET") and "lineage" not in route):
-        listing = await http.get(route.split()[1], params={"goal_id": untouched.ids["goal_id"]})
+        listing = await http.get(route.split()[1], params=PARAMETERS | {"goal_id": untouched.ids["goal_id"]})
         assert listing.status_code == 200
         assert not any(name in listing.text for name in untouched.ids.values()), route
 

@@ -12,6 +12,7 @@ from schemathesis import GenerationMode
 from schemathesis.specs.openapi import checks
 
 from tests.api.support import GATED, OFFER, POLICY, QUICK, claimed
+from tests.api.test_access import NEVER
 from tests.plans.support import task
 
 # Raise these for a longer search, and run with `--timeout 0`.
@@ -81,7 +82,7 @@ async def test_no_request_is_a_server_error_or_gets_an_answer_outside_the_docume
     schema.config.update(base_url=stack.api_url)
     # The key is the session's. One that schemathesis made up would only get 401.
     schema.config.generation.update(with_security_parameters=False)
-    key, statuses = await acme.key("carol", "admin", "worker"), {}
+    key, statuses = await acme.key("carol", "admin", "worker", "callback"), {}
     hook = await acme.admin.add_webhook(hooks_url, event_types=["never.sent"])
     ended = [await acme.alice.run(plan) for plan in (QUICK, {"tasks": [task("a", "core.fail")]})]
     with requests.Session() as session:
@@ -96,7 +97,13 @@ async def test_no_request_is_a_server_error_or_gets_an_answer_outside_the_docume
                 "approval_id": [goal.approvals[0].approval_id for goal in waiting],
                 "webhook_id": [hook.webhook_id],
                 "task_id": ["a"],
+                "outcome_id": [ended[0].executions[0].outcome_id],
+                "capability": ["core.echo"],
             }
+            if "schedule_id" in operation.path:
+                real["schedule_id"] = [(await acme.admin.add_schedule(QUICK, cron=NEVER)).schedule_id]
+            if "callbacks" in operation.path:
+                real["execution_id"] = [ended[0].executions[0].execution_id]
             if "worker" in operation.path:
                 _, holding = await claimed(http_with(key.api_key), acme.alice, acme.id)
                 real = {name: [value] for name, value in (holding | {"tenant_id": acme.id}).items()}

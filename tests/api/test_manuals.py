@@ -126,8 +126,9 @@ def test_the_events_manual_has_the_envelope_and_exactly_the_event_types_of_the_c
         rows = re.findall(r"^\| (`.*?) \|", text.partition(f"## {section}\n")[2].partition("\n## ")[0], re.MULTILINE)
         return re.findall(r"`(.*?)`", " ".join(rows))
 
-    source = "".join(file.read_text() for file in (Path(synedrix.__file__).parent / "domain/scheduling").glob("*.py"))
-    spelt_out = re.findall(r'"((?:goal|task|approval|policy|agent)\.[a-z_.]+)"', source)
+    root = Path(synedrix.__file__).parent
+    source = "".join(file.read_text() for file in (*root.glob("domain/scheduling/*.py"), root / "services/memory.py"))
+    spelt_out = re.findall(r'"((?:goal|task|approval|policy|agent|memory)\.[a-z_.]+)"', source)
     by_status = [f"goal.{status}" for status in (*GRAPH_ENDINGS, "suspended")]
     by_status += [f"task.{status}" for status in TASK_ENDINGS]
     by_status += [f"approval.{status}" for status in ("approved", "rejected", "expired", "withdrawn")]

@@ -146,3 +146,12 @@ def test_escaping_keeps_json_meaning_and_leaves_only_printable_text():
     assert escaped.isprintable()
     assert "é 東京" in escaped
     assert json.loads(escaped) == text
+
+
+def test_the_registry_lists_the_twelve_os_agents(cli):
+    agents = cli("registry", "--json").json["os_agents"]
+
+    assert [agent["agent_id"] for agent in agents] == [f"os-agt-{number:03}" for number in range(1, 13)]
+    assert ["os-agt-010", "Memory", "Curator", "control", "execute"] in [
+        line.split()[:5] for line in cli("registry").out.splitlines()
+    ]

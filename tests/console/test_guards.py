@@ -133,6 +133,19 @@ async def test_the_other_pages_show_the_critical_path_the_chain_and_the_workers(
     assert "the operator" in registry and "core.echo" in registry
 
 
+async def test_insights_and_a_forecast_are_shown_and_say_when_there_is_too_little_history(acme, visitor):
+    await acme.alice.run({"tasks": [task(f"t{n}") for n in range(6)]})
+    goal, http = await acme.alice.run(GATED), await visitor(acme, "vi", "viewer")
+    insights, timeline, registry = [
+        (await http.get(f"/console/{address}")).text
+        for address in ("insights", f"goals/{goal.goal_id}/timeline", "registry")
+    ]
+
+    assert "core.echo" in insights and "100%" in insights
+    assert "too little history of the approval of core.echo" in timeline
+    assert len(set(re.findall(r"os-agt-\d+", registry))) == 12
+
+
 async def test_approve_refuses_an_input_that_was_changed_and_not_saved(acme, visitor):
     goal, bob = await acme.alice.run(paying({"amount": 5000})), await visitor(acme, "bob", "approver")
     request = f"/console/inbox/{goal.approvals[0].approval_id}"

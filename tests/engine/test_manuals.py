@@ -55,8 +55,10 @@ def test_every_example_of_a_manual_works(manual, tmp_path, type_in):
 
 
 @pytest.mark.parametrize("manual", ["planning.md", "manifests.md", "releases.md"])
-def test_a_manual_that_begins_with_a_new_project_works(manual, home, tmp_path, type_in):
+def test_a_manual_that_begins_with_a_new_project_works(manual, home, tmp_path, type_in, request):
     control.stop(home)
+    # A release stays in force, and would hide the next manual's app of the same name.
+    request.addfinalizer(lambda: manual == "releases.md" and (control.stop(home), shutil.rmtree(home)))
 
     def init_first(line):
         done = type_in(line)

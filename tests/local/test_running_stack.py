@@ -98,7 +98,7 @@ async def test_postgres_and_redis_need_their_passwords(info):
 
 def test_secrets_are_in_no_command_line_or_log_and_their_files_are_private(info):
     passwords = [urlsplit(url).password for url in (info.postgres_dsn, info.postgres_admin_dsn, info.redis_url)]
-    assert set(info.keys) == {"submitter", "reviewer", "platform"}
+    assert set(info.keys) == {"submitter", "reviewer", "platform", "console"}
     public = [process.info["cmdline"] for process in processes_of(info.home)]
     public += [log.read_text() for log in (info.home / "logs").iterdir()]
     assert not [secret for secret in (*passwords, *info.keys.values()) if secret in f"{public}{info}"]

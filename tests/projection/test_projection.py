@@ -11,6 +11,7 @@ from synedrix.services.projecting import Projector
 from tests.agents.desk import LOOKUP, MAIL, Desk, turns
 from tests.cli.support import environment, shell
 from tests.manuals import follow
+from tests.memory.support import erase, remember
 from tests.plans.support import ref, task
 from tests.store.samples import eventful_goal
 from tests.tenants import eventually
@@ -54,6 +55,17 @@ async def varied_goals(tenant):
     tasks = [task("check", "doubt"), task("act", input_payload={"why": ref("check.result")})]
     goal = await desk.decide(await tenant.alice.run({"tasks": tasks, "edges": [edge]}))
     return goal, await desk.run(), await eventful_goal(tenant)
+
+
+async def test_lineage_outlives_the_erasure_of_a_memory(acme, graph):
+    record_id = await remember(acme.alice, "Zoë likes tea")
+    await erase(acme, record_id)
+    await caught_up(acme)
+
+    nodes, relationships = built = await contents(graph, acme)
+    [key] = [key for (label, key), node in nodes.items() if label == "Memory" and node["record_id"] == record_id]
+    assert {kind for _, kind, target in relationships if target == key} == {"COMMITTED", "ERASED"}
+    assert "Zoë" not in repr(built)
 
 
 async def test_a_rebuilt_projection_equals_the_one_built_step_by_step(acme, graph):

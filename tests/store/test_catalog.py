@@ -108,9 +108,10 @@ RULES = {
         WHERE relkind IN ('r', 'p') AND has_table_privilege(login.oid, r.oid, 'TRUNCATE, TRIGGER, REFERENCES')""",
         TABLE + "GRANT TRUNCATE ON runtime.new TO synedrix_runtime",
     ),
-    "a column that the login cannot change is fixed for the owner too": (
+    "a column that no process can change is fixed for the owner too": (
         """SELECT name || '.' || attname FROM owned o JOIN pg_attribute ON attrelid = o.oid, login
         WHERE attnum > 0 AND NOT attisdropped AND NOT has_column_privilege(login.oid, o.oid, attnum, 'UPDATE')
+            AND NOT has_column_privilege('synedrix_curator', o.oid, attnum, 'UPDATE') AND attgenerated = ''
             AND NOT EXISTS (
                 SELECT FROM pg_trigger
                 WHERE tgrelid = o.oid AND tgname = 'history_stays' AND tgenabled = 'O' AND attnum = ANY (tgattr)

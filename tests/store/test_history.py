@@ -32,12 +32,13 @@ REOPENINGS = [
     "UPDATE runtime.approvals SET status = 'rejected'",
     "UPDATE runtime.approvals SET votes = '[]'",
 ]
+ERASABLE = ("webhooks", "checkpoint_parts", "schedules", "memory_words")
 REFUSED = {"expected_exception": asyncpg.IntegrityConstraintViolationError, "match": "would rewrite history"}
 
 
 async def removals(superuser):
     tables = await superuser.fetch("SELECT tablename FROM pg_tables WHERE schemaname = 'runtime'")
-    return [f"DELETE FROM runtime.{name}" for (name,) in tables if name not in ("webhooks", "checkpoint_parts")]
+    return [f"DELETE FROM runtime.{name}" for (name,) in tables if name not in ERASABLE]
 
 
 async def test_the_owner_cannot_rewrite_remove_or_reopen_a_record(acme, superuser):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from synedrix.domain.amendments import Written, add_task
-from synedrix.domain.catalog import Executor
+from synedrix.domain.catalog import CORE_APP, Executor
 from synedrix.domain.compiler import Submission
 from synedrix.domain.errors import Problem, Refused, did_you_mean, show_path
 from synedrix.domain.planning.adapting import adapt
@@ -53,7 +53,9 @@ class _Chain:
     def __init__(self, intent: Intent, executors: dict[str, Executor], rules: Rules) -> None:
         self._intent, self._executors, self._catalog = intent, executors, rules.catalog
         # Nobody asked for a side effect on the way, unless they named it.
-        self._helpers = [name for name, e in executors.items() if name in intent.using or not e.may_act]
+        self._helpers = [
+            name for name, e in executors.items() if name in intent.using or not (e.may_act or e.app == CORE_APP)
+        ]
         self._task_of: dict[str, str] = {}
         self.plan: Written = {"purpose": intent.capability, "tasks": []}
         self.sources: list[Json] = []

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from synedrix.domain.audit import chain_hash
+from synedrix.domain.memory import Change
 from synedrix.domain.records import Approval, TaskDefinition, TaskGraph
 from synedrix.domain.scheduling.quotas import Quotas
 from synedrix.domain.scheduling.state import Attempt, GoalState, Rules, TaskState
@@ -51,6 +52,7 @@ class Step:
         self.tasks: dict[int, dict[str, TaskState]] = {}
         self.new_inputs: set[str] = set()
         self.new_items: dict[int, list[TaskDefinition]] = {}
+        self.memory: list[Change] = []
         self.chores: set[tuple[ChoreKind, str]] = set()
         self.executions: dict[str, Attempt] = {}
         self.approvals: dict[str, Approval] = {}

@@ -69,7 +69,7 @@ def _take_up(step: Step, task: TaskState, offers: Offers, proposal: Proposal) ->
         refuse(call, f"{call.tool_id} is not among the tools that you may use")
         step.emit_for_task(task, "agent.tool.unauthorized", "warning", agent_id=agent.agent_id, **about)
         return call
-    tool = offers[definition.app, permission.capability, permission.version or definition.executor.version]
+    tool = offers[permission.key(definition.app, definition.executor.version)]
     breaches = islice(step.rules.catalog.inputs[tool.key].breaches(proposal.input), 5)
     if fault := proposal.fault or "; ".join(f"{show_path(('input', *b.path))}: {b.message}" for b in breaches):
         refuse(call, escape_text(f"the arguments are not valid: {fault}"))
@@ -85,6 +85,7 @@ def _define(
     of_the_tool = {
         "required_capability": tool.capability,
         "executor": tool.ref,
+        "app": tool.app,
         "side_effect_class": permission.side_effect_class,
         "idempotent": tool.idempotent,
         "approval_mode": "hitl" if permission.approval_tier == "hitl" else "policy",
@@ -162,6 +163,10 @@ def record(step: Step, task: TaskState, position: str, hop: int, report: Report)
     else:
         happened = True if succeeded else False if report.no_effect else None
         _store_result(step, task, call, happened, report.status, report.result, report.errors)
+        if report.status == "blocked":
+            # Final, like policy's block. Otherwise the model could feel its way to what it is allowed.
+            message = f"{call.tool_id}: {report.errors[0]['message']}"
+            conversations.halt(step, task, Halt("blocked", "policy_blocked", message))
         if report.status == "escalated" and not task.conversation.halt:
             rules = someone(call.definition.approval_rule)
             open_request(step, task, "escalation", rules, [report.errors[0]["message"]], call)

@@ -1,0 +1,28 @@
+"""Routes for what the run history says."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from synedrix.api.wire import Caller, Id, answer, known_id
+from synedrix.domain.forecast import Forecast
+from synedrix.domain.history import Advice, Insights
+from synedrix.services import insights
+
+router = APIRouter(prefix="/v1", tags=["insights"])
+
+
+@router.get("/insights", response_model=Insights)
+async def overview(call: Caller) -> Response:
+    """Figures for each capability, and what is out of the ordinary."""
+    return answer(await insights.overview(call.rt, call.who))
+
+
+@router.get("/insights/executors", response_model=Advice)
+async def advise(call: Caller, capability: Annotated[str, Query(max_length=200)]) -> Response:
+    return answer(await insights.advise(call.rt, call.who, capability))
+
+
+@router.get("/goals/{goal_id}/forecast", response_model=Forecast)
+async def forecast(call: Caller, goal_id: Id) -> Response:
+    return answer(await insights.foresee(call.rt, call.who, known_id(goal_id)))

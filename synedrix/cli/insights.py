@@ -1,0 +1,117 @@
+"""`registry`, `insights`, `forecast` and `ask`."""
+
+from typing import Annotated
+
+import typer
+
+from synedrix.cli.options import AsJson, GoalId, connect
+from synedrix.cli.terminal import indent, moment, safe, say, say_json, table
+from synedrix.domain.errors import Refused, Unreachable
+
+
+def _figure(value: float | None, form: str = "{:,.2f} s") -> str:
+    return "-" if value is None else form.format(value)
+
+
+async def registry(as_json: AsJson = False) -> None:
+    """List the agents of Synedrix itself and, if a server answers, the executors that this key can use."""
+    from synedrix.domain.os_agents import OS_AGENTS
+
+    try:
+        async with connect() as client:
+            executors = await client.executors()
+    except Unreachable:
+        executors = None
+    if as_json:
+        say_json({"os_agents": [agent._asdict() for agent in OS_AGENTS], "executors": executors})
+        return
+    say(*table(OS_AGENTS, ("AGENT", "NAME", "FAMILY", "SCOPE", "DOES")), "")
+    rows = [
+        (safe(e.capability), e.type, safe(f"{e.app} {e.version}"), e.side_effect_class, "yes" if e.available else "no")
+        for e in executors or ()
+    ]
+    say(
+        *table(rows, ("CAPABILITY", "TYPE", "APP", "EFFECT", "SERVED"))
+        if rows
+        else ["No server answers, so no executor is listed."]
+    )
+
+
+async def insights(
+    capability: Annotated[str | None, typer.Option(metavar="NAME", help="Which executor to use for this.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what the latest goals say of each capability, and what is out of the ordinary."""
+    async with connect() as client:
+        if capability:
+            advice = await client.advise(capability)
+            rows = [
+                (
+                    safe(c.id),
+                    safe(c.version),
+                    "yes" if c.available else "no",
+                    f"{c.runs:,}",
+                    _figure(c.success_rate, "{:.0%}"),
+                    _figure(c.median_seconds),
+                )
+                for c in advice.candidates
+            ]
+            best = advice.recommended and safe(f"{advice.recommended.id} version {advice.recommended.version}")
+            listing = table(rows, ("EXECUTOR", "VERSION", "SERVED", "RUNS", "SUCCESS", "MEDIAN"))
+            return say_json(advice) if as_json else say(f"Use {best or 'none'}: {advice.reason}.", *listing)
+        found = await client.insights()
+    if as_json:
+        return say_json(found)
+    figures = [
+        (
+            safe(f.capability),
+            f"{f.runs:,}",
+            _figure(f.success_rate, "{:.0%}"),
+            *map(_figure, (f.median_seconds, f.p95_seconds, f.median_approval_seconds)),
+            f"{f.tokens:,}",
+        )
+        for f in found.capabilities
+    ]
+    say(
+        *table(figures, ("CAPABILITY", "RUNS", "SUCCESS", "MEDIAN", "P95", "APPROVAL", "TOKENS"))
+        if figures
+        else ["Nothing has run yet."]
+    )
+    unusual = [safe(f"{a.capability}, {a.task_id} of {a.goal_id}: {a.message}") for a in found.anomalies]
+    say(*["", "Out of the ordinary:", *indent(unusual)] if unusual else [])
+    return say(
+        *["", safe(f"Too little history to judge: {', '.join(found.too_little_history)}")]
+        if found.too_little_history
+        else []
+    )
+
+
+async def forecast(goal_id: GoalId, as_json: AsJson = False) -> None:
+    """Say when a goal should finish."""
+    async with connect() as client:
+        found = await client.forecast(goal_id)
+    if as_json:
+        say_json(found)
+    elif found.earliest and found.likely and found.latest:
+        span = f"from {moment(found.earliest)} to {moment(found.latest)}"
+        say(f"It should finish at about {moment(found.likely)}: eight times in ten, {span}.")
+    else:
+        say(f"There is no forecast: {safe(found.note)}.")
+
+
+async def ask(question: Annotated[str, typer.Argument(metavar="QUESTION")], as_json: AsJson = False) -> None:
+    """Ask the chat agent about this tenant's goals."""
+    from synedrix.cli import views
+
+    task = {"task_id": "chat", "required_capability": "os.chat", "input_payload": {"question": question}}
+    async with connect() as client:
+        if not any(executor.capability == "os.chat" for executor in await client.executors()):
+            raise Refused(
+                "No worker has offered the chat agent. Serve an app made by synedrix.agents.assistants(MODEL)."
+            )
+        goal = await client.run({"purpose": "Answer a question", "tasks": [task], "output": {"$from": "chat.result"}})
+    if as_json:
+        say_json(goal)
+    else:
+        say(*map(safe, goal.output.split("\n")) if goal.output else [views.heading(goal), *views.tasks(goal)])
+    raise typer.Exit(views.exit_status(goal))

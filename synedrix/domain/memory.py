@@ -1,0 +1,74 @@
+"""Memory's tiers, and the Access Broker, which decides what a call may reach before anything is read."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal, NamedTuple, get_args
+
+from pydantic import BaseModel
+
+from synedrix.domain.forms import Form
+from synedrix.domain.values import Json, digest
+
+Tier = Literal["working", "episodic", "semantic", "procedural", "profile"]
+DurableTier = Literal["episodic", "semantic", "procedural", "profile"]
+RECALL, PROPOSE = "core.memory.recall", "core.memory.propose"
+CURATOR, BROKER = ("agent", "os-agt-010"), ("agent", "os-agt-012")
+
+
+class MemoryProfile(Form):
+    """The tiers that an agent may recall from, and propose to."""
+
+    recall: list[Tier] = []
+    propose: list[Tier] = []
+
+
+# A plan's own task. Its key and policy say whether it may use memory at all.
+EVERY_TIER = MemoryProfile(recall=list(get_args(Tier)), propose=list(get_args(Tier)))
+
+
+class Recalled(BaseModel):
+    record_id: str
+    tier: Tier
+    content: str
+    goal_id: str
+    created_at: datetime
+
+
+class Filed(NamedTuple):
+    tier: Tier
+    business_instance_id: str | None
+    erased: bool
+
+
+class Change(NamedTuple):
+    kind: Literal["add", "move", "erase"]
+    record_id: str
+    row: dict[str, Json]
+
+
+class Denied(Exception):
+    """Final: asking again for less is not allowed either."""
+
+
+def shelf(instance: str | None, tier: Tier, subject: str | None) -> str:
+    return digest([instance, tier, subject if tier == "profile" else None])[:32]
+
+
+def resolve_recall(profile: MemoryProfile, asked: Sequence[Tier] | None, subject: str | None) -> list[Tier]:
+    """With none asked for, all that are allowed. A profile is only ever read for one subject."""
+    tiers = list(asked or (tier for tier in profile.recall if subject or tier != "profile"))
+    if not profile.recall:
+        raise Denied("this agent may not recall from memory")
+    if beyond := [tier for tier in tiers if tier not in profile.recall]:
+        raise Denied(f"this agent may not recall from {' or '.join(beyond)} memory")
+    return tiers
+
+
+def shelves_for(instance: str | None, tiers: Sequence[Tier], subject: str | None) -> list[str]:
+    """A Business Instance sees its own and the tenant's. Nobody sees into another's."""
+    return sorted({shelf(owner, tier, subject) for owner in (instance, None) for tier in tiers if tier != "working"})
+
+
+def resolve_write(profile: MemoryProfile, *tiers: Tier) -> None:
+    if beyond := [tier for tier in tiers if tier not in profile.propose]:
+        raise Denied(f"this agent may not propose to {beyond[0]} memory")

@@ -1,0 +1,46 @@
+"""The agents that only recommend, over the history within a key's reach."""
+
+import asyncio
+from typing import Any
+
+from synedrix.domain import history
+from synedrix.domain.errors import NotFound
+from synedrix.domain.forecast import Forecast, forecast
+from synedrix.domain.history import Advice, History, Insights
+from synedrix.domain.principals import BUILT_IN_ROLES, Principal
+from synedrix.services.reading import reach
+from synedrix.services.runtime import Runtime
+from synedrix.store import history as past
+from synedrix.store import state as stored
+
+
+async def _history(rt: Runtime, who: Principal) -> History:
+    who.require(*sorted(BUILT_IN_ROLES))
+    async with rt.db.tenant(who.tenant, snapshot=True) as tx:
+        return await past.read(tx, who.business_instance_id)
+
+
+async def overview(rt: Runtime, who: Principal) -> Insights:
+    runs = await _history(rt, who)
+    return Insights(capabilities=list(history.analytics(runs)), **dict(history.anomalies(runs)))
+
+
+async def advise(rt: Runtime, who: Principal, capability: str) -> Advice:
+    runs = await _history(rt, who)
+    async with rt.db.tenant(who.tenant) as tx:
+        if not (offers := (await rt.configs.current(tx)).rules.catalog.offers(capability, who.business_instance_id)):
+            raise NotFound("no executor offers that capability")
+    return history.advise(runs, capability, offers)
+
+
+async def foresee(rt: Runtime, who: Principal, goal_id: str) -> Forecast:
+    runs = await _history(rt, who)
+    async with rt.db.tenant(who.tenant, snapshot=True) as tx:
+        await reach(tx, who, goal_id)
+        loaded = await stored.load(tx, goal_id, None, lock=False)
+    return await asyncio.to_thread(forecast, loaded.state, runs, loaded.now)
+
+
+async def endings(rt: Runtime, who: Principal, capability: str | None, most: int) -> list[dict[str, Any]]:
+    async with rt.db.tenant(who.tenant) as tx:
+        return await past.endings(tx, who.business_instance_id, capability, most)

@@ -1,0 +1,37 @@
+-- Each reads the latest $3 goals of the tenant, or of its Business Instance $2.
+
+-- name: runs
+SELECT g.goal_id, x.task_id, x.required_capability, x.executor_id, x.executor_version, x.succeeded, x.seconds, x.tokens
+FROM {latest} g, LATERAL (
+    SELECT x.task_id, x.executor_id, x.executor_version, x.started_at, o.status IN ('success', 'partial') AS succeeded,
+        extract(epoch FROM coalesce(x.completed_at, now()) - x.started_at)::float8 AS seconds,
+        coalesce((o.used ->> 'input_tokens')::bigint + (o.used ->> 'output_tokens')::bigint, 0) AS tokens,
+        (SELECT required_capability FROM runtime.tasks WHERE tenant_id = $1 AND task_graph_id = x.task_graph_id
+            AND graph_version = x.graph_version AND task_id = x.task_id) AS required_capability
+    FROM runtime.executions x LEFT JOIN LATERAL (
+        SELECT status, execution_context -> 'token_usage' AS used FROM runtime.outcomes
+        WHERE tenant_id = $1 AND task_graph_id = x.task_graph_id AND outcome_id = x.outcome_id LIMIT 1
+    ) o ON true
+    -- A block, a skip or a cancellation says nothing of the executor.
+    WHERE x.tenant_id = $1 AND x.task_graph_id = 't' || substr(g.goal_id, 2) AND x.worker_id IS NOT NULL
+        AND x.status <> 'cancelled' AND coalesce(o.status, 'success') IN ('success', 'partial', 'failure', 'timeout')
+    ORDER BY x.started_at DESC LIMIT 2000
+) x LIMIT $4;
+
+-- name: waits
+SELECT a.* FROM {latest} g, LATERAL (
+    SELECT required_capability, extract(epoch FROM decided_at - created_at)::float8 FROM runtime.approvals
+    WHERE tenant_id = $1 AND goal_id = g.goal_id AND status IN ('approved', 'rejected')
+        AND kind IN ('task', 'tool_call') LIMIT 2000
+) a LIMIT $4;
+
+-- name: endings
+SELECT g.goal_id, g.purpose, t.* FROM {latest} g, LATERAL (
+    SELECT task_id, required_capability AS capability, status, reason_code, left(reason_message, 500) AS reason,
+        (SELECT left(result::text, 500) FROM runtime.outcomes
+            WHERE tenant_id = $1 AND task_graph_id = t.task_graph_id AND outcome_id = t.outcome_id) AS result
+    FROM runtime.tasks t
+    WHERE tenant_id = $1 AND task_graph_id = 't' || substr(g.goal_id, 2) AND graph_version = g.graph_version
+        AND status IN ('succeeded', 'failed', 'blocked') AND ($5::text IS NULL OR required_capability = $5)
+    ORDER BY status = 'succeeded', position LIMIT 20
+) t LIMIT $4;

@@ -1,0 +1,3 @@
+from tests.agents.conftest import desk
+
+__all__ = ["desk"]
