@@ -174,8 +174,10 @@ def conclude(step: Step, task: TaskState, report: Report) -> None:
     execution, definition = task.execution, step.state.definition(task)
     assert execution
     emit_app_events(step, task, report, (execution.executor_type, execution.executor_id))
-    if definition.executor.type == "workflow":
-        task.sub_goal_id = report.context.get("sub_goal_id") or task.sub_goal_id
+    if definition.executor.type == "workflow" and (sub_goal_id := report.context.get("sub_goal_id")):
+        task.sub_goal_id = sub_goal_id
+        if report.status in ("failure", "blocked"):
+            step.ended_sub_goals.add(sub_goal_id)
     if task.conversation:
         report = conversations.overruled(task, report)
         tool_calls.abandon(step, task, for_good=report.status in ("success", "partial"))

@@ -71,7 +71,7 @@ def end_task(step: Step, task: TaskState, ending: Ending) -> None:
     withdraw_requests(step, task)
     if task.conversation and ending.status == "succeeded":
         step.ended_threads.append(task.conversation.thread_id)
-    if ending.status != "succeeded":
+    if ending.status != "succeeded" and task.sub_goal_id not in step.ended_sub_goals:
         drop_sub_goal(step, task)
     move_task(task, ending.status, ending.code, ending.message)
     task.completed_at, task.stopped = step.now, ending.stopped

@@ -52,6 +52,8 @@ class Step:
         self.tasks: dict[int, dict[str, TaskState]] = {}
         self.new_inputs: set[str] = set()
         self.new_items: dict[int, list[TaskDefinition]] = {}
+        # Cancelling one of these later could strike after someone has mended it.
+        self.ended_sub_goals: set[str] = set()
         self.memory: list[Change] = []
         self.chores: set[tuple[ChoreKind, str]] = set()
         self.executions: dict[str, Attempt] = {}
