@@ -74,8 +74,9 @@ def test_the_app_of_the_n8n_manual_loads():
     assert [executor.type for executor in code["app"].executors] == ["workflow"]
 
 
-def test_the_readme_goes_as_it_says(home, tmp_path, type_in):
+@pytest.mark.parametrize("manual", ["../README.md", "tutorial.md", "memory.md", "insights.md"])
+def test_a_manual_that_starts_its_own_app_works(manual, home, tmp_path, type_in):
     control.stop(home)
-    write_files("../README.md", tmp_path)
+    write_files(manual, tmp_path)
 
-    follow("../README.md", type_in)
+    follow(manual, type_in)

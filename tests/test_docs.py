@@ -1,0 +1,31 @@
+"""What the manual points at is there."""
+
+import re
+
+import pytest
+
+from tests.manuals import DOCS
+
+PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_each_link_leads_somewhere_and_the_readme_lists_the_page(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), (file, anchor)
+    assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text()
+
+
+def test_each_requirement_names_a_test_that_exists_or_says_that_it_has_none():
+    _, *rows = re.findall(r"^\| .*\| (.*) \|$", (DOCS / "requirements.md").read_text(), re.MULTILINE)
+
+    assert len(rows) > 50
+    for shown_by in (row for row in rows if not row.startswith("**Not ")):
+        name, file = re.fullmatch(r"\[`(.*)`\]\((.*)\)", shown_by).groups()
+        assert ("def test_" if name.endswith(".py") else f"def {name}(") in (DOCS / file).read_text(), name
