@@ -203,4 +203,5 @@ class Ledger:
 
 
 def _weight(state: GoalState) -> int:
-    return min(len(state.tasks) + 20, _CACHED_TASKS)
+    # So at most 1,000 goals are kept. A small one is cheap to load again, and most that pile up are waiting for people.
+    return min(len(state.tasks) + 100, _CACHED_TASKS)
