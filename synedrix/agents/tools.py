@@ -69,6 +69,9 @@ async def bind(run: Run, sources: Mapping[str, Source]) -> list[GovernedTool]:
         if tool_id in outside:
             async with asyncio.timeout(_DESCRIBE_SECONDS):
                 description, schema = await outside[tool_id].describe()
+        if tiers := run.agent.memory.tiers_for(tool.executor.capability):
+            # A wrong guess would be final.
+            description += f" You may use only these tiers: {', '.join(tiers)}."
         schema = {"properties": {}, **schema, "title": name_of(tool_id)}
         tools.append(
             GovernedTool(

@@ -105,6 +105,8 @@ def registry_faults(agent: AgentDeclaration, side_effect_class: SideEffectClass,
             yield f"{tool.tool_id}: the audit agent only observes, and is never a tool"
         if writes and agent.decision_scope == "recommend":
             yield f'{tool.tool_id} has a side effect, which needs decision_scope="execute" and not "recommend"'
+        if agent.memory.tiers_for(tool.capability) == []:
+            yield f"{tool.tool_id} needs tiers, in {'propose' if writes else 'recall'}=[…]"
         if writes and tool.approval_tier == "auto":
             yield f"{tool.tool_id} has a side effect, so its approval_tier must be policy or hitl"
 

@@ -1,8 +1,10 @@
 """When a goal should finish: its remaining graph is played through many times, with durations drawn from past runs."""
 
-import math
+import heapq
 import random
 from datetime import datetime, timedelta
+from decimal import Decimal
+from functools import cache
 from graphlib import TopologicalSorter
 
 from pydantic import BaseModel
@@ -26,8 +28,9 @@ class _Unforeseeable(Exception):
     pass
 
 
-# What may be drawn for each stretch of a task, and how many times that stretch comes.
-_Stretches = list[tuple[list[float], int]]
+# What may be drawn for each stretch of one call, such as a wait for a person and then the run.
+_Stretches = list[list[float]]
+_TIMERS = ("core.sleep", "core.wait")
 
 
 def forecast(state: GoalState, history: History, now: datetime) -> Forecast:
@@ -36,18 +39,18 @@ def forecast(state: GoalState, history: History, now: datetime) -> Forecast:
         return Forecast(goal_id=goal_id, note="it is paused" if state.head.paused else f"it is {state.head.status}")
     left = {name: node.sources for name, node in nodes.items() if state.tasks[name].status not in TASK_ENDINGS}
     order = [name for name in TopologicalSorter(left).static_order() if name in left]
-    known: dict[str, list[float]] = {}
+    outlook = _Outlook(state, history, now)
     try:
-        ahead = {name: _stretches(state, state.tasks[name], history, known, now) for name in order}
+        ahead = {name: outlook.calls(state.tasks[name]) for name in order}
     except _Unforeseeable as why:
         return Forecast(goal_id=goal_id, note=str(why))
     # Seeded, so that asking twice gives one answer.
     chance, totals = random.Random(0), []
-    work = sum(times for stretches in ahead.values() for _, times in stretches) + len(state.structure.links)
+    work = sum(len(calls) for calls, _ in ahead.values()) + len(state.structure.links)
     for _ in range(min(1000, max(20, 400_000 // (work + 1)))):
         ends: dict[str, float] = {}
         for name in order:
-            took = sum(sum(chance.choices(values, k=times)) for values, times in ahead[name])
+            took = _play(*ahead[name], chance)
             ends[name] = took + max((ends.get(source, 0) for source in left[name]), default=0)
         totals.append(max(ends.values(), default=0))
     earliest, likely, latest = (now + timedelta(seconds=quantile(totals, share) or 0) for share in (0.1, 0.5, 0.9))
@@ -66,33 +69,46 @@ def _rest(values: list[float], since: datetime | None, now: datetime, what: str)
     return rest
 
 
-def _stretches(
-    state: GoalState, task: TaskState, history: History, known: dict[str, list[float]], now: datetime
-) -> _Stretches:
-    definition, execution, times = state.definition(task), task.execution, 1
-    capability = definition.required_capability
-    if task.reason_code == "executor_unavailable":
-        raise _Unforeseeable(f"no worker offers {capability}")
-    if each := definition.for_each:
+def _play(calls: list[_Stretches], at_once: int, chance: random.Random) -> float:
+    free_at = [0.0] * min(at_once, len(calls))
+    for stretches in calls:
+        heapq.heapreplace(free_at, free_at[0] + sum(map(chance.choice, stretches)))
+    return max(free_at, default=0)
+
+
+class _Outlook:
+    def __init__(self, state: GoalState, history: History, now: datetime) -> None:
+        self._state, self._waits, self._durations, self._now = state, history.waits, cache(history.durations), now
+
+    def calls(self, task: TaskState) -> tuple[list[_Stretches], int]:
+        """The calls that a task has left, and how many of them run at once."""
+        state = self._state
+        if not (each := state.definition(task).for_each):
+            return [self._stretches(task)], 1
         if task.input is None:
             raise _Unforeseeable(f'the list of "{task.task_id}" is not known yet')
         brood = state.broods[task.task_id]
-        times = math.ceil((len(brood.begun) + len(brood.queued)) / (each.concurrency or each.max_items))
-    if capability not in known:
-        known[capability] = history.durations(capability)
-    stretches: _Stretches = []
-    took, waits, asking = known[capability], history.waits.get(capability, []), f"the approval of {capability}"
-    if task.due_at and not task.requests():
-        stretches.append(([max((task.due_at - now).total_seconds(), 0)], 1))
-        if capability == "core.wait":
-            return stretches
-    if task.approval:
-        stretches.append((_rest(waits, task.approval.created_at, now, asking), 1))
-    elif task.input is None or each:
-        if definition.approval_mode == "hitl":
-            stretches.append((_rest(waits, None, now, asking), times))
-        elif waits and definition.policy_required:
+        items = (state.tasks[name] for name in (*sorted(brood.begun), *brood.queued))
+        return [self._stretches(item) for item in items], each.concurrency or each.max_items
+
+    def _stretches(self, task: TaskState) -> _Stretches:
+        definition, execution, now = self._state.definition(task), task.execution, self._now
+        capability, stretches = definition.required_capability, list[list[float]]()
+        if task.reason_code == "executor_unavailable":
+            raise _Unforeseeable(f"no worker offers {capability}")
+        took, waits = self._durations(capability), self._waits.get(capability, [])
+        if task.due_at and not task.requests():
+            stretches.append([max((task.due_at - now).total_seconds(), 0)])
+            if capability == "core.wait":
+                return stretches
+        if task.approval or (task.input is None and definition.approval_mode == "hitl"):
+            asked_at = task.approval.created_at if task.approval else None
+            stretches.append(_rest(waits, asked_at, now, f"the approval of {capability}"))
+        elif task.input is None and waits and definition.policy_required:
             # As often as policy has asked for a person before.
-            stretches.append((waits + [0] * max(len(took) - len(waits), 0), times))
-    began = execution.started_at if execution and execution.worker_id else None
-    return [*stretches, (_rest(took, began, now, capability), times)]
+            stretches.append(waits + [0] * max(len(took) - len(waits), 0))
+        began = execution.started_at if execution and execution.worker_id else None
+        seconds = (task.input or definition.input_payload).get("seconds") if capability in _TIMERS else None
+        if isinstance(seconds, int | float | Decimal):
+            return [*stretches, [max(float(seconds) - (now - (began or now)).total_seconds(), 0)]]
+        return [*stretches, _rest(took, began, now, capability)]

@@ -14,6 +14,7 @@ from synedrix.domain.catalog import Executor
 FEWEST = 5
 FEWEST_FOR_A_NORM = 20
 _RECENT = 10
+_EVEN = 0.5
 
 
 class Run(NamedTuple):
@@ -103,9 +104,11 @@ class Advice(BaseModel):
     candidates: list[Candidate]
 
 
-def _surely_at_least(rate: float, runs: int) -> float:
+def _standing(candidate: Candidate) -> float:
     """The lower end of Wilson's 95% interval, so that five lucky runs do not beat five hundred good ones."""
-    z2 = 1.96**2
+    if (rate := candidate.success_rate) is None:
+        return _EVEN
+    z2, runs = 1.96**2, candidate.runs
     return (rate + z2 / (2 * runs) - math.sqrt(z2 * (rate * (1 - rate) + z2 / (4 * runs)) / runs)) / (1 + z2 / runs)
 
 
@@ -118,15 +121,15 @@ def advise(history: History, capability: str, offers: Sequence[Executor]) -> Adv
         candidates.append(
             Candidate(id=offer.id, version=offer.version, available=offer.available, runs=len(own), **told)
         )
-    candidates.sort(
-        key=lambda c: (c.available, _surely_at_least(c.success_rate, c.runs) if c.success_rate is not None else 0),
-        reverse=True,
-    )
+    candidates.sort(key=lambda candidate: (candidate.available, _standing(candidate)), reverse=True)
     best = next((candidate for candidate in candidates if candidate.available), None)
     if not best:
         reason = "no worker offers it"
     elif best.success_rate is None:
-        reason = "there is too little history, so this is only the one that a plan would get"
+        reason = "there is too little history of it, and no other has a good record"
+    elif best.success_rate < _EVEN:
+        reason = f"the best that is available succeeded in only {best.success_rate:.0%} of its runs"
+        best = None
     else:
         reason = f"it is available, and succeeded in {best.success_rate:.0%} of {best.runs:,} runs"
     return Advice(capability=capability, recommended=best, reason=reason, candidates=candidates)
@@ -151,6 +154,10 @@ def anomalies(history: History) -> Anomalies:
     for capability in sorted(history.runs):
         ended = history.ended(capability)
         before, recent = ended[:-_RECENT], ended[-_RECENT:]
+        if len(recent) == _RECENT and not any(run.succeeded for run in recent):
+            # Whatever came before, or a long outage would become its own norm.
+            found.append(_about(recent[-1], "failing", f"all of its last {_RECENT} runs failed"))
+            continue
         if len(before) < FEWEST_FOR_A_NORM:
             unjudged.append(capability)
             continue

@@ -11,7 +11,8 @@ from synedrix.domain.values import Json, digest
 
 Tier = Literal["working", "episodic", "semantic", "procedural", "profile"]
 DurableTier = Literal["episodic", "semantic", "procedural", "profile"]
-RECALL, PROPOSE = "core.memory.recall", "core.memory.propose"
+MEMORY = "core.memory."
+RECALL, PROPOSE = f"{MEMORY}recall", f"{MEMORY}propose"
 CURATOR, BROKER = ("agent", "os-agt-010"), ("agent", "os-agt-012")
 
 
@@ -21,9 +22,14 @@ class MemoryProfile(Form):
     recall: list[Tier] = []
     propose: list[Tier] = []
 
+    def tiers_for(self, capability: str) -> list[Tier] | None:
+        """`None` if it is not one of memory's capabilities."""
+        return self.recall if capability == RECALL else self.propose if capability.startswith(MEMORY) else None
+
 
 # A plan's own task. Its key and policy say whether it may use memory at all.
-EVERY_TIER = MemoryProfile(recall=list(get_args(Tier)), propose=list(get_args(Tier)))
+_ALL: list[Tier] = [*get_args(DurableTier), "working"]
+EVERY_TIER = MemoryProfile(recall=_ALL, propose=_ALL)
 
 
 class Recalled(BaseModel):
@@ -56,9 +62,7 @@ def shelf(instance: str | None, tier: Tier, subject: str | None) -> str:
 
 def resolve_recall(profile: MemoryProfile, asked: Sequence[Tier] | None, subject: str | None) -> list[Tier]:
     """With none asked for, all that are allowed. A profile is only ever read for one subject."""
-    tiers = list(asked or (tier for tier in profile.recall if subject or tier != "profile"))
-    if not profile.recall:
-        raise Denied("this agent may not recall from memory")
+    tiers = list(asked or (tier for tier in profile.recall if subject or tier != "profile")) or profile.recall
     if beyond := [tier for tier in tiers if tier not in profile.recall]:
         raise Denied(f"this agent may not recall from {' or '.join(beyond)} memory")
     return tiers

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from synedrix.domain.forecast import Forecast
 from synedrix.domain.history import Advice, Anomalies, Figures
+from synedrix.domain.memory import RECALL
 from synedrix.domain.messages import Why
 from synedrix.domain.records import GoalSummary, GoalView
 from synedrix.domain.statuses import GraphStatus
@@ -18,6 +19,7 @@ from synedrix.executors.late import plane
 Word = Annotated[str, Field(max_length=200)]
 Count = Annotated[int, Field(ge=1, le=200)]
 _MOST_TASKS = 50
+_WITHHELD = "(withheld, as memory is read only by recalling it)"
 
 
 async def analytics(ctx: Context) -> list[Figures]:
@@ -60,14 +62,14 @@ async def read(ctx: Context, goal_id: Word) -> dict[str, Any]:
             "capability": t.required_capability,
             "status": t.status,
             "reason": t.reason,
-            "result": brief(t.result),
+            "result": _WITHHELD if t.required_capability == RECALL else brief(t.result),
         }
         for t in sorted(goal.tasks, key=lambda task: task.status in ("succeeded", "skipped"))[:_MOST_TASKS]
     ]
     return {
         "purpose": goal.purpose,
         "status": goal.status,
-        "output": brief(goal.output),
+        "output": _WITHHELD if any(t.required_capability == RECALL for t in goal.tasks) else brief(goal.output),
         "task_count": len(goal.tasks),
         "tasks": tasks,
     }

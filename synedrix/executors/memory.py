@@ -26,7 +26,7 @@ async def recall(
 async def propose(
     ctx: Context,
     content: Annotated[str, Field(min_length=1, max_length=8000)],
-    tier: Tier = "episodic",
+    tier: Tier | None = None,
     subject: Word | None = None,
 ) -> dict[str, str]:
     """Propose something to remember. Profile memory needs a subject: whom it is about."""

@@ -57,15 +57,20 @@ class Memory:
         await self._note("memory.access.granted", BROKER, self._lease.execution_id, tiers=tiers, record_ids=record_ids)
         return found
 
+    def _check_write(self, tier: Tier, subject: str | None) -> None:
+        memory.resolve_write(self._profile, tier)
+        _check_subject([tier], subject)
+        if subject and tier != "profile":
+            raise Refused(f"only profile memory is kept by subject: anyone could recall this from {tier} memory")
+
     def _addition(self, record_id: str, tier: Tier, subject: str | None, content: str) -> Change:
         shelf = memory.shelf(self._instance, tier, subject)
         row = {"tier": tier, "shelf": shelf, "content": content, "business_instance_id": self._instance}
         return Change("add", record_id, row)
 
-    async def propose(self, content: str, tier: Tier, subject: str | None) -> str:
+    async def propose(self, content: str, tier: Tier | None, subject: str | None) -> str:
         """The record is named after the call, so a repeat adds nothing."""
-        memory.resolve_write(self._profile, tier)
-        _check_subject([tier], subject)
+        self._check_write(tier := tier or self._profile.propose[0], subject)
         record_id, work = f"mem_{self._work.idempotency_key}", self._work
         if tier == "working":
             note = Recalled(
@@ -83,8 +88,7 @@ class Memory:
         return found if found and self._instance in (None, found.business_instance_id) else None
 
     async def promote(self, record_id: str, tier: Tier, subject: str | None) -> None:
-        memory.resolve_write(self._profile, tier)
-        _check_subject([tier], subject)
+        self._check_write(tier, subject)
         if (stored := await self._stored(record_id)) and not stored.erased:
             memory.resolve_write(self._profile, before := stored.tier)
             shelf = memory.shelf(stored.business_instance_id, tier, subject)
@@ -100,7 +104,11 @@ class Memory:
 
     async def erase(self, record_id: str) -> None:
         if not (stored := await self._stored(record_id)):
-            raise NotFound("there is no such record")
+            if record_id not in await self._working():
+                raise NotFound("there is no such record")
+            memory.resolve_write(self._profile, "working")
+            await self._rt.board.keep_note(self._lease.tenant_id, self._work.goal_id, record_id, None)
+            return
         memory.resolve_write(self._profile, stored.tier)
         if not stored.erased:
             erasure = Change("erase", record_id, {})

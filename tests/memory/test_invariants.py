@@ -49,11 +49,19 @@ async def test_the_broker_decides_before_the_store_is_asked_and_its_denial_is_fi
     assert [event.source_id for event in await desk.events(goal, "memory.access.denied")] == ["os-agt-012"]
 
 
-async def test_naming_the_tool_without_a_profile_reaches_nothing(desk):
-    await remember(desk.alice, FACT)
-    await desk.serve(model := turns(RECALL), tools=["core.memory.recall"])
+def test_a_memory_tool_without_tiers_is_refused_where_it_is_declared(desk):
+    with pytest.raises(ValueError, match="needs tiers, in recall"):
+        desk.declare(turns(), tools=["core.memory.recall"])
 
-    assert (endings(await desk.run()), len(model.requests)) == ({"a": "blocked:policy_blocked"}, 1)
+
+async def test_reading_goals_is_no_way_round_the_broker_or_into_another_instances_lessons(desk):
+    await remember(desk.alice, FACT, "profile", subject="zoë")
+    recalled = await desk.alice.run(calling("core.memory.recall", subject="zoë"))
+    await desk.alice.run(calling("core.echo", said="island") | {"business_instance_id": "eu"})
+
+    for plan in (calling("core.goals.outcomes"), calling("core.goals.read", goal_id=recalled.goal_id)):
+        goal = await desk.alice.run(plan)
+        assert goal.status == "completed" and "island" not in repr(goal.output)
 
 
 async def test_consolidation_proposes_after_a_critique_and_cannot_write(desk):
@@ -124,7 +132,7 @@ async def test_no_record_changes_tier_without_an_event_that_inherits_the_lineage
 
 
 async def test_an_agent_recalls_what_an_earlier_goal_learned_and_another_tenants_cannot(desk, new_tenant):
-    learner = turns(ToolCall("core.memory.propose", content=FACT, tier="semantic"))
+    learner = turns(ToolCall("core.memory.propose", content=FACT))
     desk.app.agent("learn", agent_id="sup-agt-002", model=learner, propose=["semantic"], decision_scope="execute")
     other, ours, theirs = Desk(await new_tenant()), turns(RECALL), turns(RECALL)
     await desk.serve(ours, recall=["semantic"])

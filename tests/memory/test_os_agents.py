@@ -19,14 +19,13 @@ async def test_figures_come_from_the_runs_within_a_keys_reach(desk, new_tenant):
     await desk.ended(goal)
     used = (await desk.outcome(await desk.run())).execution_context["token_usage"]
 
-    fail, nap, agent = (await desk.alice.insights()).capabilities
+    fail, nap, lookup, agent = (await desk.alice.insights()).capabilities
 
     assert (fail.success_rate, nap.success_rate, nap.runs, nap.approvals) == (0, 1, 5, 5)
+    assert (lookup.capability, lookup.runs) == ("orders.lookup", 1)
     assert nap.median_seconds >= 0.05 and nap.median_approval_seconds > 0
     assert (agent.tokens, agent.success_rate) == (used["input_tokens"] + used["output_tokens"], None)
     assert (await desk.alice.advise("core.sleep")).recommended.runs == 5
-    later = await desk.alice.submit({"tasks": [task("w", "core.wait", input_payload={"seconds": 600}), naps[0]]})
-    await desk.tenant.until(later, lambda view: view.executions and view.executions[0].status == "waiting")
     assert (await desk.alice.forecast(goal.goal_id)).note == "it is failed"
     for outsider in (await desk.tenant.client("eva", "viewer", business_instance_id="eu"), (await new_tenant()).alice):
         assert (await outsider.insights()).capabilities == []

@@ -19,7 +19,7 @@ async def test_words_are_stemmed_and_the_best_match_comes_first(acme):
 async def test_a_query_is_only_text(acme):
     await remember(acme.alice, text := "O'Brien pays by a\\b at http://x.test/a?b='c'&d, in 東京")
 
-    for query in ("O'Brien", "東京", "!pays & (x:* <-> '", text):
+    for query in ("O'Brien", "東京", "!pays & (x:* <-> '", text, " ".join(["pays", *(f"a{n}" for n in range(40))])):
         assert await recall(acme.alice, query) == [text]
     for query in ("the", "'; --", "%"):
         assert await recall(acme.alice, query) == []
@@ -47,6 +47,8 @@ async def test_a_profile_is_read_for_one_subject_only(acme):
     ]
     goal = await acme.alice.run(calling("core.memory.propose", content="x", tier="profile"))
     assert "needs a subject" in goal.task("a").reason.message
+    goal = await acme.alice.run(calling("core.memory.propose", content="x", subject="zoë"))
+    assert "anyone could recall this" in goal.task("a").reason.message
 
 
 async def test_working_memory_is_one_goals_and_is_not_stored_as_memory(acme):

@@ -33,6 +33,8 @@ def test_figures_are_those_of_the_history_and_null_with_too_little_of_it():
 def test_a_long_good_record_beats_a_short_perfect_one_unless_nobody_serves_it():
     past = [*runs([1] * 5, executor="lucky"), *runs([1] * 490), *runs([1] * 10, succeeded=False)]
 
+    past += runs([1] * 500, succeeded=False, executor="broken")
+
     def best(**available):
         offers = [SimpleNamespace(id=name, version="1", available=served) for name, served in available.items()]
         advice = advise(History.of(past), "c", offers)
@@ -41,6 +43,8 @@ def test_a_long_good_record_beats_a_short_perfect_one_unless_nobody_serves_it():
     assert best(lucky=True, e=True, new=True) == ("e", "it is available, and succeeded in 98% of 500 runs")
     assert best(e=False, new=True, lucky=True)[0] == "lucky"
     assert "too little history" in best(e=False, new=True)[1]
+    assert best(broken=True, new=True)[0] == "new"
+    assert best(broken=True) == (None, "the best that is available succeeded in only 0% of its runs")
     assert best(e=False) == (None, "no worker offers it")
 
 
@@ -59,6 +63,12 @@ def test_planted_anomalies_are_all_found_and_ordinary_histories_raise_few_alarms
     assert alarms <= 4
 
 
+def test_a_long_outage_does_not_become_the_norm():
+    [found] = anomalies(History.of(runs([1] * 30) + runs([1] * 500, succeeded=False))).anomalies
+
+    assert found.kind == "failing"
+
+
 def test_nothing_is_unusual_without_a_norm():
     found = anomalies(History.of(runs([1] * 28 + [1000])))
 
@@ -68,14 +78,13 @@ def test_nothing_is_unusual_without_a_norm():
 @pytest.fixture
 async def diamond(acme):
     """A goal that has just begun to wait for a person, with two branches and a join ahead."""
-    nap = {"input_payload": {"seconds": 0}, "requires": ["a"]}
-    branches = [task(name, "core.sleep", **nap) for name in "bc"]
+    branches = [task(name, "core.fail", requires=["a"]) for name in "bc"]
     goal = await acme.alice.run({"tasks": [task("a", approval_mode="hitl"), *branches, task("d", requires=["b", "c"])]})
     async with acme.db.tenant(acme.id, snapshot=True) as tx:
         state, began = (await stored.load(tx, goal.goal_id, None, lock=False)).state, goal.approvals[0].created_at
 
     def foresee(echoes, naps, waits, after=0):
-        past = History.of(runs(echoes, "core.echo") + runs(naps, "core.sleep"), [("core.echo", w) for w in waits])
+        past = History.of(runs(echoes, "core.echo") + runs(naps, "core.fail"), [("core.echo", w) for w in waits])
         found = forecast(state, past, began + timedelta(seconds=after))
         return found.note or [(time - began).total_seconds() for time in (found.earliest, found.likely, found.latest)]
 
@@ -85,7 +94,7 @@ async def diamond(acme):
 async def test_a_forecast_follows_the_longest_path_and_what_has_passed(diamond):
     assert diamond([1] * 5, [20] * 5, [300] * 5) == [322] * 3
     assert diamond([1] * 5, [20] * 5, [10] * 50 + [300], after=60) == [322] * 3
-    assert diamond([1] * 5, [20] * 4, [300] * 5) == "there is too little history of core.sleep"
+    assert diamond([1] * 5, [20] * 4, [300] * 5) == "there is too little history of core.fail"
     assert "longer than it ever has" in diamond([1] * 5, [20] * 5, [300] * 5, after=301)
 
 
@@ -102,3 +111,16 @@ async def test_a_forecasts_range_is_the_known_one_and_holds_eight_times_in_ten(d
     earliest, _, latest = diamond(*([draw() for _ in range(1000)] for draw in (echo, nap, wait)))
     real = [wait() + echo() + max(nap(), nap()) + echo() for _ in range(5000)]
     assert sum(earliest <= took <= latest for took in real) / 5000 == pytest.approx(0.8, abs=0.04)
+
+
+@pytest.mark.parametrize(("concurrency", "took", "expected"), [(20, [1] * 8 + [30] * 2, 30), (8, [10] * 5, 30)])
+async def test_a_list_takes_as_long_as_its_slowest_slot(acme, concurrency, took, expected):
+    each = {"items": list(range(20)), "max_items": 20, "concurrency": concurrency}
+    nap = task("nap", "core.sleep", input_payload={"seconds": 600}, requires=["a"])
+    goal = await acme.alice.run({"tasks": [task("a", for_each=each, approval_mode="hitl"), nap]})
+    async with acme.db.tenant(acme.id, snapshot=True) as tx:
+        state, began = (await stored.load(tx, goal.goal_id, None, lock=False)).state, goal.approvals[0].created_at
+
+    found = forecast(state, History.of(runs(took, "core.echo"), [("core.echo", 0)] * 5), began)
+
+    assert (found.earliest - began).total_seconds() == (found.latest - began).total_seconds() == expected + 600

@@ -6,6 +6,7 @@ from dataclasses import replace
 from synedrix.domain.compiler import Submission
 from synedrix.domain.documents import read_document
 from synedrix.domain.errors import Problem, Refused
+from synedrix.domain.memory import MEMORY, RECALL
 from synedrix.domain.planning.adapting import adapt
 from synedrix.domain.planning.composing import usable
 from synedrix.domain.planning.intents import Intent, Planned
@@ -13,6 +14,7 @@ from synedrix.domain.scheduling.state import Rules
 from synedrix.domain.values import to_text
 
 _MOST_TASKS = 100
+_NOT_OFFERED = ("core.fail", "core.goal", "core.insights.", MEMORY)
 _FORMAT = """You turn a purpose into a plan: a graph of tasks with no cycle.
 Answer with one JSON object, and nothing else.
 
@@ -30,7 +32,7 @@ def briefing(intent: Intent, submission: Submission, rules: Rules) -> list[tuple
     offers = [
         to_text({name: getattr(executor, name) for name in told})
         for executor in usable(submission, rules).values()
-        if executor.available and executor.capability not in ("core.fail", "core.goal")
+        if executor.available and not executor.capability.startswith(_NOT_OFFERED)
     ]
     return [
         ("system", _FORMAT + "\n".join(offers)),
@@ -53,4 +55,8 @@ def read_reply(reply: str, intent: Intent, submission: Submission, rules: Rules)
     planned, changes = adapt(intent.around(own), submission, rules)
     tasks = [node.task for node in planned.compiled.structure.nodes.values()]
     may_act = any(task.has_effect or any(e.may_act for e in rules.catalog.reach(task)) for task in tasks)
-    return replace(planned, proposed=may_act), changes
+    # A plan's own tasks reach every tier, which a model must not get unseen.
+    recalls = any(
+        e.capability == RECALL for task in tasks if task.executor.type != "agent" for e in rules.catalog.reach(task)
+    )
+    return replace(planned, proposed=may_act or recalls), changes

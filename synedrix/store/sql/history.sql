@@ -15,7 +15,16 @@ FROM {latest} g, LATERAL (
     -- A block, a skip or a cancellation says nothing of the executor.
     WHERE x.tenant_id = $1 AND x.task_graph_id = 't' || substr(g.goal_id, 2) AND x.worker_id IS NOT NULL
         AND x.status <> 'cancelled' AND coalesce(o.status, 'success') IN ('success', 'partial', 'failure', 'timeout')
-    ORDER BY x.started_at DESC LIMIT 2000
+    UNION ALL
+    SELECT i.task_id, i.executor ->> 'id', i.executor ->> 'version', i.created_at, r.status IN ('success', 'partial'),
+        extract(epoch FROM r.created_at - i.created_at)::float8, 0, i.capability
+    FROM runtime.effect_intents i, LATERAL (
+        SELECT status, created_at FROM runtime.effect_results
+        WHERE tenant_id = $1 AND task_graph_id = i.task_graph_id AND execution_id = i.execution_id AND hop = i.hop LIMIT 1
+    ) r
+    WHERE i.tenant_id = $1 AND i.task_graph_id = 't' || substr(g.goal_id, 2) AND i.hop > 0
+        AND r.status IN ('success', 'partial', 'failure', 'timeout')
+    ORDER BY started_at DESC LIMIT 2000
 ) x LIMIT $4;
 
 -- name: waits
@@ -26,12 +35,14 @@ SELECT a.* FROM {latest} g, LATERAL (
 ) a LIMIT $4;
 
 -- name: endings
+-- Lessons drawn from these go to the reader's own memory, so no other instance's goals are read. Nor is memory itself.
 SELECT g.goal_id, g.purpose, t.* FROM {latest} g, LATERAL (
     SELECT task_id, required_capability AS capability, status, reason_code, left(reason_message, 500) AS reason,
         (SELECT left(result::text, 500) FROM runtime.outcomes
             WHERE tenant_id = $1 AND task_graph_id = t.task_graph_id AND outcome_id = t.outcome_id) AS result
     FROM runtime.tasks t
     WHERE tenant_id = $1 AND task_graph_id = 't' || substr(g.goal_id, 2) AND graph_version = g.graph_version
+        AND g.business_instance_id IS NOT DISTINCT FROM $2 AND required_capability NOT LIKE 'core.memory.%'
         AND status IN ('succeeded', 'failed', 'blocked') AND ($5::text IS NULL OR required_capability = $5)
     ORDER BY status = 'succeeded', position LIMIT 20
 ) t LIMIT $4;

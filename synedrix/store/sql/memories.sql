@@ -2,7 +2,8 @@
 -- For each word, its newest records on the shelves in scope. A rare word counts for more than a common one, and
 -- Postgres's own ranking orders the records that are left. With no query, the empty word lists the shelves.
 WITH asked AS (
-    SELECT unnest(CASE WHEN $3 = '' THEN '{""}' ELSE (tsvector_to_array(to_tsvector('english', $3)))[:32] END) AS word
+    (SELECT lexeme AS word FROM unnest(to_tsvector('english', $3)) ORDER BY positions[1] LIMIT 32)
+    UNION ALL SELECT '' WHERE $3 = ''
 ),
 filed AS (
     SELECT word, f.*, count(*) OVER (PARTITION BY word) AS commonness
