@@ -13,6 +13,7 @@ from synedrix.domain.agents import (
     DeploymentMode,
     ExecutionPattern,
     ExecutionScope,
+    Participant,
     RuntimeEngine,
     ToolPermission,
     registry_faults,
@@ -34,6 +35,7 @@ class App(plain.App):
     ) -> None:
         super().__init__(name, version=version, tenant=tenant, business_instance=business_instance)
         self._sources: dict[str, Source] = {}
+        self._participants: dict[str, list[Participant]] = {}
 
     def agent(
         self,
@@ -100,6 +102,7 @@ class App(plain.App):
             execution_pattern=shape.name if shape else pattern or "sequential",
             deployment_mode=deployment_mode,
             mcp_tool_policy=mcp,
+            participants=self._participants.get(capability, []),
             memory={"recall": _listed(recall), "propose": _listed(propose)},
             a2a_tool_policy=_listed(a2a_tool_policy),
             max_iterations=max_iterations,

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from synedrix.agents.sources import Endpoint, check_reach, is_air_gapped, unreachable
 from synedrix.domain.catalog import Executor
+from synedrix.domain.errors import show_path
 from synedrix.domain.peers import AWAITS_CALLBACK, is_answer_to, report_of
 from synedrix.domain.records import Outcome
 from synedrix.domain.values import Json, decode, encode
@@ -49,7 +50,7 @@ class Remote:
             raise TaskError("invocation_refused", f"{what} answered {status}")
         try:
             outcome = Outcome.model_validate(decode(body))
-        except (msgspec.DecodeError, ValidationError, UnicodeDecodeError):
+        except (msgspec.DecodeError, ValidationError, UnicodeDecodeError) as fault:
             if executor.callback_ms and 200 <= status < 300:
                 raise Wait(seconds=executor.callback_ms / 1000, token=AWAITS_CALLBACK) from None
             # Only the invocation contract promises that asking again starts nothing.
@@ -57,7 +58,9 @@ class Remote:
                 seconds = _ASK_AGAIN_SECONDS[min(asked_before, len(_ASK_AGAIN_SECONDS) - 1)]
                 raise Wait(seconds=seconds, token=str(asked_before + 1)) from None
             # n8n answers 200 even when its workflow never reached its end.
-            raise NoOutcome(f"{what} answered {status}, and not with an Outcome Envelope") from None
+            first = fault.errors()[0] if isinstance(fault, ValidationError) else None
+            why = f"{show_path(first['loc']) or 'the body'}: {first['msg']}" if first else "it is not JSON"
+            raise NoOutcome(f"{what} answered {status}, and not with an Outcome Envelope ({why})") from None
         if not is_answer_to(outcome, executor.ref, ctx.correlation_id, request["causation_id"]):
             raise NoOutcome("the outcome has another source or lineage than was asked for")
         return _adopt(outcome, ctx)

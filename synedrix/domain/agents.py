@@ -51,6 +51,15 @@ class ToolPermission(Form):
         return self.app or agent_app, self.capability, self.version or agent_version
 
 
+class Participant(Form):
+    """An agent that plays a role within another. Rules that name it bind its host."""
+
+    agent_id: Slug
+    capability: Name
+    version: Name
+    tools: list[Name]
+
+
 class AgentDeclaration(Form):
     agent_id: Slug
     name: Name
@@ -67,6 +76,7 @@ class AgentDeclaration(Form):
     tool_permissions: list[ToolPermission] = Field([], max_length=1000)
     mcp_tool_policy: dict[Slug, list[Name]] = {}
     a2a_tool_policy: list[Slug] = []
+    participants: list[Participant] = []
     memory: MemoryProfile = MemoryProfile()
     max_iterations: int = Field(10, ge=1, le=MOST_ITERATIONS)
     max_model_calls: int = Field(100, ge=1, le=MOST_CALLS)

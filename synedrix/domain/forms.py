@@ -3,9 +3,10 @@
 import re
 from bisect import bisect
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from synedrix.domain.errors import Path, Problem, Refused, did_you_mean, escape_text, show_path
 from synedrix.domain.values import Json, brief
@@ -135,3 +136,11 @@ def _model_in(annotation: Any) -> type[BaseModel] | None:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return annotation
     return next(filter(None, map(_model_in, get_args(annotation))), None)
+
+
+# `version: 1.10` is a number to YAML. Its digits are kept, so nothing is lost by taking it as text.
+Version = Annotated[
+    str,
+    BeforeValidator(lambda given: str(given) if type(given) in (int, Decimal) else given, str | int | float),
+    matching(r"[A-Za-z0-9_.+-]{1,64}", "1 to 64 ASCII letters, digits, _, +, - or ."),
+]

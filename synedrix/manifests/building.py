@@ -105,6 +105,7 @@ def _neutral_form(executor: Executor, catalog: Catalog, is_contract: bool) -> Js
         "version": executor.version,
         "execution_pattern": pattern,
         "host": "langgraph" if pattern in CYCLIC_PATTERNS else "temporal",
+        "idempotency_strategy": executor.recipe.idempotency_strategy,
         "graph_hash": structure.graph_hash,
         "steps": [_step(nodes[name], catalog) for name in order],
     }

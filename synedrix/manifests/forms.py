@@ -14,18 +14,12 @@ from synedrix.domain.agents import (
     RuntimeEngine,
 )
 from synedrix.domain.catalog import named_in
-from synedrix.domain.forms import Form, Name, Note, Slug, matching
+from synedrix.domain.forms import Form, Name, Note, Slug, Version, matching
 from synedrix.domain.memory import Tier
 from synedrix.domain.plan import ApprovalRule, ForEach, Retry, TaskId, TimeoutMs
 from synedrix.domain.recipes import Fields, IdempotencyStrategy, SecurityScope
 from synedrix.domain.shares import Concurrency, Rate
 
-# `version: 1.10` is a number to YAML. Its digits are kept, so nothing is lost by taking it as text.
-Version = Annotated[
-    str,
-    BeforeValidator(lambda given: str(given) if type(given) in (int, Decimal) else given, str | int | float),
-    matching(r"[A-Za-z0-9_.+-]{1,64}", "1 to 64 ASCII letters, digits, _, +, - or ."),
-]
 Handler = Annotated[str, matching(r"[\w/-]+\.py:\w+", "FILE.py:NAME, with the file inside the project")]
 # The agent specification's `write` is taken as `high`.
 Effect = Literal["none", "low", "write", "high", "irreversible"]

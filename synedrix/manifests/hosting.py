@@ -5,7 +5,7 @@ from typing import Any
 
 from synedrix.agents import Consensus, Hierarchical, Iterative, ReflectAndRevise, Role
 from synedrix.agents.patterns import Pattern
-from synedrix.domain.agents import CYCLIC_PATTERNS, MOST_CALLS
+from synedrix.domain.agents import CYCLIC_PATTERNS, MOST_CALLS, Participant
 from synedrix.domain.conditions import describe, evaluate, parse_condition, reads, within
 from synedrix.domain.forms import Findings
 from synedrix.domain.recipes import schema_of_fields
@@ -22,6 +22,12 @@ class Host:
 
     def declare(self, contract: WorkflowManifest, capability: str) -> None:
         lead, cast = self._lead(contract, "lead"), self._participants
+        self._declarer.app._participants[capability] = [
+            Participant(
+                agent_id=a.agent_id, capability=a.capability, version=a.version, tools=[t.tool for t in a.tools]
+            )
+            for a in {agent.agent_id: agent for agent in cast}.values()
+        ]
         self._declarer.app.agent(
             capability,
             agent_id=f"{contract.workflow_id[:58]}-host",
@@ -36,7 +42,7 @@ class Host:
             output=lead.output,
             decision_scope="recommend" if all(a.decision_scope == "recommend" for a in cast) else "execute",
             execution_scope=sorted({scope for agent in cast for scope in agent.execution_scope}),
-            policy_required=any(agent.policy_required for agent in cast) or None,
+            policy_required=True,
             deployment_mode=min(agent.deployment_mode for agent in cast),
             max_iterations=min(agent.max_iterations for agent in cast),
             max_model_calls=min(sum(agent.max_model_calls for agent in cast), MOST_CALLS),
@@ -65,6 +71,8 @@ class Host:
     def _role(self, contract: WorkflowManifest, step: Step) -> Role:
         found = self._declarer.project.by_name[step.workflow or contract.agent_roles[step.role or ""]].manifest
         if isinstance(found, WorkflowManifest):
+            if found.validation_rules or found.security_scope not in ("tenant", contract.security_scope):
+                raise ValueError(f"as a role, {found.workflow_id} would lose its validation_rules or security_scope")
             return self._lead(found, step.step_id)
         assert isinstance(found, AgentManifest)
         if found.graph:

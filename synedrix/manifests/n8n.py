@@ -67,7 +67,9 @@ def _request(graph: Json, step: Json, api_url: str) -> Json:
     fixed = to_text({"recipe": graph["id"], "version": graph["version"], "step": step and step["step_id"]})[1:-1]
     given = f"$({to_text(_TRIGGER)}).first().json.body"
     passed = ", ".join(f"{name}: {given}.{name}" for name in ("input", "correlation_id", "causation_id"))
-    run_id = f'{given}.idempotency_key || "n8n-" + $workflow.id + "-" + $execution.id'
+    run_id = f"{given}.idempotency_key"
+    if graph["idempotency_strategy"] != "caller_key":
+        run_id += ' || "n8n-" + $workflow.id + "-" + $execution.id'
     return {
         "method": "POST",
         "url": f"{api_url.rstrip('/')}/v1/steps",

@@ -128,7 +128,7 @@ class Project:
     def sources(self) -> dict[str, str]:
         """The SHA-256 of each Python file as Python reads it, so a checkout's line endings do not count."""
         found = {}
-        for root, folders, names in os.walk(self.folder):
+        for root, folders, names in os.walk(self.folder, followlinks=True):
             folders[:] = [f for f in folders if not (f.startswith(".") or Path(root, f, "pyvenv.cfg").exists())]
             for file in (Path(root, name) for name in names if name.endswith(".py")):
                 try:

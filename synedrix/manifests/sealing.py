@@ -7,14 +7,16 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from synedrix.domain.catalog import released_name
+from synedrix.domain.catalog import Catalog, released_name
 from synedrix.domain.documents import Document
 from synedrix.domain.errors import Problem, Refused
+from synedrix.domain.policy_lint import suspicions
 from synedrix.domain.releases import Release, read_release, seal
 from synedrix.domain.values import Json, decode, digest, encode
 from synedrix.executors.app import App, Binding
+from synedrix.executors.builtins import core
 from synedrix.manifests.building import build
-from synedrix.manifests.forms import AppManifest
+from synedrix.manifests.forms import AppManifest, PolicyManifest
 from synedrix.manifests.project import Project, read_entry, reading
 from synedrix.sources import configured_limits, read_file
 
@@ -24,7 +26,9 @@ _SCHEMA_VERSIONS = {"manifest": "1", "release": "1", "event": "1.0", "outcome": 
 def _canonical(project: Project) -> Project:
     """The canonical manifests, and all that they need. A draft that nothing needs is left out."""
     chosen = [entry for entry in project.entries if entry.manifest.status == "canonical"]
-    drafts = [(e, "a release") for e in project.entries if isinstance(e.manifest, AppManifest) and e not in chosen]
+    # Leaving out a policy would lift its rules.
+    essential = [e for e in project.entries if isinstance(e.manifest, AppManifest | PolicyManifest)]
+    drafts = [(e, "a release") for e in essential if e not in chosen]
     drafts += [(needed, entry.name) for entry in chosen for needed in project.needs(entry) if needed not in chosen]
     if drafts:
         raise Refused(
@@ -70,6 +74,13 @@ def make_release(folder: Path, key: Ed25519PrivateKey) -> Json:
         "schema_versions": _SCHEMA_VERSIONS,
     }
     return seal(body, key)
+
+
+def doubts_about(sealed: Json) -> list[str]:
+    """What looks mistyped in its policies. Only a warning, as a rule may be meant for another app."""
+    release = Release(**sealed)
+    catalog = Catalog([*core.executors, *(e.model_copy(update={"release_hash": None}) for e in release.executors())])
+    return [f"{p.policy_id} {each.path}: {each.message}" for p in release.policies() for each in suspicions(p, catalog)]
 
 
 class Sealed(App):

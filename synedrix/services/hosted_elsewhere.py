@@ -37,7 +37,8 @@ async def advance(rt: Runtime, who: Principal, request: StepRequest, wait: float
     # A step that policy demands must be in the goal of the call that needs it, and the gate adds it there.
     intent = {"recipe": request.recipe, "version": request.version, "input": request.input}
     whole = plan_goal(intent, submission, replace(config.rules, policies=PolicySet()))
-    run, nodes = fingerprint([who.name, request.recipe, request.run_id]), whole.compiled.structure.nodes
+    given, nodes = fingerprint([who.business_instance_id, whole.compiled.input]), whole.compiled.structure.nodes
+    run = fingerprint([request.recipe, given if whole.idempotency == "input_hash" else [who.name, request.run_id]])
     assert whole.planning
     if "execution_pattern" not in whole.planning.evidence or any(node.task.for_each for node in nodes.values()):
         raise Refused([Problem("invalid_request", "this is no workflow contract, or it has a for_each", "recipe")])
@@ -48,7 +49,7 @@ async def advance(rt: Runtime, who: Principal, request: StepRequest, wait: float
 
     async def goal_for(name: str, input: Json) -> str:
         key = fingerprint([run, name])
-        new = NewGoal(f"step:{key}", fingerprint([who.business_instance_id, request.input]))
+        new = NewGoal(f"step:{key}", given)
         if found := await submit.earlier(rt, who.tenant, new):
             return found.goal_id
         planned = _one_step(whole, name, input)

@@ -42,6 +42,8 @@ async def begin(request: Json, control: StoreControl, lease: Lease, work: Work) 
         config, now = await submit.config_now(rt, lease.tenant_id)
         rules = replace(config.rules, catalog=config.rules.catalog.pinned(releases))
         planned = await make_plan(request | {"priority": above.priority}, submission, rules)
+        if planned.idempotency == "input_hash":
+            raise Refused("a workflow with input_hash cannot be a sub-goal: another task could repeat its effects")
         state = submit.new_goal(planned, submission, config, now)
         state.goal.correlation_id, state.head.authors = above.correlation_id, work.authors
         state.goal.parent = Parent(

@@ -59,7 +59,9 @@ async def submit(
     state = new_goal(planned, submission, config, now)
     if caller:
         state.head.caller, state.goal.correlation_id = caller, caller.correlation_id
-    return await accept(rt, state, planned, config, new if idempotency_key else _keyed(planned, request), began_ns)
+    if not idempotency_key or planned.idempotency == "input_hash":
+        new = _keyed(planned, request)
+    return await accept(rt, state, planned, config, new, began_ns)
 
 
 def _keyed(planned: Planned, request: Json) -> NewGoal:

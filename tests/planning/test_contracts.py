@@ -12,6 +12,7 @@ from synedrix.domain.limits import Limits
 from synedrix.manifests.schemas import schemas
 from synedrix.sources import read_file
 from tests.planning.support import EXAMPLES, STARTER, edit, load, refusal
+from tests.plans.support import task
 
 ANSWERS = {
     "sequential": {"text": "Send your password!"},
@@ -177,3 +178,31 @@ def test_the_published_schemas_accept_the_examples_and_refuse_a_misspelling():
 
     assert not manifest.is_valid({"manifest_version": 1, "kind": "app", "name": "a", "version": 1, "tennant": "b"})
     assert not plan.is_valid({"tasks": [{"task_id": "a"}]})
+
+
+async def test_a_rule_about_a_participant_binds_the_contract_that_langgraph_hosts(acme, projects):
+    await acme.serve(load(projects.copy(EXAMPLES / "patterns", acme)))
+    rules = [
+        {"rule_id": "w", "capability": "text.write", "decision": "block"},
+        {"rule_id": "j", "capability": "text.judge", "decision": "require_approval"},
+    ]
+    await acme.admin.apply_policy({"policy_id": "p", "rules": rules})
+
+    goals = [await acme.alice.run({"recipe": name, "input": {"text": "hi"}}) for name in ("iterative", "consensus")]
+
+    assert [(goal.status, len(goal.approvals)) for goal in goals] == [
+        ("blocked", 0),
+        ("suspended", 1),
+    ]
+
+
+async def test_input_hash_holds_under_any_key_and_is_refused_where_it_could_not(acme, projects):
+    (folder := projects.copy(STARTER, acme)).joinpath("manifests/paying.yaml").write_text(PAYING)
+    await acme.serve(load(folder))
+    asked = {"recipe": "paying", "version": 1, "input": {"order_id": 1}}
+
+    goals = [await acme.alice.submit(asked, idempotency_key=key) for key in (None, "a", "b")]
+    parent = await acme.alice.run({"tasks": [task("a", "paying", input_payload=asked["input"])]})
+
+    assert len({goal.goal_id for goal in goals}) == 1
+    assert "cannot be a sub-goal" in parent.task("a").reason.message

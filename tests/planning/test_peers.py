@@ -120,5 +120,6 @@ async def test_a_step_for_another_host_waits_for_a_person_and_a_rejection_is_fin
 
     await acme.bob.reject((await acme.bob.approvals())[0].approval_id)
 
-    outcome = (await http.post("/v1/steps", json=run)).json()["outcome"]
+    # The contract has input_hash, so a retry under another id is the same run.
+    outcome = (await http.post("/v1/steps", json=run | {"run_id": "2"})).json()["outcome"]
     assert (outcome["status"], outcome["errors"][0]["code"]) == ("blocked", "approval_rejected")

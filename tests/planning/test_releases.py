@@ -9,7 +9,7 @@ from synedrix.domain.documents import read_document
 from synedrix.domain.limits import Limits
 from synedrix.domain.releases import read_release
 from synedrix.domain.values import decode
-from synedrix.manifests.sealing import make_release
+from synedrix.manifests.sealing import doubts_about, make_release
 from tests.planning.support import EXAMPLES, KEY, STARTER, edit, load, refusal, sealed
 from tests.plans.support import task
 from tests.tenants import eventually
@@ -49,6 +49,23 @@ def test_a_release_has_the_closure_of_its_canonical_manifests_with_governance_pu
     edit(folder / "manifests/tools.yaml", "canonical", "draft")
     with pytest.raises(Refused, match="lookup@1 is a draft, and refund@1 needs it"):
         make_release(folder, KEY)
+
+
+def test_no_policy_is_lost_to_a_draft_or_a_typo_and_linked_code_is_sealed(projects, tmp_path):
+    policy = "{manifest_version: 1, kind: policy, policy_id: extra, version: 1, status: draft, rules: [RULE]}"
+    rule = "{rule_id: r, capability: payment.refund, decision: block}"
+    (file := (folder := projects.copy(STARTER)) / "manifests/extra.yaml").write_text(policy.replace("RULE", rule))
+    (common := tmp_path / "common").mkdir()
+    (common / "more.py").write_text("")
+    (folder / "lib").symlink_to(common)
+    with pytest.raises(Refused, match="extra@1 is a draft"):
+        make_release(folder, KEY)
+
+    edit(file, "draft", "canonical")
+    release = make_release(folder, KEY)
+
+    assert "lib/more.py" in release["body"]["sources"]
+    assert ['Did you mean "payments.refund"' in doubt for doubt in doubts_about(release)] == [True]
 
 
 def test_no_single_byte_of_a_release_can_be_changed(projects):

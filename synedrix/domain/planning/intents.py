@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from synedrix.domain.compiler import Compiled, Submission, compile_plan
 from synedrix.domain.errors import Problem, Refused
-from synedrix.domain.forms import Form, Name, Note, Slug
+from synedrix.domain.forms import Form, Name, Note, Slug, Version
 from synedrix.domain.messages import Preview
 from synedrix.domain.recipes import IdempotencyStrategy
 from synedrix.domain.records import Goal, Planning
@@ -27,7 +27,7 @@ class Intent(Form):
     purpose: Note = ""
     input: dict[str, Any] = {}
     recipe: Name | None = None
-    version: Name | None = None
+    version: Version | None = None
     capability: Name | None = None
     using: list[Name] = Field([], max_length=100)
     priority: Priority | None = None

@@ -1,9 +1,9 @@
 """What policy and the plan demand before one exact call may be made."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from synedrix.domain.catalog import bound_key
+from synedrix.domain.catalog import Executor, bound_key
 from synedrix.domain.conditions import Unknown, describe, evaluate
 from synedrix.domain.demands import judge_demand
 from synedrix.domain.plan import ApprovalRule
@@ -69,13 +69,33 @@ def is_governed(state: GoalState, rules: Rules, task: TaskDefinition) -> bool:
     return bool(rules.policies.policies) and any(rules.policies.applicable(describe_call(state.goal, task, None)))
 
 
+def _parts(rules: Rules, task: TaskDefinition, declared: Executor | None) -> Iterator[dict[str, Json]]:
+    """A host's task as each participant's, and its tool call as that of each participant which has the tool."""
+    hosts = (
+        (e for e in rules.catalog.executors.values() if e.id == task.calling_agent)
+        if task.calling_agent
+        else [declared]
+    )
+    for each in (p for host in hosts if host and host.agent for p in host.agent.participants):
+        if not task.calling_agent:
+            executor = {"type": "agent", "id": each.agent_id, "version": each.version}
+            yield {"capability": each.capability, "executor": executor}
+        elif task.required_capability in each.tools:
+            yield {"agent_id": each.agent_id}
+
+
 def judge(state: GoalState, rules: Rules, task: TaskDefinition, input: Json, hooks: Sequence[Match] = ()) -> Ruling:
     """Neither replanning another's goal nor raising a side-effect class gets a call out from under a rule."""
     call, declared = describe_call(state.goal, task, input), rules.catalog.executors.get(bound_key(task))
     classes = [task.side_effect_class]
     if declared and SIDE_EFFECT_RANK[declared.side_effect_class] < SIDE_EFFECT_RANK[task.side_effect_class]:
         classes.append(declared.side_effect_class)
-    views = [call | {"submitter": name, "side_effect_class": each} for name in state.head.authors for each in classes]
+    views = [
+        call | part | {"submitter": name, "side_effect_class": each}
+        for part in ({}, *_parts(rules, task, declared))
+        for name in state.head.authors
+        for each in classes
+    ]
     ruling = rules.policies.judge(views[0], hooks, views[1:])
     if call_digest(task, input) in state.head.blocked_calls and ruling.decision != "block":
         final = Match("platform", "built-in", 0, "final-block", "block", "this call was blocked earlier in the goal")
