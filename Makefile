@@ -10,7 +10,7 @@ demo: .venv/.runtime
 	$(BIN)/synedrix demo $(ARGS)
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 10 $(ARGS)
 
 # Apart from `test`, because it needs `chromium` on the PATH, or `playwright install chromium`.
 test-console: .venv/.dev

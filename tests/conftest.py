@@ -29,6 +29,16 @@ for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files first, and the quick ones with no server last, so that both processes end together."""
+    first, last = ("engine/test_manuals.py", "test_chaos.py", "test_walkthroughs.py", "local/"), ("plans/", "rules/")
+    items.sort(
+        key=lambda item: (
+            sum(part in item.location[0] for part in last) - sum(part in item.location[0] for part in first)
+        )
+    )
+
+
 @pytest.fixture(scope="session")
 def webhook_socket():
     """The one address on the stack's allow-list."""

@@ -35,8 +35,11 @@ CALL platform.protect('runtime.memory_words', erasable => true);
 -- The processes' login can only read. It may become the curator for a moment, and inherits nothing from it.
 DO $$ BEGIN
     IF to_regrole('synedrix_curator') IS NULL THEN CREATE ROLE synedrix_curator NOLOGIN; END IF;
+    -- Roles belong to the server, so another database's owner may have done this already.
+    IF NOT pg_has_role('synedrix_runtime', 'synedrix_curator', 'SET') THEN
+        GRANT synedrix_curator TO synedrix_runtime WITH INHERIT FALSE, SET TRUE;
+    END IF;
 END $$;
-GRANT synedrix_curator TO synedrix_runtime WITH INHERIT FALSE, SET TRUE;
 REVOKE INSERT, UPDATE, DELETE ON runtime.memories, runtime.memory_words FROM synedrix_runtime;
 GRANT USAGE ON SCHEMA runtime TO synedrix_curator;
 GRANT SELECT, INSERT, UPDATE (tier, shelf, content, erased_at) ON runtime.memories TO synedrix_curator;
