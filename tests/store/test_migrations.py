@@ -1,6 +1,7 @@
 """Migrating, and the logins that processes refuse. Each test has an empty database in the stack's cluster."""
 
 import asyncio
+import re
 import secrets
 from urllib.parse import quote, urlsplit
 
@@ -121,9 +122,11 @@ async def test_a_database_that_is_empty_or_behind_is_refused_with_the_cure(scrat
 
 async def test_an_owner_that_is_no_superuser_can_migrate_as_on_supabase(scratch, monkeypatch):
     def renamed(texts):
-        return {name: text.replace("synedrix_runtime", f"{scratch.name}_other") for name, text in texts.items()}
+        return {
+            name: re.sub(r"synedrix(_runtime|_curator)", rf"{scratch.name}\1", text) for name, text in texts.items()
+        }
 
-    # Roles span the cluster. Under a new name the owner has to create this one too, as it would on its own cluster.
+    # Roles span the cluster. Under new names the owner has to create these too, as it would on its own cluster.
     monkeypatch.setattr(queries, "migrations", lambda: renamed(SHIPPED))
     monkeypatch.setattr(migrate, "_SQL", renamed(queries.load("setup")))
     owner = await scratch.owner("CREATEROLE BYPASSRLS")
