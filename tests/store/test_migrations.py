@@ -49,7 +49,7 @@ async def scratch(stack, settings, superuser):
     await superuser.execute(f"CREATE DATABASE {scratch.name}")
     yield scratch
     await superuser.execute(f"DROP DATABASE {scratch.name} (FORCE)")
-    for role in ("app", "other", "owner"):
+    for role in ("app", "curator", "runtime", "owner"):
         await superuser.execute(f"DROP ROLE IF EXISTS {scratch.name}_{role}")
 
 
