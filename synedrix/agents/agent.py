@@ -1,6 +1,7 @@
 """An agent as an executor: build its graph, run that from its last checkpoint, and say how it ended."""
 
 import copy
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import reduce
@@ -12,10 +13,11 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphInterrupt, GraphRecursionError
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
+from langgraph.pregel import Pregel
 
 from synedrix.agents import own_graphs, tools, topologies
 from synedrix.agents.checkpoints import PostgresCheckpoints
-from synedrix.agents.models import Model, address_of, keys_of, shun_langsmith
+from synedrix.agents.models import Model, address_of, keys_of, may_pass, pause_for_retry, shun_langsmith
 from synedrix.agents.patterns import Consensus, Role, cast_of, takes
 from synedrix.agents.run import Run
 from synedrix.agents.sources import Source, check_reach
@@ -88,7 +90,7 @@ class Agent:
         graph: StateGraph[Any, Any, Any, Any] | CompiledStateGraph[Any, Any, Any, Any]
         if self._own_graph:
             graph = own_graphs.build(self._own_graph, stage.models[id(self._lead)], list(stage.tools.values()), saver)
-            start, steps = own_graphs.first_state(graph, input, stage.lineage()), 2 * run.agent.max_iterations + 1
+            start, steps = own_graphs.first_state(graph, input, stage.lineage()), _most_steps(graph, run.agent)
         else:
             # These count their own turns in their state.
             graph = topologies.build(stage, self._lead, self._shape).compile(saver)
@@ -114,6 +116,33 @@ async def _checked(run: Run, model: Model) -> BaseChatModel:
     return made.model_copy(update={"metadata": {**(made.metadata or {}), CHECKED: True}})
 
 
+def _most_steps(graph: Pregel[Any, Any, Any, Any], agent: AgentDeclaration) -> int:
+    """A turn is a model's step and its tools' step. `create_agent` makes a further step of each middleware's hook."""
+
+    def needed(part: object) -> int:
+        hooks = Counter(name.rpartition(".")[2] for name in getattr(part, "nodes", ()) if "." in name)
+        turn = 2 + hooks["before_model"] + hooks["after_model"]
+        return turn * agent.max_iterations + hooks["before_agent"] + hooks["after_agent"] + 1
+
+    # Subgraphs inherit the limit.
+    return max(map(needed, (graph, *dict(graph.get_subgraphs(recurse=True)).values())))
+
+
+async def _outlast_outages(
+    run: Run, graph: CompiledStateGraph[Any, Any, Any, Any], start: Any, config: RunnableConfig, watch: Watch
+) -> Any:
+    """We cannot repeat a model call inside a node that we did not write, so that node runs again."""
+    while True:
+        try:
+            return await graph.ainvoke(start, config, durability="sync")
+        except Exception as crash:
+            tries = watch.tries_ending_in(crash)
+            if run.failure or not (tries and await pause_for_retry(crash, tries, run.settings.model_retry_seconds)):
+                raise
+        start = None
+        run.restart()
+
+
 async def _drive(run: Run, graph: CompiledStateGraph[Any, Any, Any, Any], start: Any, steps: int, watch: Watch) -> Any:
     """The graph's final state. Raises if it waits or fails instead."""
     thread: RunnableConfig = {"configurable": {"thread_id": run.invocation.thread_id}}
@@ -122,7 +151,7 @@ async def _drive(run: Run, graph: CompiledStateGraph[Any, Any, Any, Any], start:
     config: RunnableConfig = {**thread, "recursion_limit": steps}
     ended, crash, watching = None, None, WATCHING.set(watch)
     try:
-        ended = await graph.ainvoke(None if begun else start, config, durability="sync")
+        ended = await _outlast_outages(run, graph, None if begun else start, config, watch)
     except Exception as raised:
         crash = raised
     finally:
@@ -130,16 +159,19 @@ async def _drive(run: Run, graph: CompiledStateGraph[Any, Any, Any, Any], start:
     await run.close()
     if isinstance(crash, LeaseLost):
         raise Revoked
-    if run.failure:
-        raise run.failure
+    if failure := run.failure or watch.unusable_reply():
+        raise failure
     if isinstance(crash, GraphRecursionError):
         raise TaskError("MAX_ITERATIONS_EXCEEDED", f"the graph had not ended after {steps} steps")
     if isinstance(crash, AttributeError) and crash.name == "_put_checkpoint_fut":
         # How LangGraph fails on a subgraph with no checkpoints, under a parent that waits for each of its own.
         raise TaskError("AGENT_GRAPH_INVALID", "a subgraph must not be compiled with checkpointer=False")
     said = reduce(lambda text, key: text.replace(key, "[key]"), run.model_keys, str(crash))
-    if isinstance(crash, ModelError) or said != str(crash):
-        raise TaskError(type(crash).__name__, said, getattr(crash, "is_retryable", True))
+    # LangChain does not make Ollama's errors its own.
+    if crash and (isinstance(crash, ModelError) or type(crash).__module__.startswith("ollama.")):
+        raise TaskError(type(crash).__name__, said, may_pass(crash))
+    if said != str(crash):
+        raise TaskError(type(crash).__name__, said, True)
     if crash and not isinstance(crash, GraphInterrupt):
         raise crash
     unfinished = any(

@@ -4,27 +4,24 @@ The model's proposals are checkpointed before any is acted on, and each then has
 never asks the model again, and one call's approval holds up no other.
 """
 
-import asyncio
 from collections.abc import Sequence
-from itertools import count
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import msgspec
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.messages.tool import invalid_tool_call
-from langchain_core.runnables import Runnable
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Send
 
-from synedrix.agents.models import may_pass
+from synedrix.agents.models import with_retries
 from synedrix.agents.patterns import Role
+from synedrix.agents.repeats import REPEAT, is_repeat, without_copies
 from synedrix.agents.stage import Graph, Stage, State, exhausted, failure, is_text, read_answer
 from synedrix.agents.tools import place, text_of
 from synedrix.domain.errors import escape_text
 from synedrix.domain.values import to_text
 from synedrix.executors.signatures import Signature
 
-_MOST_MODEL_TRIES = 3
 _MOST_REPAIRS = 2
 _TEXT = Signature.between(None, str)
 
@@ -33,6 +30,7 @@ class _Call(TypedDict):
     id: str
     name: str
     args: dict[str, Any] | None
+    repeat: NotRequired[bool]
 
 
 def _delegation(worker: Role) -> dict[str, Any]:
@@ -76,24 +74,14 @@ def _fits(value: object) -> bool:
     return True
 
 
-async def _ask(stage: Stage, model: Runnable[Any, AIMessage], messages: list[BaseMessage]) -> AIMessage:
-    for tries in count(1):
-        try:
-            return _keepable(await model.ainvoke(messages))
-        except Exception as error:
-            if tries >= _MOST_MODEL_TRIES or not may_pass(error):
-                raise
-        await asyncio.sleep(stage.run.settings.model_retry_seconds * 4 ** (tries - 1))
-    raise AssertionError
-
-
 def _calls_in(message: AnyMessage) -> list[_Call]:
     if not isinstance(message, AIMessage):
         return []
     readable = [_Call(id=c["id"] or "", name=c["name"], args=c["args"]) for c in message.tool_calls]
     calls = readable + [_Call(id=c["id"] or "", name=c["name"] or "", args=None) for c in message.invalid_tool_calls]
-    # Some servers repeat a call, id and all.
-    return [call for index, call in enumerate(calls) if not call["id"] or call not in calls[:index]]
+    calls = without_copies(calls)
+    # A repeat keeps its node run, because the places of the calls after it depend on their order.
+    return [{**call, "repeat": is_repeat(calls, index)} for index, call in enumerate(calls)]
 
 
 def tool_loop(stage: Stage, role: Role, shape: Signature, workers: Sequence[Role] = ()) -> Graph:
@@ -106,7 +94,8 @@ def tool_loop(stage: Stage, role: Role, shape: Signature, workers: Sequence[Role
     async def think(state: State) -> State:
         if (rounds := state.get("rounds", 0)) >= run.agent.max_iterations:
             return exhausted(f'"{role.name}" had no answer after {rounds} turns')
-        reply = await _ask(stage, model, [*_opening(stage, role, shape, state.get("brief", "")), *state["messages"]])
+        messages = [*_opening(stage, role, shape, state.get("brief", "")), *state["messages"]]
+        reply = _keepable(await with_retries(lambda: model.ainvoke(messages), run.settings.model_retry_seconds))
         if _calls_in(reply):
             if rounds + 1 >= run.agent.max_iterations:
                 # No turn is left in which to use the results, so the calls are not made.
@@ -126,9 +115,16 @@ def tool_loop(stage: Stage, role: Role, shape: Signature, workers: Sequence[Role
             return END
         return [Send("act", call) for call in _calls_in(state["messages"][-1])] or "think"
 
+    def has_effect(name: str) -> bool:
+        if name in colleagues:
+            return stage.may_act(colleagues[name])
+        return name in tools and run.has_effect(f"tool:{name}")
+
     async def act(state: _Call) -> State:
         name, arguments, outcomes = state["name"], state["args"], []
-        if name in colleagues:
+        if state.get("repeat") and has_effect(name):
+            ok, text = True, REPEAT
+        elif name in colleagues:
             brief = f"Your part: {(arguments or {}).get('task', '')}"
             played = await stage.play(colleagues[name], forms[name], brief, isolated=True)
             ok, text, outcomes = not played["error"], played["result"] or to_text(played["error"]), played["outcomes"]

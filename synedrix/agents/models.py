@@ -2,10 +2,12 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Awaitable, Callable, Mapping
+from itertools import count
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
+import httpx
 import langsmith
 from langchain_core.exceptions import ModelError
 from langchain_core.language_models import BaseChatModel
@@ -19,6 +21,12 @@ _EXTRAS = {"openai": "openai", "azure_openai": "openai", "anthropic": "anthropic
 # The first would send model calls through LangSmith. With the others set and tracing off, LangChain refuses to run.
 _LANGSMITH_SWITCHES = ("LANGSMITH_GATEWAY", "LANGCHAIN_TRACING", "LANGCHAIN_HANDLER")
 _gateways = {"smith.langchain.com"}
+_MOST_TRIES = 3
+_MOST_PAUSE_SECONDS = 60
+# Ollama's client gives -1 to a fault in the middle of a reply.
+_PASSING_STATUSES = (-1, 408, 409, 429, 500, 502, 503, 504, 529)
+
+T = TypeVar("T")
 
 
 def shun_langsmith() -> None:
@@ -43,6 +51,9 @@ class Model:
                 raise ValueError('model must be a LangChain chat model, or a name such as "openai:gpt-5"')
             provider = given.partition(":")[0]
             extra = _EXTRAS.get(provider)
+            if extra == "openai":
+                # Its library would repeat any 429, a spent quota included. `pause_for_retry` tells them apart.
+                self._options.setdefault("max_retries", 0)
             require(extra or "openai", "langchain", *([f"langchain_{extra}"] if extra else []))
             if hint := not extra and did_you_mean(provider, _EXTRAS):
                 raise ValueError(f'there is no model provider "{provider}".{hint}')
@@ -78,11 +89,42 @@ def keys_of(model: BaseChatModel) -> set[str]:
     return {key for key in given if len(key) >= 8}
 
 
+def is_out_of_quota(error: BaseException) -> bool:
+    """OpenAI says so with the status of a rate limit."""
+    said = (getattr(error, "code", None), getattr(error, "type", None))
+    return "insufficient_quota" in said or "billing_not_active" in said
+
+
 def may_pass(error: BaseException) -> bool:
     """Whether the same request could succeed later. Ollama's errors are not classified by LangChain."""
+    if is_out_of_quota(error):
+        return False
     if isinstance(error, ModelError):
         return error.is_retryable
     # LangChain raises the second for a reply that it cannot make a message of.
     if isinstance(error, ConnectionError | ValidationError):
         return True
-    return getattr(error, "status_code", None) in (408, 429, 500, 502, 503, 504)
+    # Ollama's client lets these through when it streams, which is how LangChain uses it.
+    if isinstance(error, httpx.NetworkError | httpx.TimeoutException | httpx.RemoteProtocolError):
+        return True
+    return getattr(error, "status_code", None) in _PASSING_STATUSES
+
+
+async def pause_for_retry(error: BaseException, tries: int, first_seconds: float) -> bool:
+    """False, at once, if a request that has failed `tries` times should not be made again."""
+    if tries >= _MOST_TRIES or not may_pass(error):
+        return False
+    asked = getattr(getattr(error, "response", None), "headers", {}).get("retry-after", "")
+    least = min(float(asked), _MOST_PAUSE_SECONDS) if asked.isdecimal() else 0
+    await asyncio.sleep(max(least, first_seconds * 4 ** (tries - 1)))
+    return True
+
+
+async def with_retries(ask: Callable[[], Awaitable[T]], first_seconds: float) -> T:
+    for tries in count(1):
+        try:
+            return await ask()
+        except Exception as error:
+            if not await pause_for_retry(error, tries, first_seconds):
+                raise
+    raise AssertionError

@@ -17,10 +17,15 @@ class PlannerDown(Unreachable):
     pass
 
 
+def _failed(message: str) -> Refused:
+    return Refused([Problem("planning_failed", message, "purpose")])
+
+
 def planner_of(settings: Settings) -> Planner | None:
     if not settings.planner_model:
         return None
-    from synedrix.agents.models import Model, address_of, shun_langsmith
+    from synedrix.agents.models import Model, address_of, is_out_of_quota, shun_langsmith, with_retries
+    from synedrix.agents.replies import fault_of
 
     shun_langsmith()
     try:
@@ -35,12 +40,18 @@ def planner_of(settings: Settings) -> Planner | None:
             if settings.deployment_mode == "air-gapped" and not is_local:
                 raise PlannerDown("this server is air-gapped, and its planning model is not in SYNEDRIX_LOCAL_HOSTS")
             async with asyncio.timeout(_ANSWER_SECONDS):
-                return str((await made.ainvoke(messages)).text)
+                reply = await with_retries(lambda: made.ainvoke(messages), settings.model_retry_seconds)
         except PlannerDown:
             raise
         except Exception as error:
             log_fault("the planning model", error)
+            if is_out_of_quota(error):
+                # Not `PlannerDown`, which a client tries again.
+                raise _failed("the planning model's account has no quota left") from None
             # Only the type, as the text may quote the operator's key or address.
             raise PlannerDown(f"the planning model gave no answer ({type(error).__name__})") from None
+        if fault := fault_of(reply):
+            raise _failed(fault.message)
+        return str(reply.text)
 
     return Planner(settings.planner_model, ask)

@@ -37,6 +37,11 @@ class Answer:
     content: Json
 
 
+def _position(place: str, tool_id: str, input: Json) -> str:
+    """Stored with each call, so a goal in flight depends on how this is made."""
+    return fingerprint([place, tool_id.encode(errors="replace"), input])[:24]
+
+
 class Run:
     def __init__(self, ctx: Context, agent: AgentDeclaration, trace: Trace) -> None:
         assert ctx._seat and ctx._seat.work.invocation and isinstance(ctx._seat.control, StoreControl)
@@ -78,17 +83,31 @@ class Run:
         if self._closed or self.failure or not await persist(lambda: self.bridge.allow_model_call(self.agent)):
             self.interrupt()
 
+    def has_effect(self, tool_id: str) -> bool:
+        return self.agent.ceiling[tool_id].side_effect_class != "none"
+
+    def restart(self) -> None:
+        """Nodes are about to run again, and must get the answers that they would get on another worker."""
+        self._reads.clear()
+
+    def _input(self, arguments: Json) -> tuple[Json, str | None]:
+        try:
+            return storable(arguments, "input", self.settings.max_value_bytes, self.settings.max_value_depth), None
+        except Unstorable as flaw:
+            return {}, str(flaw)
+
+    async def has_proposed(self, place: str, tool_id: str, arguments: Json) -> bool:
+        """Whether this call with a side effect has come to the gate before."""
+        return await persist(partial(self.bridge.knows, _position(place, tool_id, self._input(arguments)[0])))
+
     async def call_tool(
         self, place: str, tool_id: str, arguments: Json, *, bound: bool = True, fault: str | None = None
     ) -> Answer:
         """`place` names the node's run, and is the same when LangGraph runs that again."""
-        try:
-            input = storable(arguments, "input", self.settings.max_value_bytes, self.settings.max_value_depth)
-        except Unstorable as flaw:
-            input, fault = {}, str(flaw)
+        input, flaw = self._input(arguments)
         tool = self.tools.get(tool_id) if bound else None
-        position = fingerprint([place, tool_id.encode(errors="replace"), input])[:24]
-        if tool and self.agent.ceiling[tool_id].side_effect_class == "none":
+        position = _position(place, tool_id, input)
+        if tool and not self.has_effect(tool_id):
             # The same effect twice in one node is one call, but a node may well read twice.
             self._reads[position] += 1
             position += f"-{self._reads[position]}"
@@ -100,7 +119,7 @@ class Run:
         if position not in self._calls:
             hooked = bool(tool and tool.hooks)
             proposal = Proposal(
-                position=position, tool_id=tool_id, input=input, bound=bound, fault=fault, hooked=hooked
+                position=position, tool_id=tool_id, input=input, bound=bound, fault=flaw or fault, hooked=hooked
             )
             # In a context of its own, or a tool that uses LangChain would be taken for a part of the graph.
             self._calls[position] = contextvars.Context().run(

@@ -9,6 +9,7 @@ from langgraph.config import get_config
 from pydantic import Field
 
 from synedrix.agents.checkpoints import PostgresCheckpoints
+from synedrix.agents.repeats import REPEAT, is_repeat_in_state
 from synedrix.agents.run import Answer, Run
 from synedrix.agents.sources import Source, check_reach
 from synedrix.agents.watch import CHECKED
@@ -44,17 +45,27 @@ class GovernedTool(BaseTool):
             self.within.interrupt(TaskError("AGENT_GRAPH_INVALID", message))
         return place()
 
-    async def _call(self, where: str, arguments: Mapping[str, Any]) -> str:
-        answer = await self.within.call_tool(where, f"tool:{self.name}", arguments)
+    def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> tuple[tuple[str, ...], dict[str, Any]]:
+        """The call's id goes by position, where no argument's name can meet it."""
+        return (tool_call_id or "",), super()._to_args_and_kwargs(tool_input, tool_call_id)[1]
+
+    async def _call(self, where: str, call_id: str, arguments: Mapping[str, Any]) -> str:
+        run, tool_id = self.within, f"tool:{self.name}"
+        if call_id and run.has_effect(tool_id) and is_repeat_in_state(call_id, self.name):
+            # 0.1.0 put a repeat with a node run of its own to the gate, where it may be approved or begun by now.
+            alone = get_config()["metadata"]["langgraph_path"][0] == "__pregel_push"
+            if not (alone and await run.has_proposed(where, tool_id, arguments)):
+                return REPEAT
+        answer = await run.call_tool(where, tool_id, arguments)
         if not answer.ok:
             raise ToolException(text_of(answer))
         return text_of(answer)
 
-    def _run(self, /, **arguments: Any) -> str:
-        return self.within.from_thread(self._call(self._place(), arguments))
+    def _run(self, call_id: str, /, **arguments: Any) -> str:
+        return self.within.from_thread(self._call(self._place(), call_id, arguments))
 
-    async def _arun(self, /, **arguments: Any) -> str:
-        return await self._call(self._place(), arguments)
+    async def _arun(self, call_id: str, /, **arguments: Any) -> str:
+        return await self._call(self._place(), call_id, arguments)
 
 
 async def bind(run: Run, sources: Mapping[str, Source]) -> list[GovernedTool]:

@@ -1,5 +1,6 @@
 """Watching a graph through LangChain's callbacks, so that budgets and the tool set bind one that we did not write."""
 
+from collections import defaultdict
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,8 @@ from langchain_core.messages.utils import count_tokens_approximately
 from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
+from synedrix.agents.repeats import without_copies
+from synedrix.agents.replies import fault_of
 from synedrix.agents.run import Run
 from synedrix.agents.sources import is_air_gapped
 from synedrix.agents.traces import Span
@@ -44,6 +47,17 @@ class Watch(BaseCallbackHandler):
     def __init__(self, run: Run, own_graph: bool) -> None:
         self._run, self._own_graph = run, own_graph
         self._asked: dict[UUID, _Asked] = {}
+        # Both are by place, and only for a graph that we did not write.
+        self._errors: dict[str, list[BaseException]] = defaultdict(list)
+        self._unusable: dict[str, TaskError] = {}
+
+    def tries_ending_in(self, error: BaseException) -> int:
+        """How often a model has failed in the node run where it raised this. Zero if no model raised it."""
+        return next((len(errors) for errors in list(self._errors.values()) if error in errors), 0)
+
+    def unusable_reply(self) -> TaskError | None:
+        """A node may catch the fault of a reply and ask again, but may not go on without a whole one."""
+        return next(iter(list(self._unusable.values())), None)
 
     def on_chat_model_start(
         self, serialized: dict[str, Any], messages: list[list[BaseMessage]], *, run_id: UUID, **more: Any
@@ -68,6 +82,8 @@ class Watch(BaseCallbackHandler):
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **more: Any) -> None:
         if asked := self._asked.pop(run_id, None):
             asked.span.end(None, type(error).__name__)
+            if self._own_graph and isinstance(error, Exception):
+                self._errors[asked.place].append(error)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **more: Any) -> None:
         run, asked, first = self._run, self._asked.pop(run_id), response.generations[0][0]
@@ -78,15 +94,27 @@ class Watch(BaseCallbackHandler):
             input_tokens=max(told.get("input_tokens") or count_tokens_approximately(asked.messages), 0),
             output_tokens=max(told.get("output_tokens") or count_tokens_approximately([reply]), 0),
         )
-        asked.span.end(_shown(reply), None, usage)
+        fault = fault_of(reply, first.generation_info)
+        asked.span.end(_shown(reply), fault.code if fault else None, usage)
         run.from_thread(persist(partial(run.bridge.count_tokens, asked.model, usage)))
+        if fault:
+            if self._own_graph:
+                self._unusable[asked.place] = fault
+            raise fault
+        self._unusable.pop(asked.place, None)
+        if not (self._own_graph and isinstance(reply, AIMessage)):
+            return
+        reply.tool_calls = without_copies(reply.tool_calls)
         # A graph's own tool node would only say that it knows no such tool, and leave no record.
-        for call in getattr(reply, "tool_calls", ()) if self._own_graph else ():
+        for call in reply.tool_calls:
             if call["name"] not in asked.offered and f"tool:{call['name']}" not in run.tools:
                 run.from_thread(run.call_tool(asked.place, f"tool:{call['name']}", {}, bound=False))
 
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, **more: Any) -> None:
         run, metadata, name = self._run, more.get("metadata") or {}, serialized.get("name")
+        if fault := self.unusable_reply():
+            # A node that streams has seen the reply before its end.
+            run.interrupt(fault)
         if not metadata.get(CHECKED):
             run.from_thread(run.call_tool(metadata.get("langgraph_checkpoint_ns", ""), f"tool:{name}", {}, bound=False))
             message = f'the graph calls "{name}", which is not one of the tools that it was given'

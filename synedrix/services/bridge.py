@@ -41,6 +41,9 @@ class Bridge:
         )
         return verdict or Verdict("stop")
 
+    async def knows(self, position: str) -> bool:
+        return bool(await self._as_holder(lambda _, task: task.conversation and position in task.conversation.calls))
+
     async def record(self, proposal: Proposal, hop: int, tool: str, report: Report) -> None:
         def operation(step: Step, task: TaskState) -> bool:
             if tool_calls.record(step, task, proposal.position, hop, report):
