@@ -1,10 +1,11 @@
 """The public `App`: functions and tools, and with them agents and the outside tools that those use."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from synedrix.agents.extras import require
-from synedrix.agents.patterns import Pattern, Role, cast_of
+from synedrix.agents.patterns import Pattern, Role, cast_of, unused_options
 from synedrix.agents.permissions import Permission, Tool, Toolbox
 from synedrix.agents.sources import Endpoint, Source
 from synedrix.domain.agents import (
@@ -133,6 +134,8 @@ class App(plain.App):
             rate=rate,
         )
         self._declare("agent", options, agent.run, signature)
+        for unused in unused_options(lead, bool(graph), lead_tools is not None):
+            _warn(capability, unused)
 
     def remote_agent(
         self,
@@ -151,10 +154,12 @@ class App(plain.App):
         execution_scope: Sequence[ExecutionScope] = (),
         callback_ms: int | None = None,
         timeout_ms: int | None = None,
+        remote_tenant: str | None = None,
     ) -> None:
         """An agent behind the HTTP invocation contract. Its tools are beyond this gate, so the whole call is gated."""
         from synedrix.agents.remote import Remote
 
+        _check_remote_tenant(remote_tenant, callback_ms)
         terms = {"side_effect_class": side_effect_class, "approval_tier": "policy"}
         declaration = self._register(
             [checked(ToolPermission, tool_id=name, capability=capability, **terms) for name in _listed(tools)],
@@ -178,7 +183,12 @@ class App(plain.App):
             callback_ms=callback_ms,
             timeout_ms=timeout_ms,
         )
-        self._declare("agent", options, Remote(Endpoint(url, headers or {})).run, Signature.between(input, output))
+        # Another Synedrix answers as the tenant of the key that it is sent, and programs for 0.1.0 do not name that.
+        unchecked = runtime_engine == "langgraph" and not (remote_tenant or callback_ms)
+        remote = Remote(Endpoint(url, headers or {}), remote_tenant, any_tenant=unchecked)
+        self._declare("agent", options, remote.run, Signature.between(input, output))
+        if unchecked:
+            _warn(capability, "the tenant_id of its outcomes is not checked. Name the one to expect as remote_tenant")
 
     def workflow(
         self,
@@ -195,10 +205,12 @@ class App(plain.App):
         timeout_ms: int | None = None,
         concurrency: int | None = None,
         rate: str | None = None,
+        remote_tenant: str | None = None,
     ) -> None:
         """A workflow behind a webhook, such as n8n's. With `callback_ms`, its outcome may come that much later."""
         from synedrix.agents.remote import Remote
 
+        _check_remote_tenant(remote_tenant, callback_ms)
         options = checked(
             ExecutorOptions,
             capability=capability,
@@ -210,7 +222,8 @@ class App(plain.App):
             concurrency=concurrency,
             rate=rate,
         )
-        self._declare("workflow", options, Remote(Endpoint(url, headers or {})).run, Signature.between(input, output))
+        remote = Remote(Endpoint(url, headers or {}), remote_tenant)
+        self._declare("workflow", options, remote.run, Signature.between(input, output))
 
     def _register(
         self,
@@ -281,6 +294,17 @@ class App(plain.App):
         self._sources[capability] = source
 
 
+def _warn(capability: str, message: str) -> None:
+    warnings.warn(f'the agent "{capability}": {message}', stacklevel=3)
+
+
+def _check_remote_tenant(tenant: str | None, callback_ms: int | None) -> None:
+    if tenant is not None and not (isinstance(tenant, str) and tenant):
+        raise ValueError("remote_tenant must be a tenant's id")
+    if tenant and callback_ms:
+        raise ValueError("remote_tenant cannot go with callback_ms: a callback must name the goal's own tenant")
+
+
 def _listed(values: Sequence[Any]) -> list[Any]:
-    """A lone name would otherwise be read as its letters."""
-    return [values] if isinstance(values, str) else list(values or ())
+    """A lone name would otherwise be read as its letters, and a lone LangChain tool as its fields."""
+    return [values] if isinstance(values, str) or hasattr(values, "args_schema") else list(values or ())

@@ -129,3 +129,20 @@ def cast_of(role: Role) -> Iterator[Role]:
         case Consensus(others) | Hierarchical(others):
             for other in others:
                 yield from cast_of(other)
+
+
+def unused_options(lead: Role, own_graph: bool, has_lead_tools: bool) -> Iterator[str]:
+    """What an agent was given to no effect, each with its cure."""
+    if own_graph and lead.instructions:
+        yield (
+            "instructions are not used with a graph of your own. Give them to the model there, "
+            "as in graph=partial(create_agent, system_prompt=…)"
+        )
+    if own_graph and has_lead_tools:
+        yield "lead_tools is not used with a graph of your own, which is given all of tools. Narrow those"
+    for role in cast_of(lead):
+        if role is not lead and role.model_options and not role.model:
+            yield f'the model_options of "{role.name}" are not used, as it names no model. Give it one'
+        if isinstance(role.pattern, Consensus) and role.tools and (has_lead_tools or role is not lead):
+            what = "lead_tools" if role is lead else f'the tools of "{role.name}"'
+            yield f"{what} are not used, as only the voters answer. Give the tools to them"

@@ -52,7 +52,11 @@ class Toolbox:
         if len(found) == 1:
             return found[0]
         if hasattr(tool, "args_schema"):
-            raise ValueError("a LangChain tool would act outside the gate. Declare its function with @app.tool instead")
+            raise ValueError(
+                f'"{getattr(tool, "name", "")}" is a LangChain tool, which would act outside the gate. In place of '
+                '@tool, declare its function with @app.tool("a.capability", side_effect_class=…), or with '
+                '@app.function("a.capability") if it only reads, and list that function'
+            )
         name = getattr(tool, "__name__", tool)
         if found:
             raise ValueError(f'"{name}" could be any of {", ".join(b.executor.capability for b in found)}')

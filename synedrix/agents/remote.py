@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from synedrix.agents.sources import Endpoint, check_reach, is_air_gapped, unreachable
 from synedrix.domain.catalog import Executor
 from synedrix.domain.errors import show_path
-from synedrix.domain.peers import AWAITS_CALLBACK, is_answer_to, report_of
+from synedrix.domain.peers import AWAITS_CALLBACK, mismatch, report_of
 from synedrix.domain.records import Outcome
 from synedrix.domain.values import Json, decode, encode
 from synedrix.executors.answers import Concluded, Partial, TaskError, Wait
@@ -26,8 +26,9 @@ class NoOutcome(Exception):
 
 
 class Remote:
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
+    def __init__(self, endpoint: Endpoint, tenant: str | None, *, any_tenant: bool = False) -> None:
+        """`tenant` is the one that its outcomes name, if that is not the goal's own."""
+        self._endpoint, self._tenant, self._any_tenant = endpoint, tenant, any_tenant
 
     async def run(self, /, **input: Any) -> Any:
         ctx: Context = input.pop(CONTEXT_KEY)
@@ -39,7 +40,7 @@ class Remote:
         check_reach(ctx, what, self._endpoint.url)
         asked_before = int(ctx.wait_token or 0)
         try:
-            status, body = await self._post(request, ctx._seat.runner.settings.max_plan_bytes)
+            status, body = await self._post(request, ctx.tenant_id, ctx._seat.runner.settings.max_plan_bytes)
         except (httpx.ConnectError, httpx.ConnectTimeout) as failure:
             if not asked_before:
                 raise unreachable(what, failure) from None
@@ -61,12 +62,16 @@ class Remote:
             first = fault.errors()[0] if isinstance(fault, ValidationError) else None
             why = f"{show_path(first['loc']) or 'the body'}: {first['msg']}" if first else "it is not JSON"
             raise NoOutcome(f"{what} answered {status}, and not with an Outcome Envelope ({why})") from None
-        if not is_answer_to(outcome, executor.ref, ctx.correlation_id, request["causation_id"]):
-            raise NoOutcome("the outcome has another source or lineage than was asked for")
+        tenant = outcome.tenant_id if self._any_tenant else self._tenant or ctx.tenant_id
+        if wrong := mismatch(outcome, executor.ref, tenant, ctx.correlation_id, request["causation_id"]):
+            cure = ". If it rightly answers as another tenant, declare that as remote_tenant"
+            raise NoOutcome(wrong + (cure if outcome.tenant_id != tenant and not executor.callback_ms else ""))
         return _adopt(outcome, ctx)
 
-    async def _post(self, request: Json, most_bytes: int) -> tuple[int, bytes]:
-        headers, body = {**self._endpoint.headers, "Content-Type": "application/json"}, bytearray()
+    async def _post(self, request: Json, tenant_id: str, most_bytes: int) -> tuple[int, bytes]:
+        # In a header, because a server of the invocation contract refuses a field that it does not know.
+        headers = {**self._endpoint.headers, "Content-Type": "application/json", "Synedrix-Tenant-Id": tenant_id}
+        body = bytearray()
         async with (
             httpx.AsyncClient(timeout=httpx.Timeout(None, connect=10)) as http,
             http.stream("POST", self._endpoint.url, content=encode(request), headers=headers) as response,

@@ -34,9 +34,19 @@ class StepAnswer(BaseModel):
     outcome: Outcome | None = None
 
 
-def is_answer_to(outcome: Outcome, executor: ExecutorRef, correlation_id: str, causation_id: str) -> bool:
-    theirs = (outcome.source.type, outcome.source.id, outcome.correlation_id, outcome.causation_id)
-    return theirs == (executor.type, executor.id, correlation_id, causation_id)
+def mismatch(
+    outcome: Outcome, executor: ExecutorRef, tenant_id: str, correlation_id: str, causation_id: str
+) -> str | None:
+    """Why this is not the answer to what was asked, if it is not."""
+    fields = {
+        "tenant_id": (outcome.tenant_id, tenant_id),
+        "source.type": (outcome.source.type, executor.type),
+        "source.id": (outcome.source.id, executor.id),
+        "correlation_id": (outcome.correlation_id, correlation_id),
+        "causation_id": (outcome.causation_id, causation_id),
+    }
+    wrong = [f'its {name} must be "{ours}"' for name, (theirs, ours) in fields.items() if theirs != ours]
+    return f"the outcome does not answer this call: {', '.join(wrong)}" if wrong else None
 
 
 def report_of(outcome: Outcome) -> Report:

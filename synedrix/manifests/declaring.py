@@ -13,7 +13,7 @@ from synedrix.manifests.forms import AgentManifest, Manifest, ToolManifest, Tool
 from synedrix.manifests.project import Project
 
 _HEADER = {"manifest_version", "kind", "version", "status", "capability"}
-_REMOTE = {"url", "headers", "callback_ms", "input", "output", "side_effect_class", "timeout_ms"}
+_REMOTE = {"url", "headers", "remote_tenant", "callback_ms", "input", "output", "side_effect_class", "timeout_ms"}
 
 
 class Declarer:
@@ -37,7 +37,7 @@ class Declarer:
             raise ValueError(f"{what} has no {stray[0]}")
         for name in options.keys() & {"input", "output"}:
             options[name] = None if options[name] is None else schema_of_fields(options[name])
-        for name in options.keys() & {"url", "headers", "model_options"}:
+        for name in options.keys() & {"url", "headers", "remote_tenant", "model_options"}:
             options[name] = self.filled(options[name])
         return options | ({"side_effect_class": "high"} if options.get("side_effect_class") == "write" else {})
 
@@ -72,7 +72,13 @@ class Declarer:
             options |= {"tools": [terms.tool for terms in agent.tools], "runtime_engine": agent.runtime_engine}
             self.app.remote_agent(agent.capability, **options)
             return
-        allowed = AgentManifest.model_fields.keys() - {"url", "headers", "callback_ms", "side_effect_class"}
+        allowed = AgentManifest.model_fields.keys() - {
+            "url",
+            "headers",
+            "callback_ms",
+            "remote_tenant",
+            "side_effect_class",
+        }
         options = self._options(agent, set(allowed), "an agent with no url") | self.model_of(agent)
         options.pop("model_object", None)
         options |= {

@@ -60,6 +60,7 @@ class _Reached(Manifest):
     url: str | None = None
     headers: dict[str, str] = {}
     callback_ms: TimeoutMs | None = None
+    remote_tenant: str | None = None
     timeout_ms: TimeoutMs | None = None
     concurrency: Concurrency | None = None
     rate: Rate | None = None

@@ -2,7 +2,7 @@
 
 from synedrix.domain.catalog import bound_key
 from synedrix.domain.errors import Conflict, NotFound, Problem, Refused
-from synedrix.domain.peers import AWAITS_CALLBACK, is_answer_to, report_of
+from synedrix.domain.peers import AWAITS_CALLBACK, mismatch, report_of
 from synedrix.domain.principals import Principal, covered
 from synedrix.domain.records import Outcome
 from synedrix.domain.remote import vetted
@@ -29,8 +29,8 @@ async def report(rt: Runtime, who: Principal, execution_id: str, outcome: Outcom
         if who.capabilities is not None and not covered(definition.required_capability, who.capabilities):
             raise NotFound("there is no such goal")
         cause = execution.causation_id if execution.invocation_id else execution_id
-        if not is_answer_to(outcome, definition.executor, step.state.goal.correlation_id, cause):
-            raise Refused([Problem("invalid_request", "this outcome has another source or lineage than was asked for")])
+        if why := mismatch(outcome, definition.executor, who.tenant, step.state.goal.correlation_id, cause):
+            raise Refused([Problem("invalid_request", why)])
         offer = step.rules.catalog.executors.get(bound_key(definition))
         if not (offer and offer.callback_ms):
             raise Conflict("this executor takes no callback")

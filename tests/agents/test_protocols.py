@@ -215,6 +215,7 @@ async def test_a_remote_agent_in_another_tenant_is_called_under_our_lineage(desk
         side_effect_class="low",
         runtime_engine="langgraph",
         tools=["tool:payments-refund"],
+        remote_tenant=desk.tenant.id,
     )
     await caller.serve()
 
@@ -236,7 +237,7 @@ def envelope(body, **changes):
     lineage = {name: asked[name] for name in ("correlation_id", "causation_id")}
     rest = {
         "outcome_id": "o",
-        "tenant_id": "t",
+        "tenant_id": "theirs",
         "status": "success",
         "result": 1,
         "errors": [],
@@ -257,7 +258,9 @@ def envelope(body, **changes):
 )
 async def test_only_a_valid_envelope_with_our_lineage_counts_as_a_remote_agents_success(desk, recorder, answer, ending):
     recorder.answer = lambda path, body: answer(body)
-    desk.app.remote_agent("support", agent_id="n8n-agt-001", url=recorder.url, side_effect_class="low")
+    desk.app.remote_agent(
+        "support", agent_id="n8n-agt-001", url=recorder.url, side_effect_class="low", remote_tenant="theirs"
+    )
     await desk.tenant.serve()
 
     assert (endings(await desk.run()), len(recorder.requests)) == ({"a": ending}, 1)

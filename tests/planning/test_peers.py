@@ -23,7 +23,13 @@ def envelope(asked, **fields):
     }
     lineage = {name: asked[name] for name in ("correlation_id", "causation_id")}
     times = dict.fromkeys(("started_at", "completed_at"), "2026-01-01T00:00:00Z")
-    usual = {"outcome_id": "1", "tenant_id": "t", "status": "success", "result": {"ok": True}, "errors": []}
+    usual = {
+        "outcome_id": "1",
+        "tenant_id": asked.get("tenant_id"),
+        "status": "success",
+        "result": {"ok": True},
+        "errors": [],
+    }
     return usual | {"source": source, "execution_context": {}} | lineage | times | fields
 
 
@@ -70,17 +76,26 @@ async def test_a_callback_needs_its_role_and_its_lineage(acme, recorder, http_as
     )
     await acme.serve()
     goal, http = await acme.alice.submit(PLAN), await http_as("callback")
-    asked = json.loads((await eventually(lambda: recorder.requests))[0][2])
+    _, headers, body = (await eventually(lambda: recorder.requests))[0]
+    asked = {"tenant_id": headers["synedrix-tenant-id"]} | json.loads(body)
     path = asked["callback_path"]
 
     tries = [
         (await http_as("admin"), envelope(asked)),
         (http, {"status": "success"}),
         (http, envelope(asked, correlation_id="x")),
+        (http, envelope(asked, tenant_id="other")),
     ]
     tries += [(http, envelope(asked))] * 2
 
-    assert [(await client.post(path, json=body)).status_code for client, body in tries] == [403, 422, 422, 204, 409]
+    assert [(await client.post(path, json=body)).status_code for client, body in tries] == [
+        403,
+        422,
+        422,
+        422,
+        204,
+        409,
+    ]
     assert ((await acme.alice.wait(goal.goal_id)).task("a").result, len(recorder.requests)) == ({"ok": True}, 1)
 
 

@@ -37,7 +37,8 @@ QUIET = dict.fromkeys(
 ) | {"N8N_DISABLED_MODULES": "mcp-registry,community-packages"}
 ASKED = "$('start').first().json.body"
 ENVELOPE = (
-    "={{ JSON.stringify({ outcome_id: $execution.id, tenant_id: 'n8n', status: 'success', errors: [], "
+    "={{ JSON.stringify({ outcome_id: $execution.id, status: 'success', errors: [], "
+    "tenant_id: $('start').first().json.headers['synedrix-tenant-id'], "
     f"source: {{ type: {ASKED}.agent_id ? 'agent' : 'workflow', "
     f"id: {ASKED}.agent_id || {ASKED}.workflow_id, version: '1' }}, "
     f"correlation_id: {ASKED}.correlation_id, causation_id: {ASKED}.causation_id, "
