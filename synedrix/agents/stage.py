@@ -21,6 +21,7 @@ from synedrix.agents.run import Run
 from synedrix.agents.tools import GovernedTool, place
 from synedrix.domain.errors import show_path
 from synedrix.domain.values import Json, decode, digest, flaws, to_text
+from synedrix.executors.answers import TaskError
 from synedrix.executors.calls import error
 from synedrix.executors.signatures import Signature
 
@@ -90,8 +91,9 @@ class Stage:
         except Exception as crash:
             if not isolated:
                 raise
-            # Only its type, since this goes into a checkpoint.
-            ended = failure(type(crash).__name__, f'"{role.name}" could not answer')
+            # Only its code or type, since this goes into a checkpoint.
+            code = crash.code if isinstance(crash, TaskError) else type(crash).__name__
+            ended = failure(code, f'"{role.name}" could not answer')
         fault, result = ended.get("error"), ended.get("result")
         outcome = {
             "outcome_id": f"{self.run.ctx.goal_id}-s{digest(place())[:12]}",
