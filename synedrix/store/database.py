@@ -1,33 +1,32 @@
 """The connection pool, and the only two ways to use it: as one tenant, or as none."""
 
 import re
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import asyncpg
 
-from synedrix.domain.errors import Problem, Refused, Unreachable
+from synedrix.domain.errors import Problem, Refused
 from synedrix.domain.forms import SLUG
 from synedrix.domain.values import decode, encode
 from synedrix.settings import Settings
 from synedrix.store import queries
+from synedrix.store.logins import logging_in, outages
 
 Connection = Any
 _SQL = queries.load("setup")
 _SLUG = re.compile(SLUG)
-_OUTAGES = (
-    OSError,
-    asyncpg.PostgresConnectionError,
-    asyncpg.ConnectionDoesNotExistError,
-    asyncpg.OperatorInterventionError,
-    asyncpg.InsufficientResourcesError,
-    asyncpg.IdleInTransactionSessionTimeoutError,
-    asyncpg.LockNotAvailableError,
-    asyncpg.ReadOnlySQLTransactionError,
-    asyncpg.InternalClientError,
-)
+_STATEMENT_SECONDS = 300
+_TUNING = {
+    "TimeZone": "UTC",
+    # Plans made on small tables must still suit large ones.
+    "enable_seqscan": "off",
+    "jit": "off",
+    "plan_cache_mode": "force_generic_plan",
+}
 _CURE = (
     "Point SYNEDRIX_POSTGRES_ADMIN_DSN at this login, and SYNEDRIX_POSTGRES_DSN at a new name and password. "
     "`synedrix migrate` then creates that login without these rights."
@@ -42,36 +41,9 @@ class Transaction:
     commit: bool = True
 
 
-@contextmanager
-def outages() -> Iterator[None]:
-    """Turns a failure that may pass by itself into `Unreachable`."""
-    try:
-        yield
-    except _OUTAGES as error:
-        raise Unreachable(f"Postgres cannot be reached: {error or type(error).__name__}") from None
-    except asyncpg.InterfaceError as error:
-        if not re.search("closed|closing|released", str(error)):
-            raise
-        raise Unreachable("Postgres cannot be reached: the connection was closed") from None
-
-
-@contextmanager
-def logging_in(variable: str, dsn: str) -> Iterator[None]:
-    """Explains a failed first connection. The connection string is never shown, as it holds a password."""
-    if not dsn:
-        raise Refused([Problem("invalid_setting", "this is not set. For a local stack, run `synedrix up`.", variable)])
-    try:
-        with outages():
-            yield
-    except (asyncpg.InvalidAuthorizationSpecificationError, asyncpg.InvalidCatalogNameError) as error:
-        raise Refused([Problem("invalid_setting", str(error), variable)]) from None
-    except ValueError:
-        raise Refused(
-            [Problem("invalid_setting", "write postgresql://USER:PASSWORD@HOST:PORT/NAME", variable)]
-        ) from None
-
-
-async def _prepare(connection: Connection) -> None:
+async def _prepare(setting_up: str, connection: Connection) -> None:
+    if setting_up:
+        await connection.execute(setting_up)
     codec = {"schema": "pg_catalog", "format": "binary"}
     await connection.set_type_codec("json", encoder=encode, decoder=decode, **codec)
     await connection.set_type_codec(
@@ -83,44 +55,43 @@ async def _keep_session(_: Connection) -> None:
     """The tenant is local to its transaction, so the pool's own reset would be a wasted round trip."""
 
 
-def _tuning(settings: Settings) -> dict[str, str]:
+def timeouts(settings: Settings) -> dict[str, str]:
     return {
         # A frozen process must not keep a graph lock.
         "idle_in_transaction_session_timeout": str(round(1000 * max(settings.lease_seconds, 15))),
         # Shorter, or its other connections would each get the lock in turn and keep it as long again.
         "lock_timeout": str(round(800 * max(settings.lease_seconds, 15))),
-        "TimeZone": "UTC",
-        # Plans made on small tables must still suit large ones.
-        "enable_seqscan": "off",
-        "jit": "off",
-        "plan_cache_mode": "force_generic_plan",
+        "statement_timeout": str(1000 * _STATEMENT_SECONDS),
     }
+
+
+def set_all(command: str, values: dict[str, str]) -> str:
+    return "; ".join(f"{command} {name} = '{value}'" for name, value in values.items())
 
 
 class Database:
     def __init__(self, pool: "asyncpg.Pool[Any]", settings: Settings) -> None:
         self._pool = pool
-        # A pooler hands each transaction any of its connections, so none keeps a setting.
-        tuning = _tuning(settings) if settings.postgres_pooler else {}
-        self._settings = "".join(f"; SET LOCAL {name} = '{value}'" for name, value in tuning.items())
+        # A pooler hands each transaction any of its connections, so none keeps a setting. Nobody may have told us of
+        # one, so the timeouts go with every BEGIN.
+        self._settings = set_all("SET LOCAL", timeouts(settings) | (_TUNING if settings.postgres_pooler else {}))
 
     @classmethod
     @asynccontextmanager
     async def open(cls, settings: Settings) -> AsyncIterator[Self]:
         """Refuses a login that row-level security would not bind, and a database that is not migrated."""
-        with logging_in("SYNEDRIX_POSTGRES_DSN", settings.postgres_dsn):
+        # Not in the start-up message, whose settings some poolers drop and others refuse.
+        setting_up = "" if settings.postgres_pooler else set_all("SET", timeouts(settings) | _TUNING)
+        with logging_in("SYNEDRIX_POSTGRES_DSN", settings.postgres_dsn) as login:
             pool = await asyncpg.create_pool(
-                settings.postgres_dsn,
+                **login,
                 min_size=1,
                 max_size=settings.postgres_pool_size,
                 statement_cache_size=0 if settings.postgres_pooler else 512,
                 max_cached_statement_lifetime=0,
-                timeout=10,
-                command_timeout=300,
-                init=_prepare,
+                command_timeout=_STATEMENT_SECONDS,
+                init=partial(_prepare, setting_up),
                 reset=_keep_session,
-                server_settings={"application_name": "synedrix"}
-                | ({} if settings.postgres_pooler else _tuning(settings)),
             )
         try:
             database = cls(pool, settings)
@@ -140,15 +111,21 @@ class Database:
             raise Refused([Problem("not_migrated", f"the database lacks {missing[0]}. Run `synedrix migrate`.")])
 
     async def ping(self) -> None:
+        """Raises unless a write would work."""
         async with self.platform() as connection:
-            await connection.execute("SELECT")
+            await connection.execute(_SQL["write_nothing"])
 
     @asynccontextmanager
     async def platform(self) -> AsyncIterator[Connection]:
         """A connection with no tenant, which sees no row of `runtime`. Each statement commits by itself."""
         with outages():
             async with self._pool.acquire() as connection:
-                yield connection
+                try:
+                    yield connection
+                except asyncpg.ReadOnlySQLTransactionError:
+                    # They all lead to a former primary. New ones look the address up again.
+                    await self._pool.expire_connections()
+                    raise
 
     @asynccontextmanager
     async def tenant(self, tenant_id: str | None, *, snapshot: bool = False) -> AsyncIterator[Transaction]:
@@ -157,16 +134,15 @@ class Database:
         if tenant_id is not None and not _SLUG.fullmatch(tenant_id):
             raise Refused("that is not a tenant id")
         begin = "BEGIN ISOLATION LEVEL " + ("REPEATABLE READ READ ONLY" if snapshot else "READ COMMITTED")
-        with outages():
-            async with self._pool.acquire() as connection:
-                transaction = Transaction(connection, tenant_id or "")
-                try:
-                    await connection.execute(f"{begin}; SET LOCAL app.tenant_id = '{tenant_id or ''}'{self._settings}")
-                    yield transaction
-                    await connection.execute("COMMIT" if transaction.commit else "ROLLBACK")
-                except BaseException:
-                    await _abandon(connection)
-                    raise
+        async with self.platform() as connection:
+            transaction = Transaction(connection, tenant_id or "")
+            try:
+                await connection.execute(f"{begin}; SET LOCAL app.tenant_id = '{tenant_id or ''}'; {self._settings}")
+                yield transaction
+                await connection.execute("COMMIT" if transaction.commit else "ROLLBACK")
+            except BaseException:
+                await _abandon(connection)
+                raise
 
 
 async def _abandon(connection: Connection) -> None:

@@ -1,28 +1,31 @@
 """Bringing the schema up to date."""
 
 import hashlib
-from urllib.parse import unquote, urlsplit
+import logging
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import asyncpg
 
-from synedrix.domain.errors import Problem, Refused
+from synedrix.domain.errors import Problem, Refused, SynedrixError
 from synedrix.settings import Settings
 from synedrix.store import queries
-from synedrix.store.database import Connection, logging_in, outages
+from synedrix.store.database import Connection, set_all, timeouts
+from synedrix.store.logins import logging_in, outages
 
+_log = logging.getLogger(__name__)
 _SQL = queries.load("setup")
 
 
 async def apply_migrations(settings: Settings) -> list[str]:
-    """Apply what is missing, all or nothing, and create the processes' login. Returns the names applied."""
-    with logging_in("SYNEDRIX_POSTGRES_ADMIN_DSN", settings.postgres_admin_dsn):
-        connection = await asyncpg.connect(settings.postgres_admin_dsn, statement_cache_size=0, timeout=10)
+    """Apply what is missing, all or nothing, and keep up the processes' login. Returns the names applied."""
+    with logging_in("SYNEDRIX_POSTGRES_ADMIN_DSN", settings.postgres_admin_dsn) as login:
+        connection = await asyncpg.connect(**login, statement_cache_size=0)
     try:
         with outages():
             async with connection.transaction():
                 await connection.execute(_SQL["bootstrap"])
                 applied = await _apply(connection)
-                await _provision(connection, settings.postgres_dsn)
+                await _provision(connection, settings)
     except asyncpg.InsufficientPrivilegeError as error:
         message = f"{error}. This login must be able to create schemas and roles."
         raise Refused([Problem("invalid_setting", message, "SYNEDRIX_POSTGRES_ADMIN_DSN")]) from None
@@ -59,11 +62,44 @@ async def _run(connection: Connection, name: str, text: str) -> None:
         raise Refused([Problem("migration_failed", f"{name} failed, and nothing was changed: {error}")]) from None
 
 
-async def _provision(connection: Connection, dsn: str) -> None:
-    with logging_in("SYNEDRIX_POSTGRES_DSN", dsn):
+async def _provision(connection: Connection, settings: Settings) -> None:
+    with logging_in("SYNEDRIX_POSTGRES_DSN", dsn := settings.postgres_dsn):
         parts = urlsplit(dsn)
-    password = parts.password and unquote(parts.password)
-    if parts.username and (
-        statement := await connection.fetchval(_SQL["provision"], unquote(parts.username), password)
-    ):
+    query = dict(parse_qsl(parts.query))
+    if not (name := unquote(parts.username or "") or query.get("user")):
+        return
+    password = unquote(parts.password or "") or query.get("password")
+    existed = await connection.fetchrow(_SQL["upkeep"], name, password)
+    if statement := await connection.fetchval(_SQL["provision"], name, password):
         await connection.execute(statement)
+    role = await connection.fetchrow(_SQL["upkeep"], name, password)
+    # Setting the same password again would change its salt, of which a pooler may hold a copy.
+    if existed and password and not await _can_log_in(dsn):
+        if role["ours"]:
+            await connection.execute(f"{role['alter_role']} PASSWORD {role['password']}")
+        else:
+            _log.warning(
+                "SYNEDRIX_POSTGRES_DSN does not log in, and `migrate` may not change that login. "
+                "If its password is new, run as an administrator: %s PASSWORD '...'",
+                role["alter_role"],
+            )
+    # Behind a pooler, only the login's own defaults reach a statement that is outside any transaction.
+    defaults = set_all(f"{role['alter_role']} IN DATABASE {role['database']} SET", timeouts(settings))
+    if role["ours"]:
+        await connection.execute(defaults)
+    elif settings.postgres_pooler:
+        _log.warning("`migrate` may not set the login's timeouts. Run as an administrator: %s", defaults)
+
+
+async def _can_log_in(dsn: str) -> bool:
+    try:
+        with logging_in("SYNEDRIX_POSTGRES_DSN", dsn) as login:
+            connection = await asyncpg.connect(**login)
+            try:
+                # A pooler may log in to the server only now.
+                await connection.execute("SELECT", timeout=10)
+            finally:
+                connection.terminate()
+    except SynedrixError:
+        return False
+    return True

@@ -9,6 +9,10 @@ SELECT current_user AS name,
     EXISTS (SELECT FROM pg_namespace WHERE nspname = 'runtime' AND has_schema_privilege(oid, 'USAGE')) AS migrated
 FROM pg_roles WHERE rolname = current_user;
 
+-- name: write_nothing
+-- A read-only server refuses it all the same.
+UPDATE platform.registry SET revision = revision WHERE false;
+
 -- name: applied
 SELECT name, sha256 FROM platform.migrations;
 
@@ -36,3 +40,17 @@ SELECT CASE
         THEN format('CREATE ROLE %I LOGIN PASSWORD %L IN ROLE synedrix_runtime', $1::text, $2::text)
     WHEN NOT pg_has_role($1::text, 'synedrix_runtime', 'USAGE') THEN format('GRANT synedrix_runtime TO %I', $1::text)
 END;
+
+-- name: upkeep
+-- A login with any other use is not ours to change: its name may have been given by mistake.
+SELECT format('ALTER ROLE %I', rolname) AS alter_role, quote_ident(current_database()) AS database,
+    quote_nullable($2::text) AS password,
+    NOT (rolsuper OR rolbypassrls OR rolcreaterole OR rolreplication)
+        AND NOT EXISTS (
+            SELECT FROM pg_shdepend WHERE deptype = 'o' AND refclassid = 'pg_authid'::regclass AND refobjid = r.oid
+        )
+        AND (
+            SELECT rolsuper OR rolcreaterole AND pg_has_role(r.oid, 'USAGE WITH ADMIN OPTION')
+            FROM pg_roles WHERE rolname = current_user
+        ) AS ours
+FROM pg_roles r WHERE rolname = $1::text;
