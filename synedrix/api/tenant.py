@@ -4,8 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from synedrix.api.wire import Caller, Id, answer, body, known_id, placed
+from synedrix.api.wire import Caller, Cursor, Id, Limit, answer, body, known_id, placed
 from synedrix.domain.catalog import Executor
+from synedrix.domain.deliveries import FailedDelivery, Resend, Resent
 from synedrix.domain.forms import SLUG
 from synedrix.domain.messages import ConsoleLink, NewWebhook, Page, PolicyTrial, TrialResult, Webhook
 from synedrix.domain.policy import Policy
@@ -55,6 +56,19 @@ async def add_webhook(call: Caller) -> Response:
 @router.delete("/webhooks/{webhook_id}", status_code=204)
 async def remove_webhook(call: Caller, webhook_id: Id) -> None:
     await webhooks.remove_webhook(call.rt, call.who, known_id(webhook_id, "webhook"))
+
+
+@router.get("/webhooks/{webhook_id}/failures", response_model=Page[FailedDelivery])
+async def list_failed_deliveries(call: Caller, webhook_id: Id, cursor: Cursor = None, limit: Limit = 100) -> Response:
+    """The deliveries that ran out of tries."""
+    return answer(await webhooks.list_failures(call.rt, call.who, known_id(webhook_id, "webhook"), cursor, limit))
+
+
+@router.post("/webhooks/{webhook_id}/resend", response_model=Resent, openapi_extra=body(Resend, required=False))
+async def resend_deliveries(call: Caller, webhook_id: Id) -> Response:
+    """Gives failed deliveries all their tries again."""
+    asked = await call.form(Resend, "admin")
+    return answer(await webhooks.resend(call.rt, call.who, known_id(webhook_id, "webhook"), asked.event_id))
 
 
 @router.post("/console-links", status_code=201, response_model=ConsoleLink)

@@ -1,11 +1,14 @@
-"""`webhooks add`, `webhooks list` and `webhooks remove`."""
+"""The `webhooks` commands."""
 
 from typing import Annotated
 
 import typer
 
 from synedrix.cli.options import AsJson, connect
-from synedrix.cli.terminal import fields, safe, say, say_items, say_json, table
+from synedrix.cli.problems import warn
+from synedrix.cli.terminal import count, fields, moment, safe, say, say_items, say_json, table
+
+WebhookId = Annotated[str, typer.Argument(metavar="ID", help="From `synedrix webhooks list`.")]
 
 
 async def add(
@@ -22,6 +25,7 @@ async def add(
     if as_json:
         say_json(webhook)
         return
+    warn(webhook.warnings, "")
     details = {
         "webhook_id": safe(webhook.webhook_id),
         "url": safe(webhook.url),
@@ -38,14 +42,14 @@ async def show(as_json: AsJson = False) -> None:
     if as_json:
         say_items(webhooks)
         return
-    rows = [(safe(each.webhook_id), safe(each.url), safe(", ".join(each.event_types))) for each in webhooks]
-    say(*(table(rows, ("WEBHOOK", "URL", "EVENTS")) if rows else ["There are no webhooks."]))
+    rows = [
+        (safe(each.webhook_id), safe(each.url), safe(", ".join(each.event_types)), str(each.failed_deliveries))
+        for each in webhooks
+    ]
+    say(*(table(rows, ("WEBHOOK", "URL", "EVENTS", "FAILED")) if rows else ["There are no webhooks."]))
 
 
-async def remove(
-    webhook_id: Annotated[str, typer.Argument(metavar="ID", help="From `synedrix webhooks list`.")],
-    as_json: AsJson = False,
-) -> None:
+async def remove(webhook_id: WebhookId, as_json: AsJson = False) -> None:
     """Stop sending events to a webhook."""
     async with connect() as client:
         await client.remove_webhook(webhook_id)
@@ -53,3 +57,28 @@ async def remove(
         say_json({"removed": webhook_id})
     else:
         say("Removed.")
+
+
+async def failures(webhook_id: WebhookId, as_json: AsJson = False) -> None:
+    """List the deliveries that ran out of tries."""
+    async with connect() as client:
+        failed = await client.failed_deliveries(webhook_id)
+    if as_json:
+        say_items(failed)
+        return
+    rows = [(safe(each.event_id), safe(each.event_type), moment(each.failed_at), safe(each.failure)) for each in failed]
+    say(*(table(rows, ("EVENT", "TYPE", "FAILED", "WHY")) if rows else ["No delivery has failed."]))
+
+
+async def resend(
+    webhook_id: WebhookId,
+    event_id: Annotated[str | None, typer.Option(metavar="ID", help="Only this event.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Send the failed deliveries again."""
+    async with connect() as client:
+        resent = await client.resend_deliveries(webhook_id, event_id=event_id)
+    if as_json:
+        say_json({"resent": resent})
+    else:
+        say(f"{count(resent, 'event')} will be sent again.")

@@ -10,6 +10,7 @@ from synedrix.client.connection import Connection, Query, resource
 from synedrix.client.endpoint import Duty, find_endpoint, local_endpoint
 from synedrix.domain.agents import DeploymentMode, Unfinished
 from synedrix.domain.catalog import Executor
+from synedrix.domain.deliveries import FailedDelivery, Resent
 from synedrix.domain.forecast import Forecast
 from synedrix.domain.history import Advice, Insights
 from synedrix.domain.lineage import Causes, Touched
@@ -264,6 +265,15 @@ class Client:
 
     async def remove_webhook(self, webhook_id: str) -> None:
         await self._api.send("DELETE", resource("webhook", webhook_id))
+
+    async def failed_deliveries(self, webhook_id: str) -> list[FailedDelivery]:
+        """Those that ran out of tries."""
+        return await self._all(Page[FailedDelivery], f"{resource('webhook', webhook_id)}/failures")
+
+    async def resend_deliveries(self, webhook_id: str, *, event_id: str | None = None) -> int:
+        """Queues the failed deliveries again, or one of them. Returns how many."""
+        path = f"{resource('webhook', webhook_id)}/resend"
+        return (await self._api.post(Resent, path, {"event_id": event_id})).resent
 
     async def executors(self) -> list[Executor]:
         return await self._all(Page[Executor], "/v1/executors")

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import logging
+import re
 import secrets
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -11,13 +12,17 @@ from urllib.parse import unquote
 import httpx
 import standardwebhooks
 
+from synedrix.domain.deliveries import FailedDelivery, Resent
 from synedrix.domain.errors import NotFound, Problem, Refused
-from synedrix.domain.messages import NewWebhook, Webhook
+from synedrix.domain.events import subscription_doubt
+from synedrix.domain.messages import NewWebhook, Page, Webhook
 from synedrix.domain.principals import Principal
 from synedrix.domain.records import Event
 from synedrix.domain.values import to_text
+from synedrix.services.reading import page
 from synedrix.services.runtime import Runtime
 from synedrix.store import records, registry, webhooks
+from synedrix.store.database import Transaction
 from synedrix.store.webhooks import Delivery
 
 _log = logging.getLogger(__name__)
@@ -25,6 +30,8 @@ TIMEOUT_SECONDS = 10
 _MOST_ATTEMPTS = 12
 _LONGEST_PAUSE_SECONDS = 6 * 3600
 _MOST_PER_TENANT = 50
+# Open calls of one relay. Past the first number a webhook gets only one, so that slow targets leave room for others.
+_CALLS_SHARED, MOST_CALLS, _CALLS_PER_WEBHOOK = 100, 500, 10
 
 
 def is_allowed(url: str, allowed: Sequence[str]) -> bool:
@@ -68,6 +75,11 @@ async def add_webhook(rt: Runtime, who: Principal, new: NewWebhook) -> Webhook:
             business_instance_id=who.business_instance_id,
             created_at=datetime.now(UTC),
             secret="whsec_" + base64.b64encode(secrets.token_bytes(32)).decode(),
+            warnings=[
+                Problem("unknown_event_type", doubt, f"event_types[{index}]")
+                for index, pattern in enumerate(new.event_types)
+                if (doubt := subscription_doubt(pattern))
+            ],
         )
         await webhooks.add(tx, hook)
     return hook
@@ -76,8 +88,12 @@ async def add_webhook(rt: Runtime, who: Principal, new: NewWebhook) -> Webhook:
 async def list_webhooks(rt: Runtime, who: Principal) -> list[Webhook]:
     who.require("admin")
     async with rt.db.tenant(who.tenant) as tx:
-        found = await webhooks.of_tenant(tx)
-    return [hook.model_copy(update={"secret": None}) for hook in found if who.may_reach(hook.business_instance_id)]
+        found, failed = await webhooks.of_tenant(tx), await webhooks.count_failed(tx)
+    return [
+        hook.model_copy(update={"secret": None, "failed_deliveries": failed.get(hook.webhook_id, 0)})
+        for hook in found
+        if who.may_reach(hook.business_instance_id)
+    ]
 
 
 async def remove_webhook(rt: Runtime, who: Principal, webhook_id: str) -> None:
@@ -88,9 +104,45 @@ async def remove_webhook(rt: Runtime, who: Principal, webhook_id: str) -> None:
             raise NotFound("there is no such webhook")
 
 
-async def take_due(rt: Runtime, most: int) -> list[Delivery]:
+async def _reach(tx: Transaction, who: Principal, webhook_id: str) -> None:
+    if not any(
+        h.webhook_id == webhook_id and who.may_reach(h.business_instance_id) for h in await webhooks.of_tenant(tx)
+    ):
+        raise NotFound("there is no such webhook")
+
+
+async def list_failures(
+    rt: Runtime, who: Principal, webhook_id: str, cursor: str | None, limit: int
+) -> Page[FailedDelivery]:
+    who.require("admin")
+    if not (after := re.fullmatch(r"(.*)-e([0-9]{1,9})", cursor or "-e0")):
+        raise Refused([Problem("invalid_request", "give the `next_cursor` of the page before", "cursor")])
+    async with rt.db.tenant(who.tenant) as tx:
+        await _reach(tx, who, webhook_id)
+        found = await webhooks.failed(tx, webhook_id, (after[1], int(after[2])), limit + 1)
+    return page(found, limit, lambda delivery: delivery.event_id)
+
+
+async def resend(rt: Runtime, who: Principal, webhook_id: str, event_id: str | None) -> Resent:
+    who.require("admin")
+    async with rt.db.tenant(who.tenant) as tx:
+        await _reach(tx, who, webhook_id)
+        count = await webhooks.resend(tx, webhook_id, event_id)
+    if event_id and not count:
+        raise NotFound("this webhook has no failed delivery of that event")
+    return Resent(resent=count)
+
+
+async def take_due(rt: Runtime, most: int, under_way: list[str]) -> list[Delivery]:
     async with rt.db.platform() as connection:
-        return await webhooks.take_due(connection, most, 3 * TIMEOUT_SECONDS)
+        return await webhooks.take_due(
+            connection,
+            most,
+            3 * TIMEOUT_SECONDS,
+            under_way,
+            each=_CALLS_PER_WEBHOOK,
+            spare=_CALLS_SHARED - len(under_way),
+        )
 
 
 async def deliver(rt: Runtime, http: httpx.AsyncClient, delivery: Delivery) -> None:
@@ -108,6 +160,8 @@ async def deliver(rt: Runtime, http: httpx.AsyncClient, delivery: Delivery) -> N
         if failure and delivery.attempts < _MOST_ATTEMPTS:
             pause = min(rt.settings.webhook_retry_seconds * 3 ** (delivery.attempts - 1), _LONGEST_PAUSE_SECONDS)
             await webhooks.retry(connection, delivery, pause)
+        elif failure:
+            await webhooks.give_up(connection, delivery, failure)
         else:
             await webhooks.done(connection, delivery)
     if failure:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from synedrix.domain.deliveries import FailedDelivery
 from synedrix.domain.messages import Webhook
 from synedrix.store import queries
 from synedrix.store.database import Connection, Transaction
@@ -27,11 +28,17 @@ async def add(tx: Transaction, hook: Webhook) -> None:
 
 
 async def remove(tx: Transaction, webhook_id: str, instance: str | None) -> bool:
-    return bool(await tx.connection.fetchval(_SQL["remove"], tx.tenant_id, webhook_id, instance))
+    if found := bool(await tx.connection.fetchval(_SQL["remove"], tx.tenant_id, webhook_id, instance)):
+        await tx.connection.execute(_SQL["drop_deliveries"], tx.tenant_id, webhook_id)
+    return found
 
 
-async def take_due(connection: Connection, most: int, put_off_seconds: float) -> list[Delivery]:
-    return [Delivery(*row) for row in await connection.fetch(_SQL["take_due"], most, put_off_seconds)]
+async def take_due(
+    connection: Connection, most: int, put_off_seconds: float, under_way: list[str], *, each: int, spare: int
+) -> list[Delivery]:
+    """`under_way` has a webhook's id for each of its open calls. None gets past `each`, or past one beyond `spare`."""
+    rows = await connection.fetch(_SQL["take_due"], most, put_off_seconds, under_way, each, spare)
+    return [Delivery(*row) for row in rows]
 
 
 async def retry(connection: Connection, delivery: Delivery, seconds: float) -> None:
@@ -40,3 +47,20 @@ async def retry(connection: Connection, delivery: Delivery, seconds: float) -> N
 
 async def done(connection: Connection, delivery: Delivery) -> None:
     await connection.execute(_SQL["done"], *delivery[:4])
+
+
+async def give_up(connection: Connection, delivery: Delivery, failure: str) -> None:
+    await connection.execute(_SQL["give_up"], *delivery[:4], failure)
+
+
+async def count_failed(tx: Transaction) -> dict[str, int]:
+    return dict(await tx.connection.fetch(_SQL["count_failed"], tx.tenant_id))
+
+
+async def failed(tx: Transaction, webhook_id: str, after: tuple[str, int], most: int) -> list[FailedDelivery]:
+    rows = await tx.connection.fetch(_SQL["failed"], tx.tenant_id, webhook_id, *after, most)
+    return [FailedDelivery(**row) for row in rows]
+
+
+async def resend(tx: Transaction, webhook_id: str, event_id: str | None) -> int:
+    return int(await tx.connection.fetchval(_SQL["resend"], tx.tenant_id, webhook_id, event_id))

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -15,11 +16,11 @@ from synedrix.services.projecting import Projector
 from synedrix.services.runtime import Runtime
 from synedrix.store import chores, projection
 from synedrix.store import state as stored
+from synedrix.store.webhooks import Delivery
 from synedrix.telemetry import logs
 
 T = TypeVar("T")
 _SWEEPS_AT_ONCE = 4
-_DELIVERIES_AT_ONCE = 50
 # Goals share nodes, so two at once would mostly wait for each other.
 _PROJECTIONS_AT_ONCE = 1
 
@@ -30,18 +31,23 @@ async def _work_through(
     do: Callable[[T], Awaitable[None]],
     at_once: int,
     seconds: float,
+    look_again: asyncio.Event | None = None,
 ) -> None:
     """Takes only as much as it has room for, so that one slow item holds up no other."""
+    look_again = look_again or asyncio.Event()
     busy: set[asyncio.Task[None]] = set()
     async with asyncio.TaskGroup() as group:
         while True:
+            look_again.clear()
             room = at_once - len(busy)
             due = await logged(what, partial(take, room)) or ()
             for item in due:
                 busy.add(task := group.create_task(logged(what, partial(do, item))))
                 task.add_done_callback(busy.discard)
             if len(due) < room:
-                await asyncio.sleep(seconds)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(seconds):
+                        await look_again.wait()
             while len(busy) >= at_once:
                 await asyncio.wait(busy, return_when=asyncio.FIRST_COMPLETED)
 
@@ -87,10 +93,26 @@ async def do_chores_forever(rt: Runtime) -> None:
 async def relay_forever(rt: Runtime) -> None:
     if not rt.settings.webhook_allow:
         return
+    under_way: list[str] = []
+    # A webhook has only so many calls open, and its next must not wait for the next sweep.
+    ended = asyncio.Event()
+
+    async def take(most: int) -> list[Delivery]:
+        due = await webhooks.take_due(rt, most, list(under_way))
+        under_way.extend(delivery.webhook_id for delivery in due)
+        return due
+
+    async def deliver(delivery: Delivery) -> None:
+        try:
+            await webhooks.deliver(rt, http, delivery)
+        finally:
+            under_way.remove(delivery.webhook_id)
+            ended.set()
+
+    limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
     # A redirect could lead off the allow-list.
-    async with httpx.AsyncClient(follow_redirects=False, timeout=webhooks.TIMEOUT_SECONDS) as http:
-        take, deliver = partial(webhooks.take_due, rt), partial(webhooks.deliver, rt, http)
-        await _work_through("delivering webhooks", take, deliver, _DELIVERIES_AT_ONCE, rt.settings.sweep_seconds)
+    async with httpx.AsyncClient(follow_redirects=False, timeout=webhooks.TIMEOUT_SECONDS, limits=limits) as http:
+        await _work_through("delivering webhooks", take, deliver, webhooks.MOST_CALLS, rt.settings.sweep_seconds, ended)
 
 
 async def project_forever(rt: Runtime) -> None:

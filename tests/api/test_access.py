@@ -66,6 +66,8 @@ ROUTES = {
     "GET /v1/webhooks": (ADMIN, None),
     "POST /v1/webhooks": (ADMIN, {"event_types": ["never.sent"]}),
     "DELETE /v1/webhooks/{webhook_id}": (ADMIN, None),
+    "GET /v1/webhooks/{webhook_id}/failures": (ADMIN, None),
+    "POST /v1/webhooks/{webhook_id}/resend": (ADMIN, {}),
     "POST /v1/worker/enrol": (WORK, {"offers": [OFFER]}),
     "POST /v1/worker/poll": (WORK, {"offer_ids": [], "most": 1}),
     "POST /v1/worker/claim": (WORK, {"lease_id": "mine", "worker": "w", "offer_ids": []}),

@@ -24,6 +24,8 @@ FROM platform.slots WHERE waiting_since IS NOT NULL
 UNION ALL
 SELECT 'sweeper', count(*), extract(epoch FROM now() - min(due_at)) FROM platform.wake_ups WHERE due_at <= now()
 UNION ALL
-SELECT 'relay', count(*), extract(epoch FROM now() - min(created_at)) FROM platform.deliveries
+SELECT 'relay', count(*), extract(epoch FROM now() - min(created_at)) FROM platform.deliveries WHERE failed_at IS NULL
+UNION ALL
+SELECT 'undelivered', count(*), NULL FROM platform.deliveries WHERE failed_at IS NOT NULL
 UNION ALL
 SELECT 'projection', count(*), extract(epoch FROM now() - min(since)) FROM platform.unprojected;
