@@ -3,7 +3,9 @@ RUN python -m venv /opt/synedrix
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./
 COPY synedrix synedrix
-RUN /opt/synedrix/bin/pip install --no-cache-dir --constraint constraints.txt .
+# For a smaller image, name fewer: --build-arg EXTRAS=openai,traces
+ARG EXTRAS=a2a,anthropic,mcp,ollama,openai,traces
+RUN /opt/synedrix/bin/pip install --no-cache-dir --constraint constraints.txt ".${EXTRAS:+[$EXTRAS]}"
 
 FROM python:3.11-slim-bookworm
 RUN useradd --uid 10001 --user-group --create-home synedrix
