@@ -1,4 +1,4 @@
-"""`/metrics`. The figures come from Postgres, so any one API process speaks for the whole deployment."""
+"""`/metrics`. All but those of Redis come from Postgres, so any one API process speaks for the whole deployment."""
 
 import asyncio
 import time
@@ -7,7 +7,7 @@ from typing import get_args
 
 from fastapi import Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from synedrix.domain.statuses import GraphStatus
@@ -20,7 +20,7 @@ _WAITING = {
     "limited": ("goals_limited", "limit_wait_seconds", "places in line for a limit"),
     "approvals": ("approvals_pending", "approval_age_seconds", "requests that wait for a person"),
     "sweeper": ("goals_overdue", "sweeper_lag_seconds", "goals past their due time"),
-    "relay": ("deliveries_pending", "relay_lag_seconds", "webhook deliveries that have not succeeded"),
+    "relay": ("deliveries_pending", "relay_lag_seconds", "webhook deliveries that are still being tried"),
     "projection": ("goals_unprojected", "projection_lag_seconds", "goals with events that Neo4j lacks"),
 }
 
@@ -28,7 +28,7 @@ _WAITING = {
 class Metrics(Collector):
     def __init__(self, rt: Runtime) -> None:
         self._rt, self._figures, self._good_until = rt, metrics.Figures(), 0.0
-        self._reading = asyncio.Lock()
+        self._reading, self._redis_up = asyncio.Lock(), False
 
     async def answer(self) -> Response:
         """Counts and ages over all tenants, for Prometheus."""
@@ -36,10 +36,11 @@ class Metrics(Collector):
         async with self._reading:
             if time.monotonic() > self._good_until:
                 self._figures = await metrics.read(self._rt.db)
+                self._redis_up = await self._rt.board.takes_writes()
                 self._good_until = time.monotonic() + 2 * self._rt.settings.check_seconds
         return Response(generate_latest(self), media_type=CONTENT_TYPE_LATEST)
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
         goals = GaugeMetricFamily("synedrix_goals", "Goals by status", labels=["status"])
         for status in get_args(GraphStatus):
             goals.add_metric([status], self._figures.goals[status])
@@ -47,6 +48,16 @@ class Metrics(Collector):
         yield GaugeMetricFamily(
             "synedrix_deployments_drifted", "Deployments that differ from their release", self._figures.waiting["drift"]
         )
+        yield GaugeMetricFamily(
+            "synedrix_deliveries_failed",
+            "Webhook deliveries that ran out of tries",
+            self._figures.waiting["undelivered"],
+        )
+        if self._rt.settings.redis_url:
+            yield GaugeMetricFamily("synedrix_redis_up", "Whether Redis takes a write", self._redis_up)
+            yield CounterMetricFamily(
+                "synedrix_redis_errors", "This process's calls to Redis that failed", self._rt.board.faults.count
+            )
         for kind, (count, age, what) in _WAITING.items():
             yield GaugeMetricFamily(f"synedrix_{count}", f"The number of {what}", self._figures.waiting[kind])
             yield GaugeMetricFamily(

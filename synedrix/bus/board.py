@@ -2,12 +2,11 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import datetime
 
-from redis import RedisError
 from redis.asyncio import Redis
 
+from synedrix.bus.faults import Faults
 from synedrix.domain.work import Lease
 
 # What a shared executor's counter is filed under. No tenant's id can begin with an underscore.
@@ -34,16 +33,21 @@ def _notes_key(tenant_id: str, goal_id: str) -> str:
 
 class Board:
     def __init__(self, redis: Redis | None) -> None:
-        self._redis = redis
+        self._redis, self.faults = redis, Faults()
+
+    async def takes_writes(self) -> bool:
+        with self.faults.tolerated():
+            return bool(self._redis and await self._redis.set(f"{_PLATFORM}:os:probe", "", ex=1))
+        return False
 
     async def _get(self, key: str) -> str | None:
-        with suppress(RedisError, OSError):
+        with self.faults.tolerated():
             return str(found) if self._redis and (found := await self._redis.get(key)) else None
         return None
 
     async def _set(self, values: dict[str, str], seconds: float) -> None:
         if self._redis:
-            with suppress(RedisError, OSError):
+            with self.faults.tolerated():
                 async with self._redis.pipeline(transaction=False) as pipeline:
                     for key, value in values.items():
                         pipeline.set(key, value, px=round(1000 * seconds))
@@ -77,7 +81,7 @@ class Board:
         await self._set({key: f"{await self._get(key) or ''} {consumer}"}, _DEDUP_SECONDS)
 
     async def notes(self, tenant_id: str, goal_id: str) -> dict[str, str]:
-        with suppress(RedisError, OSError):
+        with self.faults.tolerated():
             found = await self._redis.hgetall(_notes_key(tenant_id, goal_id)) if self._redis else {}
             return {str(name): str(text) for name, text in found.items()}
         return {}
@@ -85,7 +89,7 @@ class Board:
     async def keep_note(self, tenant_id: str, goal_id: str, name: str, text: str | None) -> None:
         """With no text, it is dropped."""
         if self._redis:
-            with suppress(RedisError, OSError):
+            with self.faults.tolerated():
                 async with self._redis.pipeline() as pipeline:
                     key = _notes_key(tenant_id, goal_id)
                     pipeline.hdel(key, name) if text is None else pipeline.hset(key, name, text)

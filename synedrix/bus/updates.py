@@ -6,8 +6,9 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
-from redis import RedisError
 from redis.asyncio import Redis
+
+from synedrix.bus.faults import Faults
 
 T = TypeVar("T")
 _CHANNEL = ":os:queue:goal-updates"
@@ -42,8 +43,8 @@ class Watch:
 
 
 class Updates:
-    def __init__(self, redis: Redis | None) -> None:
-        self._redis = redis
+    def __init__(self, redis: Redis | None, faults: Faults) -> None:
+        self._redis, self._faults = redis, faults
         self._watches: dict[tuple[str, str], set[Watch]] = defaultdict(set)
         self._unsent: dict[tuple[str, str], bool] = {}
         self._send_now = asyncio.Event()
@@ -87,13 +88,13 @@ class Updates:
             by_tenant = defaultdict(list)
             for (tenant_id, goal_id), settled in unsent.items():
                 by_tenant[tenant_id].append(goal_id + "!" * settled)
-            with suppress(RedisError, OSError):
+            with self._faults.tolerated():
                 for tenant_id, words in by_tenant.items():
                     await self._redis.publish(tenant_id + _CHANNEL, " ".join(words))
 
     async def listen_forever(self) -> None:
         while self._redis:
-            with suppress(RedisError, OSError):
+            with self._faults.tolerated():
                 async with self._redis.pubsub(ignore_subscribe_messages=True) as subscription:
                     await subscription.psubscribe("*" + _CHANNEL)
                     self.listening = True

@@ -16,6 +16,7 @@ from synedrix.domain.errors import Refused
 
 _next_ids: ContextVar[tuple[int, int | None]] = ContextVar("next_ids")
 _providers: list[Any] = []
+_ABOUT_THE_BODY = ("content-type", "content-encoding")
 
 
 class Lineage(NamedTuple):
@@ -37,6 +38,7 @@ class Lineage(NamedTuple):
 
 @cache
 def tracer_for(url: str, headers: tuple[tuple[str, str], ...] = ()) -> Any:
+    """With `headers`, the receiver is not the operator's collector, and gets none of the collector's credentials."""
     if not (find_spec("opentelemetry") and find_spec("opentelemetry.exporter")):
         raise Refused("traces need an extra: pip install 'synedrix[traces]'")
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -54,10 +56,24 @@ def tracer_for(url: str, headers: tuple[tuple[str, str], ...] = ()) -> Any:
             return _next_ids.get()[1] or super().generate_span_id()
 
     provider = TracerProvider(ALWAYS_ON, Resource({"service.name": "synedrix"}), id_generator=Ids())
-    exporter = OTLPSpanExporter(url, headers=dict(headers) or None, timeout=5)
+    exporter = OTLPSpanExporter(url, timeout=5, session=_session_with_only(dict(headers)) if headers else None)
     provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=500))
     _providers.append(provider)
     return provider.get_tracer("synedrix")
+
+
+def _session_with_only(own: dict[str, str]) -> Any:
+    """The exporter adds the headers and the client certificate of `OTEL_EXPORTER_OTLP_*` to whatever it is given."""
+    import requests
+
+    class Session(requests.Session):
+        def request(self, *args: Any, **options: Any) -> requests.Response:
+            self.cert = None
+            form = {name: value for name, value in options["headers"].items() if name.lower() in _ABOUT_THE_BODY}
+            options["headers"] = form | own
+            return super().request(*args, **options)
+
+    return Session()
 
 
 def flush() -> None:
