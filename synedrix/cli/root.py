@@ -99,7 +99,14 @@ _GROUPS = {
     ),
     "audit": _Group("Export and verify a goal's record.", {"export": audit.export, "verify": audit.verify}),
     "webhooks": _Group(
-        "Send events to a URL.", {"add": webhooks.add, "list": webhooks.show, "remove": webhooks.remove}
+        "Send events to a URL.",
+        {
+            "add": webhooks.add,
+            "list": webhooks.show,
+            "remove": webhooks.remove,
+            "failures": webhooks.failures,
+            "resend": webhooks.resend,
+        },
     ),
     "projection": _Group("Look after the Neo4j projection.", {"status": lineage.status, "rebuild": lineage.rebuild}),
     "keys": _Group(

@@ -144,7 +144,7 @@ class NewWebhook(Form):
 
 
 class Webhook(BaseModel):
-    """`secret` is given only when the webhook is made."""
+    """`secret` and `warnings` are given only when the webhook is made."""
 
     webhook_id: str
     url: str
@@ -152,6 +152,8 @@ class Webhook(BaseModel):
     business_instance_id: str | None
     created_at: datetime
     secret: str | None = Field(None, repr=False)
+    failed_deliveries: int = 0
+    warnings: list[Problem] = []
 
 
 class ApiKey(BaseModel):

@@ -40,11 +40,12 @@ async def open_runtime(settings: Settings, *, listen: bool = False) -> AsyncIter
         db = await stack.enter_async_context(Database.open(settings))
         if redis := _redis(settings.redis_url):
             stack.push_async_callback(redis.aclose)
-        updates, configs, transport = Updates(redis), Configs(settings), Transport(settings)
+        board = Board(redis)
+        updates, configs, transport = Updates(redis, board.faults), Configs(settings), Transport(settings)
         stack.push_async_callback(transport.flush)
         jobs = (updates.send_forever, updates.listen_forever) if listen else (updates.send_forever,)
         await stack.enter_async_context(background(*(job() for job in jobs)))
-        board, graph = Board(redis), await stack.enter_async_context(aclosing(GraphStore(settings)))
+        graph = await stack.enter_async_context(aclosing(GraphStore(settings)))
         ledger = Ledger(settings, db, configs, updates, board, transport)
         yield Runtime(settings, db, board, updates, configs, ledger, transport, graph)
 
@@ -52,7 +53,9 @@ async def open_runtime(settings: Settings, *, listen: bool = False) -> AsyncIter
 def _redis(url: str) -> Redis | None:
     # By default the client tries ten times, for five seconds each, and nothing here is worth that wait.
     options: dict[str, Any] = {"retry": Retry(NoBackoff(), 1), "socket_timeout": 1, "socket_connect_timeout": 1}
+    if not url.startswith("unix:"):
+        options["socket_keepalive"] = True
     try:
-        return Redis.from_url(url, decode_responses=True, socket_keepalive=True, **options) if url else None
+        return Redis.from_url(url, decode_responses=True, **options) if url else None
     except ValueError:
         raise Refused([Problem("invalid_setting", "write redis://:PASSWORD@HOST:PORT", "SYNEDRIX_REDIS_URL")]) from None
