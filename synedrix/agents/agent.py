@@ -19,6 +19,7 @@ from synedrix.agents import own_graphs, tools, topologies
 from synedrix.agents.checkpoints import PostgresCheckpoints
 from synedrix.agents.models import Model, address_of, keys_of, may_pass, pause_for_retry, shun_langsmith
 from synedrix.agents.patterns import Consensus, Role, cast_of, takes
+from synedrix.agents.resuming import require_same_nodes
 from synedrix.agents.run import Run
 from synedrix.agents.sources import Source, check_reach
 from synedrix.agents.stage import Stage, typed
@@ -148,6 +149,8 @@ async def _drive(run: Run, graph: CompiledStateGraph[Any, Any, Any, Any], start:
     thread: RunnableConfig = {"configurable": {"thread_id": run.invocation.thread_id}}
     # Given its input again, a graph would start over on top of its old state.
     begun = (await graph.aget_state(thread)).created_at is not None
+    if begun:
+        await require_same_nodes(graph, thread)
     config: RunnableConfig = {**thread, "recursion_limit": steps}
     ended, crash, watching = None, None, WATCHING.set(watch)
     try:

@@ -22,7 +22,7 @@ from synedrix.api.wire import (
     with_fields,
 )
 from synedrix.domain.errors import Problem, Refused, SynedrixError
-from synedrix.domain.messages import Control, Page, Preview, Replan, Replanned, Validation, Verification, Why
+from synedrix.domain.messages import Control, Page, Preview, Replan, Replanned, Upgrade, Validation, Verification, Why
 from synedrix.domain.records import Event, GoalSummary, GoalView, Outcome, ToolCallRecord
 from synedrix.domain.statuses import GRAPH_ENDINGS, GraphStatus
 from synedrix.domain.values import encode
@@ -55,7 +55,7 @@ async def submit_goal(
     document = await call.document("submitter")
     with placed(document):
         accepted = await submit.submit(
-            call.rt, call.who, document.value, _idempotency_key(idempotency_key), planner=call.planner
+            call.rt, call.who, document.value, _idempotency_key(idempotency_key), planner=call.planner, clients_key=True
         )
     view = await reading.view(call.rt, call.who, accepted.goal_id, wait=wait, fresh=accepted.active)
     warnings = document.locate(accepted.warnings)
@@ -183,6 +183,13 @@ async def cancel(call: Caller, goal_id: Id) -> Response:
 async def replan(call: Caller, goal_id: Id) -> Response:
     """Make the next version from a whole plan. The paths of its problems are relative to `plan`."""
     diff, warnings = await goals.replan(call.rt, call.who, known_id(goal_id), await call.form(Replan, "submitter"))
+    return answer(with_fields(await reading.view(call.rt, call.who, goal_id), diff=diff, warnings=warnings))
+
+
+@router.post("/goals/{goal_id}/upgrade", response_model=Replanned, openapi_extra=body(Upgrade, required=False))
+async def upgrade(call: Caller, goal_id: Id) -> Response:
+    """Move the tasks that are left to the newest versions of their executors. Nothing is done twice."""
+    diff, warnings = await goals.upgrade(call.rt, call.who, known_id(goal_id), await call.form(Upgrade, "submitter"))
     return answer(with_fields(await reading.view(call.rt, call.who, goal_id), diff=diff, warnings=warnings))
 
 

@@ -17,7 +17,7 @@ from synedrix.domain.statuses import Trigger
 
 if TYPE_CHECKING:
     from synedrix.domain.documents import Document
-    from synedrix.domain.messages import Diff
+    from synedrix.domain.messages import Diff, Replanned
     from synedrix.domain.planning import Planned
     from synedrix.domain.records import GoalView
 
@@ -221,10 +221,29 @@ async def replan(
                 dry_run=dry_run,
                 no_effect=no_effect or (),
             )
+    if not as_json:
+        warn(goal.warnings, plan)
+    _show_new_version(goal, dry_run, as_json)
+
+
+async def upgrade(
+    goal_id: GoalId,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the record.")] = "",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the difference, and change nothing.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Move what is left of a goal to the newest versions of its executors. Nothing is done twice."""
+    async with connect() as client:
+        goal = await client.upgrade(goal_id, reason=reason, dry_run=dry_run)
+    if not as_json:
+        warn(goal.warnings, "")
+    _show_new_version(goal, dry_run, as_json)
+
+
+def _show_new_version(goal: "Replanned", dry_run: bool, as_json: bool) -> None:
     if as_json:
         say_json(goal)
         return
-    warn(goal.warnings, plan)
     say(f"Version {goal.diff.from_version} to version {goal.diff.to_version}:", *_differences(goal.diff))
     say("Nothing was changed." if dry_run else f"To follow it: {command('status', goal.goal_id, '--wait')}")
 

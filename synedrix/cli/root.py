@@ -47,6 +47,7 @@ _COMMANDS: dict[str, Command] = {
     "run": plans.run,
     "submit": plans.submit,
     "replan": plans.replan,
+    "upgrade": plans.upgrade,
     "status": goals.status,
     "list": goals.list_goals,
     "why": goals.why,

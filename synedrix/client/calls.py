@@ -181,6 +181,11 @@ class Client:
         goal.warnings = located(goal.warnings, document)
         return goal
 
+    async def upgrade(self, goal_id: str, *, reason: str = "", dry_run: bool = False) -> Replanned:
+        """Move the tasks that are left to the newest versions of their executors. Nothing is done twice."""
+        body = {"reason": reason, "dry_run": dry_run}
+        return await self._api.post(Replanned, f"{resource('goal', goal_id)}/upgrade", body)
+
     async def invoke(
         self,
         agent_id: str,

@@ -60,6 +60,10 @@ class Replan(Form):
     no_effect: list[str] = Field([], description="Failed tasks whose effect you have checked did not happen")
 
 
+class Upgrade(Control):
+    dry_run: bool = False
+
+
 class Diff(BaseModel):
     """What a replan does. `changed` names the fields that differ; `redone` are unchanged but decided afresh."""
 

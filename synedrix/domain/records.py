@@ -71,6 +71,11 @@ class Goal(BaseModel):
     planning: Planning | None = None
     parent: Parent | None = None
 
+    @property
+    def may_be_awaited(self) -> bool:
+        """By a task of another goal: its parent, or any that asks for the same workflow with the same input."""
+        return bool(self.parent or (self.planning and self.planning.evidence.get("idempotency") == "input_hash"))
+
 
 class TaskGraph(BaseModel):
     tenant_id: str

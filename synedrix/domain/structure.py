@@ -140,6 +140,11 @@ class Structure:
         return {release.app: release for node in self.nodes.values() if (release := node.task.release)}
 
     @cached_property
+    def with_a_timeout(self) -> set[str]:
+        """The tasks for which the plan wrote one. A definition has a timeout either way."""
+        return {task["task_id"] for task in self.plan()["tasks"] if task.get("timeout_ms")}
+
+    @cached_property
     def slot_takers(self) -> list[ExecutorKey]:
         return sorted({bound_key(node.task) for node in self.nodes.values() if not node.task.inline})
 

@@ -1,13 +1,14 @@
-"""What people do to a goal: pause, resume, cancel, replan."""
+"""What people do to a goal: pause, resume, cancel, replan, upgrade."""
 
 from collections.abc import Callable
 from typing import TypeVar
 
 from synedrix.domain.errors import Conflict, Problem
-from synedrix.domain.messages import Diff, Replan
+from synedrix.domain.messages import Diff, Replan, Upgrade
 from synedrix.domain.principals import Principal
 from synedrix.domain.scheduling import control
 from synedrix.domain.scheduling.step import Step, person
+from synedrix.domain.scheduling.upgrades import plan_upgrade
 from synedrix.domain.scheduling.versions import apply_revision, revise
 from synedrix.domain.transport import Signal
 from synedrix.services import reading
@@ -66,4 +67,17 @@ async def replan(rt: Runtime, who: Principal, goal_id: str, request: Replan) -> 
             apply_revision(step, revision, request.trigger, request.reason, person(who.name))
         return revision.diff, warnings
 
+    return await act(rt, who, goal_id, "replan", operation)
+
+
+async def upgrade(rt: Runtime, who: Principal, goal_id: str, request: Upgrade) -> tuple[Diff, list[Problem]]:
+    def operation(step: Step) -> tuple[Diff, list[Problem]]:
+        plan, upgrades = plan_upgrade(step.state, step.rules.catalog)
+        revision = revise(step.state, step.rules, plan, submission_of(who), upgrades=upgrades)
+        if not request.dry_run:
+            reason = request.reason or "what is left moves to newer versions of its executors"
+            apply_revision(step, revision, "capability_unavailable", reason, person(who.name))
+        return revision.diff, revision.warnings
+
+    who.require("submitter")
     return await act(rt, who, goal_id, "replan", operation)

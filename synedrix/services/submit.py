@@ -44,12 +44,15 @@ async def submit(
     idempotency_key: str | None = None,
     caller: Caller | None = None,
     planner: Planner | None = None,
+    *,
+    clients_key: bool = False,
 ) -> Accepted:
     """Goal, graph, tasks, edges and the first decisions are stored in one transaction, or nothing is."""
     submission, began_ns = submission_of(who), time.time_ns()
     new = NewGoal(
         idempotency_key,
         idempotency_key and fingerprint([who.name, who.business_instance_id, request, *filter(None, [caller])]),
+        clients_key,
     )
     # Looked up before planning, so that a repeat is answered even if it would now be refused.
     if found := await earlier(rt, who.tenant, new):
@@ -60,11 +63,12 @@ async def submit(
     if caller:
         state.head.caller, state.goal.correlation_id = caller, caller.correlation_id
     if not idempotency_key or planned.idempotency == "input_hash":
-        new = _keyed(planned, request)
+        new = key_of(planned, request)
     return await accept(rt, state, planned, config, new, began_ns)
 
 
-def _keyed(planned: Planned, request: Json) -> NewGoal:
+def key_of(planned: Planned, request: Json) -> NewGoal:
+    """As the workflow's own strategy has it."""
     if planned.idempotency == "caller_key":
         raise Refused([Problem("idempotency_undeclared", "this workflow needs an idempotency key", "recipe")])
     if planned.idempotency == "none":
@@ -111,7 +115,7 @@ async def earlier(rt: Runtime, tenant_id: str, new: NewGoal) -> Accepted | None:
     if not new.idempotency_key:
         return None
     async with rt.db.tenant(tenant_id) as tx:
-        found = await records.by_idempotency_key(tx, new.idempotency_key)
+        found = await records.by_idempotency_key(tx, new.idempotency_key, new.clients_key)
     if found and found[1] != new.request_digest:
         raise Conflict("this idempotency key was used before, with another plan, input or submitter")
     return found and Accepted(found[0], [], created=False, active=False)

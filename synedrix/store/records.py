@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from synedrix.domain.records import Approval, Event, GoalSummary, Outcome, Parent, ToolCallRecord
+from synedrix.domain.records import Approval, Event, GoalSummary, Outcome, ToolCallRecord
 from synedrix.domain.scheduling.state import goal_of, graph_id
 from synedrix.domain.statuses import GraphStatus
 from synedrix.domain.values import Json
@@ -31,14 +31,13 @@ async def glance(tx: Transaction, goal_id: str) -> Glance | None:
     return Glance(**row) if row else None
 
 
-async def ending(tx: Transaction, goal_id: str) -> tuple[str, Json, Parent | None]:
-    """A goal's status, its output, and the task that it runs for."""
-    status, output, parent = await tx.connection.fetchrow(_SQL["ending"], tx.tenant_id, goal_id)
-    return status, output, parent and Parent(**parent)
+async def ending(tx: Transaction, goal_id: str) -> tuple[str, Json]:
+    status, output = await tx.connection.fetchrow(_SQL["ending"], tx.tenant_id, goal_id)
+    return status, output
 
 
-async def by_idempotency_key(tx: Transaction, key: str) -> tuple[str, str] | None:
-    row = await tx.connection.fetchrow(_SQL["by_idempotency_key"], tx.tenant_id, key)
+async def by_idempotency_key(tx: Transaction, key: str, clients_key: bool = False) -> tuple[str, str] | None:
+    row = await tx.connection.fetchrow(_SQL["by_idempotency_key"], tx.tenant_id, key, clients_key)
     return (row["goal_id"], row["request_digest"]) if row else None
 
 

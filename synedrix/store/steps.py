@@ -23,6 +23,8 @@ Part = tuple[str, Sequence[object]]
 class NewGoal:
     idempotency_key: str | None
     request_digest: str | None
+    # A client's keys and those that Synedrix makes never meet.
+    clients_key: bool = False
     proposed: bool = False
     # A sub-goal is stored only while its parent's lease holds, so that a cancellation cannot miss it.
     fence: Lease | None = None
@@ -57,6 +59,7 @@ def _structure_parts(step: Step, new: NewGoal | None) -> Iterator[Part]:
                 step.state.head.caller,
                 goal.planning,
                 goal.parent,
+                new.clients_key,
             ),
         )
     for graph, structure in step.versions:

@@ -7,7 +7,7 @@ from langgraph.checkpoint.conformance import checkpointer_test, validate
 from synedrix.agents.checkpoints import PostgresCheckpoints
 from synedrix.domain.work import Lease
 from synedrix.store.state import LeaseLost
-from tests.agents.desk import REFUND, turns
+from tests.agents.desk import MAIL, REFUND, turns
 
 
 async def test_the_checkpointer_passes_langgraphs_conformance_suite(db):
@@ -36,7 +36,8 @@ async def test_a_thread_is_its_tenants_alone_and_a_worker_without_the_lease_cann
 
 
 async def test_the_text_of_a_nodes_exception_reaches_no_checkpoint(desk):
-    await desk.serve(turns(ValueError("sk-secret")))
+    # Only an agent that has acted keeps its checkpoints when it fails.
+    await desk.serve(turns(MAIL, ValueError("sk-secret")))
 
     assert (await desk.run()).status == "failed"
 

@@ -36,6 +36,7 @@ ROUTES = {
     "POST /v1/goals/{goal_id}/resume": (SUBMIT, {}),
     "POST /v1/goals/{goal_id}/cancel": (SUBMIT, {}),
     "POST /v1/goals/{goal_id}/replan": (SUBMIT, REPLAN),
+    "POST /v1/goals/{goal_id}/upgrade": (SUBMIT, {}),
     "POST /v1/invocations": (SUBMIT, INVOCATION),
     "POST /v1/plans": (SUBMIT, QUICK),
     "POST /v1/steps": (SUBMIT, {"recipe": "x", "run_id": "x"}),

@@ -13,6 +13,7 @@ from synedrix.manifests.schemas import schemas
 from synedrix.sources import read_file
 from tests.planning.support import EXAMPLES, STARTER, edit, load, refusal
 from tests.plans.support import task
+from tests.tenants import eventually
 
 ANSWERS = {
     "sequential": {"text": "Send your password!"},
@@ -196,13 +197,34 @@ async def test_a_rule_about_a_participant_binds_the_contract_that_langgraph_host
     ]
 
 
-async def test_input_hash_holds_under_any_key_and_is_refused_where_it_could_not(acme, projects):
+async def test_input_hash_gives_one_goal_under_any_key_and_to_any_task(acme, projects):
     (folder := projects.copy(STARTER, acme)).joinpath("manifests/paying.yaml").write_text(PAYING)
     await acme.serve(load(folder))
     asked = {"recipe": "paying", "version": 1, "input": {"order_id": 1}}
 
     goals = [await acme.alice.submit(asked, idempotency_key=key) for key in (None, "a", "b")]
-    parent = await acme.alice.run({"tasks": [task("a", "paying", input_payload=asked["input"])]})
+    parent = await acme.alice.submit({"tasks": [task(name, "paying", input_payload=asked["input"]) for name in "ab"]})
+    await acme.until(parent, lambda view: all(each.sub_goal_id for each in view.tasks))
+    await acme.bob.approve((await acme.request(goals[0])).approval_id)
 
-    assert len({goal.goal_id for goal in goals}) == 1
-    assert "cannot be a sub-goal" in parent.task("a").reason.message
+    parent = await acme.until(parent, lambda view: view.status == "completed")
+    assert len({goal.goal_id for goal in goals} | {each.sub_goal_id for each in parent.tasks}) == 1
+
+
+async def test_a_shared_sub_goal_is_cancelled_with_the_last_task_that_waits_for_it(acme, projects):
+    (folder := projects.copy(STARTER, acme)).joinpath("manifests/paying.yaml").write_text(PAYING)
+    await acme.serve(load(folder))
+    plan = {"tasks": [task("a", "paying", input_payload={"order_id": 1})]}
+    first, second = [
+        await acme.until(await acme.alice.submit(plan), lambda view: view.tasks[0].sub_goal_id) for _ in range(2)
+    ]
+    shared = await acme.alice.wait(second.tasks[0].sub_goal_id)
+
+    async def one_call_is_left():
+        return len(await acme.rows("SELECT FROM runtime.shared_goal_calls")) == 1
+
+    await acme.alice.cancel(first.goal_id)
+    await eventually(one_call_is_left)
+    assert (await acme.alice.goal(shared.goal_id)).status == "suspended"
+    await acme.alice.cancel(second.goal_id)
+    await acme.until(shared, lambda view: view.status == "cancelled")

@@ -150,3 +150,25 @@ async def test_a_schedule_that_could_not_work_is_refused(acme, wrong):
     await refusal(acme.alice.add_schedule(**{"plan": {"tasks": [task("a")]}, "cron": "0 9 * * *"} | wrong))
 
     assert await acme.alice.schedules() == []
+
+
+async def test_a_written_timeout_fails_the_task_and_cancels_its_sub_goal(acme, paid):
+    plan = parent_of("twice", n=1)
+    plan["tasks"][0]["timeout_ms"] = 3000
+    plan["tasks"].append(task("pause", "core.wait", input_payload={"seconds": 60}, timeout_ms=1000))
+
+    goal = await acme.until(await acme.alice.submit(plan), lambda view: view.status == "failed")
+
+    assert endings(goal) == {"inner": "failed:timeout", "pause": "failed:timeout"}
+    await acme.until(await child_of(acme, goal), lambda view: view.status == "cancelled")
+
+
+async def test_a_clients_key_never_meets_one_that_synedrix_makes(acme, paid):
+    plan = {"tasks": [task("a", "core.echo")]}
+    parent = await acme.alice.submit(parent_of("twice", n=1))
+    child = await child_of(acme, parent)
+    [(key,)] = await acme.rows("SELECT idempotency_key FROM runtime.goals WHERE goal_id = $1", child.goal_id)
+
+    mine, again = [await acme.alice.submit(plan, idempotency_key=key) for _ in range(2)]
+
+    assert mine.goal_id == again.goal_id != child.goal_id

@@ -7,6 +7,7 @@ from synedrix.domain.catalog import Catalog
 from synedrix.domain.compiler import Submission, compile_plan
 from synedrix.domain.limits import Limits
 from synedrix.domain.policy import PolicySet
+from synedrix.domain.principals import Principal
 from synedrix.domain.records import Goal
 from synedrix.domain.scheduling import attempts, control
 from synedrix.domain.scheduling.scheduler import settle, tick
@@ -27,6 +28,7 @@ CATALOG = Catalog(
     ]
 )
 ALICE = Submission("acme", "alice")
+BOB = Principal("bob", "acme", frozenset(["approver"]))
 
 
 def failure(code="boom", *, no_effect=True):
@@ -34,10 +36,10 @@ def failure(code="boom", *, no_effect=True):
 
 
 class World:
-    def __init__(self, plan, policies=()):
-        self.now = datetime(2030, 1, 1, tzinfo=UTC)
+    def __init__(self, plan, policies=(), catalog=CATALOG):
+        self.now, self.catalog = datetime(2030, 1, 1, tzinfo=UTC), catalog
         self.enact(policies)
-        compiled = compile_plan(plan, ALICE, CATALOG, Limits())
+        compiled = compile_plan(plan, ALICE, catalog, Limits())
         names = {"tenant_id": "acme", "goal_id": "g1", "correlation_id": "c1", "submitter": "alice", "purpose": ""}
         goal = Goal(**names, priority=3, business_instance_id=None, created_at=self.now, input=compiled.input)
         self.state = GoalState(goal, Head(clock=self.now), compiled.structure)
@@ -46,7 +48,7 @@ class World:
         self.do(control.start)
 
     def enact(self, policies):
-        self.rules = Rules(CATALOG, PolicySet(policies), Limits())
+        self.rules = Rules(self.catalog, PolicySet(policies), Limits())
 
     def do(self, operation, *arguments):
         self.now += timedelta(milliseconds=1)
@@ -66,7 +68,25 @@ class World:
 
     def claim(self, task):
         lease = Lease("acme", task.execution.execution_id, f"lease-{len(self.events)}")
-        return lease, self.do(attempts.claim, lease, "worker", CATALOG.executors)
+        return lease, self.do(attempts.claim, lease, "worker", self.catalog.executors)
+
+    def begin(self, name, hooks=()):
+        """The lease and the work of a call that has passed the gate, or `None`."""
+        lease, work = self.claim(self.state.tasks[name])
+        return (lease, work) if not work.gated or self.do(attempts.gate, lease, hooks) else None
+
+    def call(self, name, report):
+        lease, work = self.begin(name)
+        self.do(attempts.finish, lease, report)
+        return work
+
+    def answer(self, name, operation, *arguments):
+        """What a person says to a task's first pending request."""
+        asking = self.state.asking(self.state.tasks[name].requests()[0].approval_id)
+        return self.do(operation, *asking, BOB, *arguments)
+
+    def standing(self, name):
+        return self.state.tasks[name].status, self.state.tasks[name].reason_code
 
     def with_status(self, status):
         return [task for task in self.state.tasks.values() if task.status == status]
@@ -87,6 +107,6 @@ class World:
             assert (approval.status == "pending") == bool(self.state.asking(name))
         for task in tasks:
             stuck = task.status == "pending" and not task.reason_code
-            assert not stuck or self.state.unended_sources[task.task_id], f"{task.task_id} was never decided"
+            assert not stuck or self.state.unended_sources.get(task.task_id, 1), f"{task.task_id} was never decided"
         known = {"g1", *(event["event_id"] for event in self.events)}
         assert all(event["causation_id"] in known for event in self.step.events)

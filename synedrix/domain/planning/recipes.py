@@ -30,6 +30,7 @@ def from_recipe(intent: Intent, submission: Submission, rules: Rules) -> Planned
         planned, changes = adapt(intent.around(recipe.plan) | {"input": input}, submission, rules)
     evidence = {"recipe": f"{executor.id}@{executor.version}", "recipe_digest": digest(recipe.plan)}
     evidence |= {"execution_pattern": recipe.execution_pattern} if recipe.execution_pattern else {}
+    evidence |= {"idempotency": "input_hash"} if recipe.idempotency_strategy == "input_hash" else {}
     planning = Planning(
         mode="adapted" if changes else "recipe",
         evidence={**evidence, "adaptations": changes},

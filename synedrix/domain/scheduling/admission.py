@@ -17,7 +17,7 @@ from synedrix.domain.scheduling.clearance import (
     idempotency_key,
     is_governed,
 )
-from synedrix.domain.scheduling.moves import abandon_execution, end_task, move_task, note_approval
+from synedrix.domain.scheduling.moves import abandon_execution, end_task, move_execution, move_task, note_approval
 from synedrix.domain.scheduling.runnability import Ending
 from synedrix.domain.scheduling.state import Attempt, GoalState, Rules, TaskState, ToolCall
 from synedrix.domain.scheduling.step import HITL_GATEWAY, POLICY_GUARD, Step
@@ -40,9 +40,8 @@ def admit(step: Step, task: TaskState) -> None:
             task.reason_message = hold[1]
             step.touch(task)
         return
-    # A call that has begun and is only waiting has passed the gate already.
-    begun = task.execution and task.execution.effect_intended
-    if not begun and is_governed(state, step.rules, definition) and not enforce(step, task, "admission"):
+    # A call that has begun is judged again by the gate, so twice would be for nothing.
+    if not task.in_flight and is_governed(state, step.rules, definition) and not enforce(step, task, "admission"):
         return
     if hold:
         hold_back(step, task, *hold)
@@ -109,13 +108,24 @@ def enforce(step: Step, task: TaskState, stage: str, hooks: Sequence[Match] = ()
         block(step, task, clearance.block)
     elif clearance.missing_step and not repairs.add_demanded_step(step, task, clearance.missing_step):
         message = f"{clearance.missing_step.explanation} (the demanded step could not be added)"
-        end_task(step, task, Ending("blocked", "governance_denied", message, stopped=True))
+        stop(step, task, "governance_denied", message)
     return False
 
 
 def block(step: Step, task: TaskState, message: str) -> None:
     remember_block(step, step.state.definition(task), task.input)
-    end_task(step, task, Ending("blocked", "policy_blocked", message, stopped=True))
+    stop(step, task, "policy_blocked", message)
+
+
+def stop(step: Step, task: TaskState, code: str, message: str | None) -> None:
+    """Policy or people forbid the call. What an earlier part of it may have done is put to a person first."""
+    if task.conversation or not (task.uncertain or task.in_flight):
+        end_task(step, task, Ending("blocked", code, message, stopped=True))
+        return
+    if task.status == "waiting_approval":
+        move_task(task, "pending")
+    why = f"the effect may have happened: the call had begun when it was stopped ({message or code})"
+    ask(step, task, "outcome_unknown", [ANY_APPROVER], [why])
 
 
 def remember_block(step: Step, called: TaskDefinition, input: Json) -> None:
@@ -149,7 +159,11 @@ def record_decision(
 
 def ask(step: Step, task: TaskState, kind: ApprovalKind, rules: list[ApprovalRule], reasons: list[str]) -> None:
     message = "; ".join(reasons)
-    if task.execution:
+    if task.execution and kind == "task" and task.in_flight:
+        # It goes on where it was, once it is approved.
+        move_execution(task, "waiting")
+        task.execution.lease_id = None
+    elif task.execution:
         abandon_execution(step, task, "escalated", "approval_required", message)
     move_task(task, "waiting_approval", _WAITS_FOR[kind], message)
     request = open_request(step, task, kind, rules, reasons)
@@ -205,4 +219,5 @@ def open_request(
         rules=[rule.model_dump() for rule in rules],
         expires_at=request.expires_at,
     )
+    step.touch(task)
     return request

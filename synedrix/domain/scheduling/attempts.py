@@ -1,7 +1,7 @@
 """The life of one execution: claim, gate, report. Each is fenced by the lease."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from synedrix.domain.catalog import Executor, Offers, bound_key, short_name
 from synedrix.domain.policy import Match, describe_call
@@ -116,11 +116,9 @@ def gate(step: Step, lease: Lease, hooks: Sequence[Match] = ()) -> bool:
         execution.lease_id = None
         hold_back(step, task, "paused", "the goal is paused")
         return False
-    if execution.effect_intended:
-        return True
     if not enforce(step, task, "gate", hooks):
         return False
-    if definition.has_effect:
+    if definition.has_effect and not execution.effect_intended:
         execution.effect_intended = True
         intent = describe_intent(state.goal, definition, task, task.input)
         step.intents.append(intent)
@@ -253,7 +251,7 @@ def _retry_or_fail(step: Step, task: TaskState, report: Report, lost: bool) -> N
         step.touch(task)
         return
     ending = Ending("failed", report.reason, message + (" (its effect may have happened)" if task.uncertain else ""))
-    if not (
+    if first["code"] == conversations.CODE_CHANGED or not (
         repairs.remediate(step, task, first["code"], ending)
         or repairs.fall_back(step, task, "recoverable_failure", first["code"], ending)
     ):
@@ -265,17 +263,36 @@ def _wait(step: Step, task: TaskState, report: Report) -> None:
     move_execution(task, "waiting")
     task.execution.lease_id, task.execution.inline = None, False
     task.wait_token = report.wait_token
-    task.due_at = report.wait_until or step.now + timedelta(seconds=report.wait_seconds)
+    until = report.wait_until or step.now + timedelta(seconds=report.wait_seconds)
+    task.due_at = min(until, _deadline(step, task) or until)
     step.emit_for_task(
         task, "task.waited", due_at=task.due_at, **{"sub_goal_id": task.sub_goal_id} if task.sub_goal_id else {}
     )
     step.touch(task)
 
 
+def _deadline(step: Step, task: TaskState) -> datetime | None:
+    """Only a timeout that the plan wrote bounds a wait. The executor's own, and the default, are for one call."""
+    definition = step.state.definition(task)
+    if task.execution and definition.task_id in step.state.structure.with_a_timeout:
+        return task.execution.started_at + timedelta(milliseconds=definition.timeout_ms)
+    return None
+
+
+def time_out_wait(step: Step, task: TaskState) -> bool:
+    """True if the timer that is due was the attempt's deadline. A wait that was over in time goes on, however late."""
+    if task.due_at != _deadline(step, task):
+        return False
+    errors = [error("timeout", f"it was still waiting after {step.state.definition(task).timeout_ms:,} ms", True)]
+    conclude(step, task, Report(status="timeout", reason="timeout", errors=errors))
+    return True
+
+
 def end_wait(step: Step, state_id: str, sub_goal_id: str) -> bool:
     """A sub-goal has ended. False if its task's executor is running, and so may yet begin to wait on old news."""
     task = step.state.tasks.get(state_id)
-    if task and task.execution and task.execution.status == "waiting" and task.sub_goal_id == sub_goal_id:
+    waiting = task and task.status == "running" and task.execution and task.execution.status == "waiting"
+    if task and waiting and task.sub_goal_id == sub_goal_id:
         task.due_at = step.now
         step.emit_for_task(task, "task.sub_goal_ended", sub_goal_id=sub_goal_id)
         step.touch(task)

@@ -2,7 +2,7 @@
 
 from synedrix.domain.errors import Conflict
 from synedrix.domain.scheduling import proposals
-from synedrix.domain.scheduling.moves import end_task, move_graph
+from synedrix.domain.scheduling.moves import drop_checkpoints, end_task, move_graph
 from synedrix.domain.scheduling.runnability import Ending
 from synedrix.domain.scheduling.scheduler import reconsider_holds
 from synedrix.domain.scheduling.step import Step, person
@@ -49,6 +49,7 @@ def cancel(step: Step, by: str, reason: str) -> None:
         if task.status not in TASK_ENDINGS:
             task.cause = cause
             end_task(step, task, Ending("cancelled", "cancelled", reason or f"cancelled by {by}"))
+        drop_checkpoints(step, task)
     state.head.paused = False
     move_graph(step, "cancelled")
 

@@ -20,6 +20,7 @@ from synedrix.domain.scheduling.state import Conversation, Halt, TaskState, Tool
 from synedrix.domain.scheduling.step import Row, Step
 from synedrix.domain.work import Invocation, Report
 
+CODE_CHANGED = "AGENT_CODE_CHANGED"
 _WAITS_FOR = {"tool_call": "approval_required", "escalation": "escalated", "outcome_unknown": "outcome_unknown"}
 
 
@@ -90,7 +91,17 @@ def halt(step: Step, task: TaskState, why: Halt) -> None:
 
 
 def overruled(task: TaskState, report: Report) -> Report:
-    if not (task.conversation and (why := task.conversation.halt)):
+    """What the agent says counts for nothing if it was halted, or if it has lost a call that people were asked for."""
+    assert task.conversation
+    why = task.conversation.halt
+    for call in task.conversation.calls.values() if report.status in ("success", "partial") else ():
+        if not why and call.status == "proposed" and (call.granted or call.approval) and not call.doubtful:
+            message = (
+                f"the agent ended without making its call of {call.tool_id}, which was put to a person. "
+                "Its code has changed since then. Put the old code back, and replan the goal"
+            )
+            why = Halt("failure", CODE_CHANGED, message)
+    if not why:
         return report
     return Report(
         status=why.status, errors=[error(why.code, why.message)], events=report.events, context=report.context

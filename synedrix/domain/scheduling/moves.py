@@ -44,7 +44,7 @@ def move_graph(step: Step, status: GraphStatus, event_type: str | None = None) -
     payload: Row = {"status": status, "graph_version": head.graph_version}
     if status in GRAPH_ENDINGS:
         payload["output_digest"] = digest(head.output)
-        if step.state.goal.parent:
+        if step.state.goal.may_be_awaited:
             step.chores.add(("resume_parent", step.state.goal.goal_id))
     step.emit_for_goal(event_type or f"goal.{status}", payload)
 
@@ -69,14 +69,20 @@ def end_task(step: Step, task: TaskState, ending: Ending) -> None:
         outcome: OutcomeStatus = "blocked" if ending.status == "blocked" else "skipped"
         abandon_execution(step, task, outcome, ending.code or ending.status, ending.message)
     withdraw_requests(step, task)
-    if task.conversation and ending.status == "succeeded":
-        step.ended_threads.append(task.conversation.thread_id)
+    # A replan goes on from the checkpoints of an agent that has acted, and starts any other afresh.
+    if ending.status == "succeeded" or not task.acted:
+        drop_checkpoints(step, task)
     if ending.status != "succeeded" and task.sub_goal_id not in step.ended_sub_goals:
         drop_sub_goal(step, task)
     move_task(task, ending.status, ending.code, ending.message)
     task.completed_at, task.stopped = step.now, ending.stopped
     step.emit_for_task(task, f"task.{ending.status}", _SEVERITY.get(ending.status))
     step.touch(task)
+
+
+def drop_checkpoints(step: Step, task: TaskState) -> None:
+    if task.conversation:
+        step.ended_threads.append(task.conversation.thread_id)
 
 
 def drop_sub_goal(step: Step, task: TaskState) -> None:

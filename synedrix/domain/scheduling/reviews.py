@@ -10,9 +10,16 @@ from synedrix.domain.errors import Conflict, Forbidden, Problem, Refused, show_p
 from synedrix.domain.principals import Principal
 from synedrix.domain.records import Approval, Vote
 from synedrix.domain.scheduling import conversations, repairs, tool_calls
-from synedrix.domain.scheduling.admission import open_request
+from synedrix.domain.scheduling.admission import open_request, stop
 from synedrix.domain.scheduling.clearance import counts_for, is_met, judge, owe
-from synedrix.domain.scheduling.moves import close_approval, end_task, move_task, note_approval, record_outcome
+from synedrix.domain.scheduling.moves import (
+    close_approval,
+    end_task,
+    move_execution,
+    move_task,
+    note_approval,
+    record_outcome,
+)
 from synedrix.domain.scheduling.runnability import Ending
 from synedrix.domain.scheduling.scheduler import decide_freed
 from synedrix.domain.scheduling.state import Grant, TaskState, ToolCall
@@ -67,7 +74,7 @@ def vote(
             tool_calls.reject(step, task, call, f"{who.name} rejected this call{saying}")
             conversations.hear(step, task)
         else:
-            end_task(step, task, Ending("blocked", "approval_rejected", comment, stopped=True))
+            stop(step, task, "approval_rejected", comment)
         return approval
     if all(is_met(rule, roles_by_principal, step.state.head.authors) for rule in approval.rules):
         close_approval(step, task, "approved", person(who.name), call)
@@ -89,6 +96,8 @@ def vote(
         if call:
             conversations.hear(step, task)
         else:
+            if task.execution:
+                move_execution(task, "started")
             move_task(task, "pending")
             step.undecided.append(task.task_id)
     step.touch(task)
@@ -151,7 +160,7 @@ def _edit_in_place(
     step: Step, task: TaskState, call: ToolCall | None, who: Principal, input: dict[str, Json], comment: str | None
 ) -> Approval:
     """A tool call or an item is no part of the graph, so this is no replan. The gate judges the new input later."""
-    if call.doubtful if call else task.acted:
+    if call.doubtful if call else task.acted or task.in_flight:
         raise Conflict("an earlier try of this call may have had its effect, so its input cannot change")
     note_approval(step, task, "approval.edited", person(who.name), call, input_digest=digest(input), comment=comment)
     earlier = close_approval(step, task, "withdrawn", call=call)
@@ -188,7 +197,7 @@ def resolve(
         tool_calls.resolve(step, task, call, happened, result)
         conversations.hear(step, task)
         return approval
-    task.uncertain = False
+    task.uncertain, task.wait_token = False, None
     if happened:
         source = {"type": "human", "id": who.name, "version": "1"}
         record_outcome(step, task, "success", source, result, [], {"approval_id": approval.approval_id})

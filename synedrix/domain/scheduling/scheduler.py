@@ -6,8 +6,8 @@ from synedrix.domain.catalog import bound_key
 from synedrix.domain.contracts import Contract
 from synedrix.domain.errors import show_path
 from synedrix.domain.references import TooLarge, parse_template, resolve, trusted
-from synedrix.domain.scheduling import conversations, items, repairs
-from synedrix.domain.scheduling.admission import admit, hold_back, what_holds
+from synedrix.domain.scheduling import attempts, conversations, items, repairs
+from synedrix.domain.scheduling.admission import admit, hold_back, stop, what_holds
 from synedrix.domain.scheduling.moves import close_approval, end_task, move_execution, move_graph, move_task
 from synedrix.domain.scheduling.runnability import Ending, prepare, reader
 from synedrix.domain.scheduling.state import GoalState, TaskState
@@ -82,11 +82,13 @@ def tick(step: Step) -> None:
     while (task := state.next_timer()) and task.due_at and task.due_at <= step.now:
         if task.approval:
             close_approval(step, task, "expired")
-            end_task(step, task, Ending("blocked", "approval_expired", "nobody decided in time", stopped=True))
+            stop(step, task, "approval_expired", "nobody decided in time")
             continue
         if task.status == "waiting_approval":
             conversations.expire(step, task)
             conversations.set_timer(step, task)
+            continue
+        if attempts.time_out_wait(step, task):
             continue
         if task.execution:
             move_execution(task, "started")

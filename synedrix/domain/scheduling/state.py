@@ -193,6 +193,11 @@ class TaskState(Struct, kw_only=True):
         """Whether doing this task another way could repeat an effect."""
         return self.uncertain or bool(self.sub_goal_id or (self.conversation and self.conversation.acted))
 
+    @property
+    def in_flight(self) -> bool:
+        """Its effect has begun, and it has not said how that ended."""
+        return bool(self.execution and self.execution.effect_intended)
+
     def asking_calls(self) -> list[ToolCall]:
         return [call for call in self.conversation.calls.values() if call.approval] if self.conversation else []
 

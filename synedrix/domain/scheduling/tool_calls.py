@@ -3,8 +3,10 @@
 from dataclasses import replace
 from itertools import islice
 
+from msgspec import structs
+
 from synedrix.domain.agents import AgentDeclaration, ToolPermission
-from synedrix.domain.catalog import Executor, Offers
+from synedrix.domain.catalog import Executor, Offers, bound_key
 from synedrix.domain.errors import escape_text, show_path
 from synedrix.domain.plan import PlanApproval
 from synedrix.domain.records import ToolDefinition
@@ -38,6 +40,10 @@ def propose(step: Step, task: TaskState, offers: Offers, proposal: Proposal) -> 
         if call.doubtful and call.definition and not call.definition.idempotent:
             _doubt(step, task, call, "the agent was stopped before that was settled")
             return Verdict("wait")
+        if _is_of_another_version(step, task, offers, call):
+            call.granted = None
+            _check(step, task, offers, structs.replace(proposal, input=call.input), call)
+            return propose(step, task, offers, proposal)
         if proposal.hooked and proposal.hooks_saw != digest(call.input):
             return Verdict("consult", input=call.input)
         if not _pass_gate(step, task, call, proposal):
@@ -54,29 +60,45 @@ def propose(step: Step, task: TaskState, offers: Offers, proposal: Proposal) -> 
     )
 
 
+def _is_of_another_version(step: Step, task: TaskState, offers: Offers, call: ToolCall) -> bool:
+    app, _, version = key = bound_key(step.state.definition(task))
+    agent = offers[key].agent
+    assert agent and call.definition
+    permission = agent.ceiling.get(call.tool_id)
+    return not permission or permission.key(app, version) != bound_key(call.definition)
+
+
 def _take_up(step: Step, task: TaskState, offers: Offers, proposal: Proposal) -> ToolCall | None:
     talk, definition = task.conversation, step.state.definition(task)
-    agent = offers[definition.app, definition.executor.id, definition.executor.version].agent
-    assert talk and agent and task.execution
+    agent = offers[bound_key(definition)].agent
+    assert talk and agent
     if len(talk.calls) >= agent.max_tool_calls:
         message = f"it has proposed {len(talk.calls)} tool calls, which is its budget"
         conversations.halt(step, task, Halt("failure", "CALL_BUDGET_EXCEEDED", message))
         return None
     call = talk.calls[proposal.position] = ToolCall(tool_id=escape_text(proposal.tool_id, 200))
+    _check(step, task, offers, proposal, call)
+    return call
+
+
+def _check(step: Step, task: TaskState, offers: Offers, proposal: Proposal, call: ToolCall) -> None:
+    """Give the call its definition, or refuse it."""
+    definition = step.state.definition(task)
+    agent = offers[bound_key(definition)].agent
+    assert agent and task.execution
     about = {"tool_id": call.tool_id, "invocation_id": task.execution.invocation_id}
     active = proposal.bound and proposal.tool_id in (definition.active_tool_set or ())
     if not (active and (permission := agent.ceiling.get(proposal.tool_id))):
-        refuse(call, f"{call.tool_id} is not among the tools that you may use")
+        reject(step, task, call, f"{call.tool_id} is not among the tools that you may use")
         step.emit_for_task(task, "agent.tool.unauthorized", "warning", agent_id=agent.agent_id, **about)
-        return call
+        return
     tool = offers[permission.key(definition.app, definition.executor.version)]
     breaches = islice(step.rules.catalog.inputs[tool.key].breaches(proposal.input), 5)
     if fault := proposal.fault or "; ".join(f"{show_path(('input', *b.path))}: {b.message}" for b in breaches):
-        refuse(call, escape_text(f"the arguments are not valid: {fault}"))
+        reject(step, task, call, escape_text(f"the arguments are not valid: {fault}"))
         step.emit_for_task(task, "agent.tool.refused", "warning", code="input_invalid", **about)
-        return call
+        return
     call.input, call.definition = proposal.input, _define(step, task, agent, permission, tool, proposal.position)
-    return call
 
 
 def _define(

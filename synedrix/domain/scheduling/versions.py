@@ -1,22 +1,29 @@
 """Graph versions: the first, and the rules by which a replan makes the next."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
 from msgspec import structs
 
-from synedrix.domain.catalog import Catalog, bound_key
+from synedrix.domain.catalog import Catalog, Executor, bound_key
 from synedrix.domain.compiler import Submission, compile_plan
 from synedrix.domain.demands import missing_steps
 from synedrix.domain.errors import Conflict, Problem, Refused, show_path
 from synedrix.domain.messages import Diff
 from synedrix.domain.principals import covered
 from synedrix.domain.records import TaskGraph
-from synedrix.domain.scheduling.moves import abandon_execution, drop_sub_goal, move_graph, withdraw_requests
+from synedrix.domain.scheduling.moves import (
+    abandon_execution,
+    drop_checkpoints,
+    drop_sub_goal,
+    move_graph,
+    withdraw_requests,
+)
 from synedrix.domain.scheduling.runnability import items_of
 from synedrix.domain.scheduling.state import Conversation, GoalState, Rules, TaskState
 from synedrix.domain.scheduling.step import ORCHESTRATOR, Actor, GraphChange, Step
+from synedrix.domain.scheduling.upgrades import leave_old_version, moved_tasks, stranded
 from synedrix.domain.statuses import TASK_ENDINGS, GraphStatus, Trigger
 from synedrix.domain.structure import NOT_STRUCTURE, Node, Structure, task_of_item
 from synedrix.domain.values import Json, digest, fingerprint
@@ -35,6 +42,16 @@ class Revision:
     no_effect: Collection[str]
     author: str | None
     kept_items: Collection[str]
+    # Those that are written as before, and bound to another version of their executor; and which of them stand.
+    moved: Collection[str]
+    moved_standing: Collection[str]
+
+    def starts_over(self, name: str) -> bool:
+        """Whether a task's agent or sub-goal cannot go on from where it was."""
+        whole = task_of_item(name)
+        return whole not in self.structure.nodes or not (
+            whole in self.moved or _OF_A_CONVERSATION.isdisjoint(self.diff.changed.get(whole, ()))
+        )
 
 
 def add_version(
@@ -74,9 +91,14 @@ def set_going(step: Step, cause: str) -> None:
 
 
 def revise(
-    state: GoalState, rules: Rules, plan: Json, author: Submission | None, no_effect: Collection[str] = ()
+    state: GoalState,
+    rules: Rules,
+    plan: Json,
+    author: Submission | None,
+    no_effect: Collection[str] = (),
+    upgrades: Mapping[str, Executor] | None = None,
 ) -> Revision:
-    """Check a whole new plan, changing nothing. With no author it is a repair, which redoes only what it changes."""
+    """Check a whole new plan, changing nothing. A repair (no author) or an upgrade redoes only what it changes."""
     goal, head, nodes = state.goal, state.head, state.structure.nodes
     if head.status in ("completed", "cancelled", "proposed"):
         raise Conflict(f"a {head.status} goal cannot be replanned")
@@ -84,7 +106,7 @@ def revise(
         raise Refused([Problem("limit_exceeded", f"the goal has reached the limit of {most} graph versions")])
     if stray := [name for name in no_effect if name not in state.tasks or not _is_doubtful_failure(state.tasks[name])]:
         raise Refused(f'no_effect: "{stray[0]}" is not a task that failed with an unknown effect')
-    standing = {name for name, task in state.tasks.items() if not author or _stands(task)}
+    standing = {name for name, task in state.tasks.items() if not author or upgrades or _stands(task)}
     standing |= {n for n in state.tasks if n not in nodes and state.tasks[task_of_item(n)].status == "succeeded"}
     standing -= {
         task_of_item(n) for n, task in state.tasks.items() if n not in standing and task.status in TASK_ENDINGS
@@ -99,9 +121,11 @@ def revise(
     )
     bound = {name: nodes[name].task for name in standing | fixed.keys() if name in nodes}
     catalog = rules.catalog.pinned(state.releases)
+    newer = upgrades or (stranded(state, catalog) if author else {})
+    bound |= {name: nodes[name].task.model_copy(update={"executor": newer[name].ref}) for name in newer}
     compiled = compile_plan({**plan, "input": goal.input}, submission, catalog, rules.limits, bound)
     structure = _keep_declarations(state.structure, compiled.structure, fixed)
-    after = structure.nodes
+    after, moved = structure.nodes, moved_tasks(state.structure, structure, newer)
 
     diff = Diff(from_version=head.graph_version, to_version=head.graph_version + 1)
     diff.added = [name for name in after if name not in nodes]
@@ -116,20 +140,24 @@ def revise(
         elif task.status != "pending" or task.input is not None:
             diff.redone.append(name)
 
+    fixed = {name: why for name, why in fixed.items() if name not in moved}
     problems = list(islice(_forbidden_changes(diff, fixed, structure), 100))
+    going_on = {name for name in moved if name in standing or _is_under_way(state.tasks[name])}
     if author:
         problems += islice(_beyond_authority(diff, structure, author, rules.catalog), 100)
-        problems += islice(missing_steps(goal, structure, rules.policies, frozenset(diff.kept)), 100)
+        problems += islice(missing_steps(goal, structure, rules.policies, frozenset([*diff.kept, *going_on])), 100)
     if problems:
         raise Refused(problems, compiled.warnings)
-    warnings = [*compiled.warnings, *_forgotten_effects(state, diff)]
+    warnings = [*compiled.warnings, *_forgotten_effects(state, diff, moved)]
     kept_items = {
         name
         for name, item in state.tasks.items()
         if name not in nodes and (name in standing or _is_under_way(item))
-        if (whole := task_of_item(name)) in after and whole not in diff.changed
+        if (whole := task_of_item(name)) in after and (whole in moved or whole not in diff.changed)
     }
-    return Revision(structure, diff, warnings, no_effect, author.submitter if author else None, kept_items)
+    return Revision(
+        structure, diff, warnings, no_effect, author.submitter if author else None, kept_items, moved, going_on
+    )
 
 
 def _is_under_way(task: TaskState) -> bool:
@@ -148,9 +176,10 @@ def _fixed(state: GoalState, no_effect: Collection[str]) -> dict[str, str]:
     return fixed
 
 
-def _forgotten_effects(state: GoalState, diff: Diff) -> Iterator[Problem]:
+def _forgotten_effects(state: GoalState, diff: Diff, moved: Collection[str]) -> Iterator[Problem]:
     for name, changes in diff.changed.items():
-        if state.tasks[name].acted and not (state.tasks[name].uncertain or _OF_A_CONVERSATION.isdisjoint(changes)):
+        task = state.tasks[name]
+        if task.acted and not (task.uncertain or name in moved or _OF_A_CONVERSATION.isdisjoint(changes)):
             message = f'the agent or sub-goal of "{name}" will start over, and may repeat its side effects'
             yield Problem("effects_may_repeat", message, "tasks")
 
@@ -236,11 +265,14 @@ def apply_revision(
     cause = step.emit_for_goal("goal.replanned", payload, actor, cause)
     if revision.author and revision.author not in head.authors:
         head.authors.append(revision.author)
-    before, kept = state.tasks, {*diff.kept, *revision.kept_items}
+    before, kept = state.tasks, {*diff.kept, *revision.moved_standing, *revision.kept_items}
     for name, task in before.items():
-        whole = task_of_item(name)
-        if whole not in revision.structure.nodes or not _OF_A_CONVERSATION.isdisjoint(diff.changed.get(whole, ())):
+        if revision.starts_over(name):
             drop_sub_goal(step, task)
+        if revision.starts_over(name) or not (name in kept or task.acted):
+            drop_checkpoints(step, task)
+        if name in kept and task_of_item(name) in revision.moved:
+            leave_old_version(step, task, cause)
         if name not in kept and (task.execution or task.requests()):
             task.cause = cause
             if task.execution:
@@ -249,14 +281,15 @@ def apply_revision(
     closed = step.graphs.setdefault(head.graph_version, GraphChange(head.status))
     closed.superseded_at = step.now
 
-    moved = revision.structure.home_app != state.structure.home_app
+    other_home = revision.structure.home_app != state.structure.home_app
     state.adopt(revision.structure)
     add_version(step, actor[1], "validated", trigger, reason)
     set_going(step, cause)
     for name, node in state.structure.nodes.items():
         if not (old := before.get(name)):
             continue
-        items = items_of(old, before) if node.task.for_each and name not in diff.changed else []
+        same = name in revision.moved or name not in diff.changed
+        items = items_of(old, before) if node.task.for_each and same else []
         if name not in kept and any(item.task_id in kept or item.acted for item in items):
             # It goes on with the list that it had, so that only the items that did not stand are run again.
             _carry(step, TaskState(task_id=name, status="running", input=old.input, started_at=step.now, cause=cause))
@@ -269,7 +302,7 @@ def apply_revision(
     for name in step.undecided:
         if (freed := state.tasks.get(name)) and freed.input is None and freed.status == "pending":
             freed.cause = cause
-    if moved:
+    if other_home:
         # The goal's workflow belongs on another queue now, and the sweeper starts it there.
         head.check_at = step.now
 
@@ -281,7 +314,7 @@ def _successor(old: TaskState, kept: bool, revision: Revision, cause: str) -> Ta
     if not old.attempts:
         return None
     afresh = _afresh(old, no_effect := old.task_id in revision.no_effect, cause)
-    if _OF_A_CONVERSATION.isdisjoint(revision.diff.changed.get(old.task_id, ())):
+    if not revision.starts_over(old.task_id):
         afresh.sub_goal_id = old.sub_goal_id
         if old.conversation and old.conversation.acted:
             afresh.conversation = _continued(old.conversation, no_effect)

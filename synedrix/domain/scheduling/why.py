@@ -6,6 +6,7 @@ from synedrix.domain.records import Reason
 from synedrix.domain.scheduling.clearance import counts_for
 from synedrix.domain.scheduling.runnability import Ending, prepare
 from synedrix.domain.scheduling.state import GoalState, Rules, TaskState
+from synedrix.domain.scheduling.upgrades import successor_of
 from synedrix.domain.statuses import TASK_ENDINGS
 
 _NAMES = {
@@ -95,6 +96,13 @@ def _failing(state: GoalState, rules: Rules, task: TaskState) -> dict[int, tuple
             failing[2] = (f"it waits for {shown}{more}", f"synedrix why {{goal}} {waited[0]}")
         elif isinstance(verdict := prepare(node, state.structure, state.facts, state.tasks, rules), Ending):
             code, message = verdict.code, verdict.message
+    if not (task.status in TASK_ENDINGS or rules.catalog.available(node.task)) and (
+        newer := successor_of(node.task, rules.catalog.pinned(state.releases))
+    ):
+        missing = f'no worker offers "{newer.id}" version {node.task.executor.version}, but one offers {newer.version}'
+        upgrade = {5: (missing, "To move what is left there, with nothing repeated: synedrix upgrade {goal}")}
+    else:
+        upgrade = {}
     if code in _BY_REASON:
         number, remedy = _BY_REASON[code]
         failing[number] = ((message or code) + _votes_needed(state, task), remedy)
@@ -113,10 +121,11 @@ def _failing(state: GoalState, rules: Rules, task: TaskState) -> dict[int, tuple
     elif task.status == "retrying":
         failing[1] = (f"it failed ({message}), and is retried at {task.due_at:%F %T} UTC", "It starts by itself.")
     if not rules.catalog.available(node.task):
-        failing.setdefault(5, (f'no worker offers "{node.task.executor.id}"', _BY_REASON["executor_unavailable"][1]))
+        missing = f'no worker offers "{node.task.executor.id}" version {node.task.executor.version}'
+        failing.setdefault(5, (missing, _BY_REASON["executor_unavailable"][1]))
     if state.head.paused:
         failing.setdefault(7, ("the goal is paused", _BY_REASON["paused"][1]))
-    return failing
+    return upgrade | failing | upgrade
 
 
 def _votes_needed(state: GoalState, task: TaskState) -> str:

@@ -5,10 +5,10 @@ SELECT business_instance_id, status, graph_version, event_count, authors, purpos
 FROM runtime.goals WHERE tenant_id = $1 AND goal_id = $2;
 
 -- name: ending
-SELECT status, output, parent FROM runtime.goals WHERE tenant_id = $1 AND goal_id = $2;
+SELECT status, output FROM runtime.goals WHERE tenant_id = $1 AND goal_id = $2;
 
 -- name: by_idempotency_key
-SELECT goal_id, request_digest FROM runtime.goals WHERE tenant_id = $1 AND idempotency_key = $2;
+SELECT goal_id, request_digest FROM runtime.goals WHERE tenant_id = $1 AND idempotency_key = $2 AND clients_key = $3;
 
 -- name: goals
 SELECT goal_id, tenant_id, business_instance_id, purpose, submitter, created_at, status, graph_version

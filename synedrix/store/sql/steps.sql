@@ -6,8 +6,8 @@ SELECT $1::text, $2::text, $3::text, $4::text, $5::text;
 
 -- name: goal
 INSERT INTO runtime.goals (tenant_id, goal_id, business_instance_id, correlation_id, submitter, created_at, purpose,
-    input, idempotency_key, request_digest, priority, caller, planning, parent)
-VALUES ($1, $2, $4, $5, $a, $b, $c, $d, $e, $f, $g, $h, $i, $j);
+    input, idempotency_key, request_digest, priority, caller, planning, parent, clients_key)
+VALUES ($1, $2, $4, $5, $a, $b, $c, $d, $e, $f, $g, $h, $i, $j, $k);
 
 -- name: graph
 INSERT INTO runtime.task_graphs (tenant_id, goal_id, task_graph_id, business_instance_id, correlation_id, graph_version,

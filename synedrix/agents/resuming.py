@@ -1,0 +1,28 @@
+"""Whether a graph can go on from its checkpoint."""
+
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph.state import CompiledStateGraph
+
+from synedrix.domain.scheduling.conversations import CODE_CHANGED
+from synedrix.executors.answers import TaskError
+
+# The channels in which LangGraph keeps the nodes that are to run next: by an edge, and by a `Send`.
+_EDGE, _SENDS = "branch:to:", "__pregel_tasks"
+
+
+async def require_same_nodes(graph: CompiledStateGraph[Any, Any, Any, Any], thread: RunnableConfig) -> None:
+    """LangGraph passes over a node that no longer exists, and would end as if its work were done."""
+    assert isinstance(graph.checkpointer, BaseCheckpointSaver)
+    checkpoint = await graph.checkpointer.aget(thread)
+    values = checkpoint["channel_values"] if checkpoint else {}
+    due = [name.removeprefix(_EDGE) for name in values if name.startswith(_EDGE)]
+    for node in (*due, *(send.node for send in values.get(_SENDS, ()))):
+        if node not in graph.nodes:
+            message = (
+                f'the graph stopped at its node "{node}", which it no longer has. Its code has changed since then. '
+                "Put the old code back, and replan the goal"
+            )
+            raise TaskError(CODE_CHANGED, message)
