@@ -1,20 +1,19 @@
 """Plans, policies and values, from a file or from Python, as documents that can be sent unchanged."""
 
+import dataclasses
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
 
-from synedrix.domain.documents import Document, Syntax, document_problems, read_document
+from synedrix.domain.documents import WRAPPING_DEPTH, Document, Syntax, document_problems, problem_of, read_document
 from synedrix.domain.errors import Problem, Refused
 from synedrix.domain.limits import Limits
+from synedrix.domain.python_values import Unwritable, Writer
 from synedrix.domain.values import Json
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Document
@@ -62,23 +61,28 @@ def load_plan(source: Source, input: Input | None, limits: Limits) -> Document:
     )
 
 
+class _Sending(Writer):
+    def simpler(self, value: Any) -> object:
+        # Plans read an input by these names: a model's own `model_dump`, and a dataclass's fields with no alias.
+        if isinstance(value, BaseModel) and type(value).model_dump is not BaseModel.model_dump:
+            return value.model_dump(by_alias=True)
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            fields = [
+                f.name for f in dataclasses.fields(value) if f.init or f.name in getattr(value, "__dict__", [f.name])
+            ]
+            return {name: getattr(value, name) for name in fields}
+        return super().simpler(value)
+
+
 def to_json(value: object, limits: Limits) -> Json:
     """Python values as JSON ones. This refuses NaN, which an encoder would quietly turn into null."""
     try:
-        plain = msgspec.to_builtins(value, builtin_types=(Decimal,), str_keys=True, enc_hook=_plain)
-    except RecursionError:
-        raise Refused([Problem("limit_exceeded", "nested too deeply, or inside itself")]) from None
-    except (TypeError, ValueError) as error:
-        raise Refused([Problem("invalid_document", f"this cannot be written as JSON: {error}")]) from None
+        plain = _Sending(limits.max_plan_bytes, limits.max_value_depth + WRAPPING_DEPTH).write(value)
+    except Unwritable as error:
+        raise Refused([problem_of(error.flaw)]) from None
     if problems := document_problems(plain, limits):
         raise Refused(problems)
     return plain
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, BaseModel):
-        return value.model_dump(by_alias=True)
-    return dict(value) if isinstance(value, Mapping) else to_jsonable_python(value)
 
 
 def located(problems: Iterable[Problem], document: Document) -> list[Problem]:

@@ -121,7 +121,7 @@ def is_text(shape: Signature) -> bool:
 
 
 def typed(shape: Signature, result: str) -> Any:
-    return shape.result_shape.validate_python(decode(result))
+    return shape.result_shape.read(decode(result))
 
 
 def _storable(value: Json) -> str:
@@ -148,7 +148,7 @@ def read_answer(shape: Signature, text: str) -> str:
             else []
         )
         try:
-            shape.result_shape.validate_python(value)
+            shape.result_shape.read(value)
         except ValidationError as invalid:
             faults = faults or [(fault["loc"], fault["msg"]) for fault in invalid.errors()[:5]]
         if faults:

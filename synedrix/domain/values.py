@@ -17,6 +17,8 @@ from synedrix.domain.errors import Path
 Json = Any
 MAX_DIGITS = 1000
 TOO_MANY_DIGITS = f"a number has more than {MAX_DIGITS:,} digits"
+AN_ITERATOR = "an iterator cannot be stored; make it a list, and type it as one"
+SCALARS = frozenset({str, int, float, Decimal, bool, type(None)})
 _MAX_INTEGER = 10**MAX_DIGITS
 _MOST_FLAWS = 100
 _CONTAINERS = (dict, list, tuple, set, frozenset)
@@ -102,6 +104,35 @@ def flaws(value: Json, max_bytes: int, max_depth: int) -> Iterator[Flaw]:
     return iter(found[:_MOST_FLAWS])
 
 
+def is_json(value: object, max_bytes: int, max_depth: int) -> bool:
+    """Whether a value has only JSON's own types, and can be stored. Quicker than `flaws`, which says why not."""
+    level, room = [value], max_bytes
+    for _ in range(max_depth):
+        below: list[Any] = []
+        item: Any
+        for item in level:
+            if (form := type(item)) is str:
+                room -= len(item)
+                if not (item.isascii() and "\0" not in item) and _scalar_flaw(item):
+                    return False
+            elif form is dict or form is list:
+                if form is dict and not all(type(key) is str for key in item):
+                    return False
+                below += item
+                if form is dict:
+                    below += item.values()
+                if (room := room - len(item)) < 0:
+                    return False
+            elif form not in SCALARS or _scalar_flaw(item):
+                return False
+            elif form is Decimal:
+                room -= abs(item.adjusted())
+        if not below:
+            return room >= 0 and len(encode(value)) <= max_bytes
+        level = below
+    return False
+
+
 def _walk(container: Any, path: list[Any], found: list[Flaw], room: int, max_depth: int) -> int:
     """Returns the bytes left, never too few. `path` starts with the place of the value in the list that wraps it."""
     entries: Iterable[tuple[Any, Any]] = enumerate(container)
@@ -146,5 +177,5 @@ def _scalar_flaw(item: object) -> str | None:
         return TOO_MANY_DIGITS
     # It could be endless, and measuring it would use it up.
     if item is not None and isinstance(item, Iterator):
-        return "an iterator cannot be stored; make it a list, and type it as one"
+        return AN_ITERATOR
     return None

@@ -1,6 +1,7 @@
 """`App`: a named set of executors, served by the workers that load it."""
 
 import inspect
+import logging
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from synedrix.executors.signatures import CONTEXT_KEY, Signature
 from synedrix.executors.sub_goals import run_sub_goal
 from synedrix.sources import configured_limits, load, to_json
 
+_log = logging.getLogger(__name__)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -186,7 +188,10 @@ class App:
             raise ValueError(f'the app "{self.name}" already offers "{options.capability}"')
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError(f'"{options.capability}" must return its result, not yield it')
-        self._declared[options.capability] = (type, options, function, signature or Signature(function))
+        signature = signature or Signature(function)
+        for loss in signature.result_shape.losses():
+            _log.warning('the result of "%s" cannot be passed on whole: %s', options.capability, loss)
+        self._declared[options.capability] = (type, options, function, signature)
         return function
 
     @property

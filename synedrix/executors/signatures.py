@@ -4,26 +4,15 @@ import inspect
 from collections.abc import Callable
 from typing import Any, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, create_model
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
-from pydantic_core import core_schema
+from pydantic import ConfigDict, PydanticUserError, create_model
 
 from synedrix.domain.contracts import Contract
 from synedrix.domain.values import Json, decode, encode
 from synedrix.executors.context import Context
-from synedrix.executors.results import ANYTHING
+from synedrix.executors.shapes import ANYTHING, Shape
 
 # No input can have this key, since a NUL cannot be stored.
 CONTEXT_KEY = "\0context"
-
-
-class _Schema(GenerateJsonSchema):
-    def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
-        # Synedrix writes a decimal as a number with every digit, where pydantic would write text.
-        return {"type": "number"} if self.mode == "serialization" else super().decimal_schema(schema)
-
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
 
 
 def _closed(schema: Json) -> Json:
@@ -64,11 +53,11 @@ class Signature:
             alias_generator=lambda field: self._parameters.get(field, field),
         )
         try:
-            self._model: type[BaseModel] = create_model("Input", __config__=config, **fields)
-            self.input_schema = _closed(self._model.model_json_schema(schema_generator=_Schema))
+            self._input = Shape(create_model("Input", __config__=config, **fields))
+            self.input_schema = _closed(self._input.schema("validation"))
             returns = hints.get("return", Any)
-            self.result_shape: TypeAdapter[Any] = ANYTHING if returns is Any else TypeAdapter(returns)
-            self.output_schema = self.result_shape.json_schema(mode="serialization", schema_generator=_Schema) or None
+            self.result_shape = ANYTHING if returns is Any else Shape(returns)
+            self.output_schema = self.result_shape.schema("serialization") or None
         except PydanticUserError as error:
             raise TypeError(f"{name}: its type hints do not describe JSON. {error.message.splitlines()[0]}") from None
         self.output = Contract(decode(encode(self.output_schema))) if self.output_schema else None
@@ -92,7 +81,7 @@ class Signature:
             signature.input_schema = input
         elif input is not None:
             try:
-                signature.input_schema = _closed(TypeAdapter(input).json_schema(schema_generator=_Schema))
+                signature.input_schema = _closed(Shape(input).schema("validation"))
             except PydanticUserError:
                 raise TypeError("input: this type does not describe JSON") from None
             if signature.input_schema.get("type", "object") != "object":
@@ -100,11 +89,11 @@ class Signature:
         return signature
 
     def arguments(self, input: dict[str, Json], context: Context) -> dict[str, Any]:
-        """Raises `ValidationError`. The contract has refused wrong JSON types already, so being lax coerces nothing."""
+        """Raises `ValidationError`."""
         # A copy, since the function may change its arguments.
         arguments: dict[str, Any] = decode(encode(input))
         if self._parameters:
-            model = self._model.model_validate(arguments, strict=False)
+            model = self._input.read(arguments)
             arguments = (model.model_extra or {}) | {
                 self._parameters[field]: value for field, value in model.__dict__.items()
             }

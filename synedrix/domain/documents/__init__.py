@@ -9,12 +9,12 @@ from synedrix.domain.documents.json_text import json_lines, read_json
 from synedrix.domain.documents.yaml_text import read_yaml
 from synedrix.domain.errors import Path, Problem, Refused, show_path
 from synedrix.domain.limits import Limits
-from synedrix.domain.values import Json, flaws
+from synedrix.domain.values import Flaw, Json, flaws
 
 Syntax = Literal["json", "yaml"]
 _LAST_PART = re.compile(r"(\[\d+\]|\.?[^.\[]*|\[)$")
 # A plan wraps each input in a few levels of its own.
-_WRAPPING_DEPTH = 8
+WRAPPING_DEPTH = 8
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def read_document(data: bytes, syntax: Syntax, limits: Limits) -> Document:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise Refused([Problem("invalid_document", "this is not UTF-8 text. Save it as UTF-8.", line=line)]) from None
-    max_depth = limits.max_value_depth + _WRAPPING_DEPTH
+    max_depth = limits.max_value_depth + WRAPPING_DEPTH
     if syntax == "json":
         document = Document(read_json(text, max_depth), lambda: json_lines(text))
     else:
@@ -74,11 +74,12 @@ def read_document(data: bytes, syntax: Syntax, limits: Limits) -> Document:
 
 
 def document_problems(value: Json, limits: Limits) -> list[Problem]:
-    return storage_problems(value, (), limits.max_plan_bytes, limits.max_value_depth + _WRAPPING_DEPTH)
+    return storage_problems(value, (), limits.max_plan_bytes, limits.max_value_depth + WRAPPING_DEPTH)
 
 
 def storage_problems(value: Json, at: Path, max_bytes: int, max_depth: int) -> list[Problem]:
-    return [
-        Problem("limit_exceeded" if flaw.past_limit else "invalid_document", flaw.message, show_path(at + flaw.path))
-        for flaw in flaws(value, max_bytes, max_depth)
-    ]
+    return [problem_of(flaw, at) for flaw in flaws(value, max_bytes, max_depth)]
+
+
+def problem_of(flaw: Flaw, at: Path = ()) -> Problem:
+    return Problem("limit_exceeded" if flaw.past_limit else "invalid_document", flaw.message, show_path(at + flaw.path))
