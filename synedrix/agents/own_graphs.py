@@ -12,6 +12,7 @@ from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from synedrix.agents.stage import read_answer, typed
+from synedrix.agents.state_types import serializer_for
 from synedrix.domain.values import Json, encode, to_text
 from synedrix.executors.answers import TaskError
 from synedrix.executors.signatures import Signature
@@ -25,10 +26,14 @@ def build(
 ) -> Compiled:
     graph = make(model, tools)
     if isinstance(graph, StateGraph):
-        return graph.compile(saver)
-    if isinstance(graph, CompiledStateGraph):
-        return graph.copy({"checkpointer": saver})
-    raise TaskError("AGENT_GRAPH_INVALID", f"graph must return a StateGraph, not a {type(graph).__name__}")
+        compiled = graph.compile(saver)
+    elif isinstance(graph, CompiledStateGraph):
+        compiled = graph.copy({"checkpointer": saver})
+    else:
+        raise TaskError("AGENT_GRAPH_INVALID", f"graph must return a StateGraph, not a {type(graph).__name__}")
+    # Under LANGGRAPH_STRICT_MSGPACK, compiling makes a copy of the saver.
+    saver.serde, compiled.checkpointer = serializer_for(compiled), saver
+    return compiled
 
 
 def first_state(graph: Compiled, input: dict[str, Json], lineage: Mapping[str, object]) -> dict[str, Any]:
