@@ -61,6 +61,11 @@ def check_reach(ctx: Context, what: str, url: str | None) -> None:
         raise TaskError("AIR_GAP_VIOLATION", f"this work is air-gapped, and {what} {where}")
 
 
+def left_out(what: str, *details: str | None) -> str:
+    """Stands in an answer's text for a part that is not text."""
+    return f"[left out: {', '.join(filter(None, (what, *details)))}]"
+
+
 def unreachable(what: str, error: BaseException) -> TaskError:
     """For a failure before anything was asked. Only its type is told, as its text may hold an address with a key."""
     while isinstance(error, BaseExceptionGroup):

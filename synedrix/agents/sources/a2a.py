@@ -6,11 +6,11 @@ from urllib.parse import urlsplit
 
 import httpx
 from a2a.client import A2ACardResolver, ClientConfig, create_client
-from a2a.helpers import get_data_parts, get_text_parts
+from a2a.helpers import get_data_parts
 from a2a.types import AgentCard, GetTaskRequest, Message, Part, Role, SendMessageRequest, Task, TaskState
 from pydantic import BaseModel, Field
 
-from synedrix.agents.sources import Endpoint, check_reach, unreachable
+from synedrix.agents.sources import Endpoint, check_reach, left_out, unreachable
 from synedrix.executors.answers import TaskError
 from synedrix.executors.context import Context
 from synedrix.executors.signatures import CONTEXT_KEY, Signature
@@ -78,8 +78,15 @@ class A2aPartner:
         return _ended(task)
 
 
+def _as_text(part: Part) -> str:
+    if part.HasField("url"):
+        return f"[link: {', '.join(filter(None, (part.filename, part.url)))}]"
+    return left_out("file", part.media_type, part.filename) if part.HasField("raw") else part.text
+
+
 def _answer(parts: list[Part]) -> Answer:
-    return Answer(text="\n".join(get_text_parts(parts)), data=get_data_parts(parts))
+    text = "\n".join(_as_text(part) for part in parts if not part.HasField("data"))
+    return Answer(text=text, data=get_data_parts(parts))
 
 
 def _ended(task: Task) -> Answer:

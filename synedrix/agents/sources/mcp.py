@@ -9,16 +9,26 @@ from typing import Any, Literal
 import httpx2
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types import CallToolResult, TextContent, Tool
+from mcp.types import (
+    CallToolResult,
+    ContentBlock,
+    EmbeddedResource,
+    ResourceLink,
+    TextContent,
+    TextResourceContents,
+    Tool,
+)
 
-from synedrix.agents.sources import Endpoint, check_reach, unreachable
+from synedrix.agents.sources import Endpoint, check_reach, left_out, unreachable
 from synedrix.domain.contracts import Contract
-from synedrix.domain.errors import show_path
+from synedrix.domain.errors import escape_text, show_path
 from synedrix.domain.limits import MIB
 from synedrix.domain.values import encode
 from synedrix.executors.answers import TaskError
 from synedrix.executors.context import Context
 from synedrix.executors.signatures import CONTEXT_KEY, Signature
+
+_MOST_NAMED = 20
 
 
 class McpToolError(Exception):
@@ -95,10 +105,33 @@ class McpTool:
         return _result_of(answer, ctx)
 
 
+def _named(part: ContentBlock) -> str:
+    inner = part.resource if isinstance(part, EmbeddedResource) else part
+    return ", ".join(filter(None, (part.type, getattr(inner, "mime_type", None))))
+
+
+def _as_text(part: ContentBlock) -> str:
+    if isinstance(part, TextContent):
+        return part.text
+    if isinstance(part, ResourceLink):
+        return f"[link: {part.name}, {part.uri}]"
+    if not isinstance(part, EmbeddedResource):
+        return left_out(_named(part))
+    if isinstance(part.resource, TextResourceContents):
+        return f"[resource: {part.resource.uri}]\n{part.resource.text}"
+    return left_out(_named(part), part.resource.uri)
+
+
 def _result_of(answer: CallToolResult, ctx: Context) -> Any:
-    text = "\n".join(part.text for part in answer.content if isinstance(part, TextContent))
+    text = "\n".join(map(_as_text, answer.content))
     if not answer.is_error:
-        return text if answer.structured_content is None else answer.structured_content
+        if answer.structured_content is None:
+            return text
+        # Text repeats the structured content, which has a schema of its own and so no room for the other parts.
+        if others := [_named(part) for part in answer.content if not isinstance(part, TextContent)]:
+            shown = [escape_text(name, 200) for name in others[:_MOST_NAMED]]
+            ctx.emit("mcp.content.omitted", {"count": len(others), "parts": shown})
+        return answer.structured_content
     if ctx._seat and ctx._seat.work.call["side_effect_class"] == "none":
         raise TaskError("tool_error", text)
     raise McpToolError(text)
