@@ -8,7 +8,7 @@ import jsonschema_rs
 
 from synedrix.domain.errors import Path, did_you_mean
 from synedrix.domain.references import position
-from synedrix.domain.values import Json
+from synedrix.domain.values import Json, encode
 
 Schema = dict[str, Json] | bool
 _KINDS = frozenset({"null", "boolean", "number", "string", "array", "object"})
@@ -69,6 +69,19 @@ class Contract:
             else:
                 return None
         return words
+
+    @cached_property
+    def _has_secrets(self) -> bool:
+        return b'"writeOnly"' in encode(self.schema)
+
+    def secret_at(self, path: Path, depth: int = 0) -> Path | None:
+        """The place of a secret that every value at this path is, or holds. Only its mask is stored."""
+        places = []
+        for option in self._described(path) if depth < 4 and self._has_secrets else [{}]:
+            within = (self.secret_at((*path, key), depth + 1) for key in option.get("required", ()))
+            is_secret = option.get("writeOnly") and option.get("format") == "password"
+            places.append(path if is_secret else next((place for place in within if place is not None), None))
+        return None if None in places else next(iter(places), None)
 
     def _described(self, path: Path) -> list[dict[str, Json]]:
         """The validator understands more keywords than `_at` does, so it can name a place that `_at` cannot find."""

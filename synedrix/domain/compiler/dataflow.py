@@ -20,6 +20,7 @@ from synedrix.domain.conditions import (
 from synedrix.domain.contracts import Contract, NoSuchPath
 from synedrix.domain.errors import Path
 from synedrix.domain.forms import Findings, suggest
+from synedrix.domain.python_values import SECRET_CURE
 from synedrix.domain.references import MISSING, Concat, Constant, Reference, Template, descend, dotted, references
 from synedrix.domain.structure import GIVEN
 from synedrix.domain.values import Json, kind
@@ -158,6 +159,9 @@ class _Checker:
         for template in later.values() if will_run else ():
             for read in references(template.parts if isinstance(template, Concat) else template):
                 self._check_given(read)
+                if secret := self.paths.secret(read.path):
+                    message = f"{dotted(secret)} is a secret, which is stored as a mask. {SECRET_CURE}"
+                    self.findings.error("input_unavailable", read.at, message)
         if not draft.definition:
             return
         contract, here = self.catalog.inputs[bound_key(draft.definition)], (*draft.at, "input_payload")

@@ -63,6 +63,12 @@ class Paths:
             return TEXT if path[1] == "status" else _TEXT_OR_NULL
         return contract.kinds_at(within) if contract else None
 
+    def secret(self, path: Path) -> Path | None:
+        """The place of a secret that this path is sure to carry."""
+        contract, within = self._contract(path)
+        found = contract.secret_at(within) if contract else None
+        return None if found is None else (*path, *found[len(within) :])
+
     def words(self, path: Path) -> list[Json] | None:
         if path[0] not in ("goal", "item") and path[1:] in (("status",), ("reason", "code")):
             return sorted(TASK_ENDINGS) if path[1] == "status" else [*get_args(ReasonCode), None]
