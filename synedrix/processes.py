@@ -6,9 +6,11 @@ import logging
 import os
 import signal
 import sys
+import threading
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +22,8 @@ from synedrix.telemetry import logs, spans
 
 T = TypeVar("T")
 _log = logging.getLogger("synedrix")
+# The main thread's loop, where the worker has a process to itself and runs in another thread.
+LOOP_FOR_APPS: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("loop_for_apps", default=None)
 
 
 def prepare_process(settings: Settings) -> None:
@@ -92,13 +96,30 @@ def run_worker(
     report: Callable[[SynedrixError], int],
 ) -> None:
     """Until SIGTERM or Ctrl-C, or until one of its pollers fails. `report` tells of that, and gives the exit status."""
+    # Users' coroutines keep the main thread, as what their modules made on import may be bound to it.
+    main = uvloop.new_event_loop()
+    failed: asyncio.Future[None] = main.create_future()
+    stops: list[Callable[[], object]] = []
+
+    def on_signal(number: int, _: object) -> None:
+        if stops:
+            stops[0]()
+        else:
+            signal.signal(number, usual[number])
+            signal.raise_signal(number)
+
+    def run() -> None:
+        LOOP_FOR_APPS.set(main)
+        try:
+            uvloop.run(serve())
+        except BaseException as error:
+            main.call_soon_threadsafe(failed.set_exception, error)
 
     async def serve() -> None:
         loop = asyncio.get_running_loop()
         stopped: asyncio.Future[None] = loop.create_future()
         async with worker as pollers:
-            for number in (signal.SIGTERM, signal.SIGINT):
-                loop.add_signal_handler(number, stopped.cancel)
+            stops.append(lambda: loop.is_closed() or loop.call_soon_threadsafe(stopped.cancel))
             print(f"Worker ready, serving: {serving}", file=sys.stderr, flush=True)
             if ready_file:
                 ready_file.touch()
@@ -113,4 +134,7 @@ def run_worker(
         os._exit(status)
 
     prepare_process(settings)
-    uvloop.run(serve())
+    usual = {int(number): signal.signal(number, on_signal) for number in (signal.SIGTERM, signal.SIGINT)}
+    asyncio.set_event_loop(main)
+    threading.Thread(target=run, name="synedrix-worker", daemon=True).start()
+    main.run_until_complete(failed)

@@ -26,7 +26,6 @@ from synedrix.services.runtime import Runtime
 from synedrix.services.work import StoreControl
 from synedrix.telemetry import logs
 
-_GROUP_SECONDS = 0.1
 _SLICE_SECONDS = 1.0
 _OPENING_AGE = timedelta(seconds=5)
 
@@ -123,15 +122,4 @@ class GoalActivities:
                 news, out_of_time = changed.next, done and time.monotonic() > stop_at
                 if not changed.value or news.executions or news.more or asked.app not in news.slices or out_of_time:
                     return news
-                done, unfit = await self._run_group(changed.value)
-
-    async def _run_group(self, ahead: Lookahead) -> tuple[list[tuple[Work, Report]], list[str]]:
-        done: list[tuple[Work, Report]] = []
-        stop_at = time.monotonic() + _GROUP_SECONDS
-        while time.monotonic() < stop_at and (todo := ahead.next()):
-            if not (report := await self._runner.call_inline(todo)):
-                return done, [*ahead.unfit, todo.state_id]
-            done.append((todo, report))
-            if report.status == "success":
-                ahead.succeeded(todo.state_id, report.result)
-        return done, ahead.unfit
+                done, unfit = await self._runner.run_group(changed.value)

@@ -5,11 +5,12 @@ import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from decimal import Decimal
+from functools import partial
 
 import msgspec
 
 from synedrix.client.connection import Connection
-from synedrix.client.endpoint import find_endpoint
+from synedrix.client.endpoint import Endpoint, find_endpoint
 from synedrix.domain.catalog import CORE_APP, ExecutorKey
 from synedrix.domain.errors import Forbidden, NotFound, Refused, Unauthenticated, Unreachable
 from synedrix.domain.policy import Match
@@ -17,8 +18,9 @@ from synedrix.domain.remote import Enrolled, HookAnswer, Offer, invalid_output
 from synedrix.domain.values import Json, decode
 from synedrix.domain.work import Lease, Report, Work
 from synedrix.executors.app import App
+from synedrix.executors.leases import Renew
 from synedrix.executors.runner import Runner, new_worker_id, persist
-from synedrix.processes import background, log_fault, repeat
+from synedrix.processes import background, log_fault
 from synedrix.settings import Settings
 
 _log = logging.getLogger(__name__)
@@ -44,7 +46,7 @@ class HttpControl:
                 _log.warning("cut off from the control plane. No side effect starts until the link returns")
             self._cut_off = True
             raise Unreachable(str(failure) or "the control plane did not answer") from None
-        if self._cut_off:
+        if self._offer_ids and self._cut_off:
             _log.warning("the link to the control plane has returned")
         self._cut_off = False
         return answer
@@ -121,6 +123,15 @@ async def _take_work(control: HttpControl, runner: Runner, tenant_id: str, at_on
 
 
 @asynccontextmanager
+async def _renewer(endpoint: Endpoint) -> AsyncIterator[Renew]:
+    api = Connection(endpoint)
+    try:
+        yield HttpControl(api).renew
+    finally:
+        await api.close()
+
+
+@asynccontextmanager
 async def tenant_worker(
     settings: Settings, tenant_id: str, apps: Sequence[App], url: str | None = None, api_key: str | None = None
 ) -> AsyncIterator[list[asyncio.Task[None]]]:
@@ -128,14 +139,12 @@ async def tenant_worker(
     if not (apps := [app for app in apps if app.full_name != CORE_APP]):
         raise Refused("a tenant's worker needs an app to serve: give --app MOD:APP")
     async with AsyncExitStack() as stack:
-        api = Connection(find_endpoint(url, api_key))
+        api = Connection(endpoint := find_endpoint(url, api_key))
         stack.push_async_callback(api.close)
         control = HttpControl(api)
         settings = settings.model_copy(update={"lease_seconds": await control.enrol(tenant_id, apps)})
         runner = Runner(apps, settings, control.renew)
-        await stack.enter_async_context(
-            background(repeat("renewing leases", runner.leases.renew_due, runner.leases.interval))
-        )
+        await stack.enter_async_context(runner.guarded(partial(_renewer, endpoint)))
         refused = False
         # With a key that is refused nothing can be reported, so no task is worth waiting for.
         stack.push_async_callback(lambda: runner.drain(0 if refused else settings.drain_seconds))

@@ -56,6 +56,8 @@ class Work(Struct, kw_only=True):
     item_index: int | None = None
     # That of the agent whose tool call this is.
     memory: MemoryProfile | None = None
+    # Whether a retry, or whoever gets its slot, would overlap this call if that outlived its timeout.
+    exclusive: bool = False
 
     @property
     def state_id(self) -> str:

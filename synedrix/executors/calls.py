@@ -4,9 +4,9 @@ import asyncio
 import contextvars
 import inspect
 import logging
+import time
 import traceback
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from itertools import islice, product
@@ -22,13 +22,12 @@ from synedrix.domain.work import Report, Work
 from synedrix.executors.answers import Block, Concluded, Escalate, Partial, RequireApproval, TaskError, Wait
 from synedrix.executors.app import Binding
 from synedrix.executors.context import Context, Revoked
+from synedrix.executors.loops import THREADS, Loop, run_on, until_free, wait_out
 from synedrix.executors.results import Unstorable, storable
 from synedrix.settings import Settings
 from synedrix.telemetry import logs, spans
 
 _log = logging.getLogger(__name__)
-# In effect unbounded. A call that queued here behind hung ones could start after its lease had gone.
-_THREADS = ThreadPoolExecutor(100_000, thread_name_prefix="synedrix-call")
 
 
 def context_for(work: Work) -> Context:
@@ -53,44 +52,60 @@ def error(code: str, message: str, retryable: bool = False) -> dict[str, Json]:
     return {"code": escape_text(code, 200), "message": escape_text(message), "retryable": retryable}
 
 
-async def _invoke(function: Callable[..., Any], call: Callable[[], Any], outlast: bool) -> Any:
-    if inspect.iscoroutinefunction(function):
-        return await call()
-    running = asyncio.get_running_loop().run_in_executor(_THREADS, contextvars.copy_context().run, _in_thread, call)
+async def _invoke(call: partial[Any], loop: Loop, times: list[float], outlast: bool) -> Any:
+    """`times` gets the start, and then the end."""
+
+    async def awaited(start: Callable[[], Any]) -> Any:
+        times[:] = times[:1] or [time.monotonic()]
+        try:
+            return await start()
+        finally:
+            times.append(time.monotonic())
+
+    def in_thread() -> Any:
+        try:
+            return call()
+        except StopIteration as stop:
+            # A future cannot carry this one, and whoever waited for it would wait for ever.
+            raise RuntimeError("the function raised StopIteration") from stop
+        finally:
+            times.append(time.monotonic())
+
+    if inspect.iscoroutinefunction(call.func):
+        return await run_on(loop, partial(awaited, call), outlast=outlast)
+    times.append(time.monotonic())
+    running = asyncio.get_running_loop().run_in_executor(THREADS, contextvars.copy_context().run, in_thread)
     # A thread cannot be stopped, so its result is still wanted as evidence.
-    while outlast and not running.done():
-        with suppress(asyncio.CancelledError):
-            await asyncio.wait([running])
-    value = await running
-    return await value if inspect.isawaitable(value) else value
+    value = await (wait_out(running) if outlast else running)
+    if not inspect.isawaitable(value):
+        return value
+    del times[1:]
+    return await run_on(loop, partial(awaited, lambda: value), outlast=outlast)
 
 
-def _in_thread(call: Callable[[], Any]) -> Any:
-    try:
-        return call()
-    except StopIteration as stop:
-        # A future cannot carry this one, and whoever waited for it would wait for ever.
-        raise RuntimeError("the function raised StopIteration") from stop
-
-
-async def call(binding: Binding, work: Work, context: Context, settings: Settings, *, outlast: bool = False) -> Report:
+async def call(
+    binding: Binding, work: Work, context: Context, settings: Settings, loop: Loop, *, outlast: bool = False
+) -> Report:
     """Raises only when it is cancelled."""
+    invoke = partial(_invoke, loop=loop, times=context._times, outlast=outlast)
     lineage = spans.Lineage(context.tenant_id, work.goal_id, work.correlation_id)
     with logs.about(
         tenant_id=context.tenant_id, goal_id=work.goal_id, correlation_id=work.correlation_id, task_id=work.task_id
     ):
         if not settings.otlp_url:
-            return await _guarded(binding, work, context, settings, outlast)
+            return await _guarded(binding, work, context, settings, invoke)
         name, attributes = f"execute {binding.executor.capability}", {"task_id": work.task_id, "attempt": work.attempt}
         with spans.current(span := spans.open_under_root(settings.otlp_url, name, lineage, attributes)):
-            report = await _guarded(binding, work, context, settings, outlast)
+            report = await _guarded(binding, work, context, settings, invoke)
             spans.mark(span, report.status)
         return report
 
 
-async def _guarded(binding: Binding, work: Work, context: Context, limits: Limits, outlast: bool) -> Report:
+async def _guarded(
+    binding: Binding, work: Work, context: Context, limits: Limits, invoke: Callable[..., Any]
+) -> Report:
     try:
-        report = await _call(binding, work, context, limits, outlast)
+        report = await _call(binding, work, context, limits, invoke)
     except BaseException as crash:
         if isinstance(crash, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
             raise
@@ -100,7 +115,7 @@ async def _guarded(binding: Binding, work: Work, context: Context, limits: Limit
     return report
 
 
-async def _call(binding: Binding, work: Work, context: Context, limits: Limits, outlast: bool) -> Report:
+async def _call(binding: Binding, work: Work, context: Context, limits: Limits, invoke: Callable[..., Any]) -> Report:
     try:
         arguments = binding.signature.arguments(work.input, context)
     except Exception as invalid:
@@ -108,7 +123,7 @@ async def _call(binding: Binding, work: Work, context: Context, limits: Limits, 
             status="failure", reason="input_invalid", errors=[error("input_invalid", _faults(invalid))], no_effect=True
         )
     try:
-        value = await _invoke(binding.function, partial(binding.function, **arguments), outlast)
+        value = await invoke(partial(binding.function, **arguments))
     except TaskError as failure:
         return Report(
             status="failure", errors=[error(failure.code, failure.message, failure.retryable)], no_effect=True
@@ -135,7 +150,7 @@ def _crashed(work: Work, crash: BaseException) -> Report:
     frames = [
         escape_text(f"{f.filename}:{f.lineno} in {f.name}")
         for f in traceback.extract_tb(crash.__traceback__)[-20:]
-        if f.filename != __file__
+        if f.filename not in (__file__, run_on.__code__.co_filename)
     ]
     # The text may hold a secret, so it goes into the outcome and not into the log.
     _log.warning(
@@ -171,11 +186,17 @@ def _returned(binding: Binding, value: object, limits: Limits) -> Report:
     return Report(status="partial", result=result, errors=errors[:1000])
 
 
-async def ask_hooks(hooks: Sequence[Callable[..., Any]], work: Work, seconds: float) -> list[Match]:
+async def ask_hooks(hooks: Sequence[Callable[..., Any]], work: Work, seconds: float, loop: Loop) -> list[Match]:
     """Each is asked once for each author of the goal. One that raises, hangs or talks nonsense blocks."""
+    if any(map(inspect.iscoroutinefunction, hooks)):
+        # A block is final, so the time for which other code holds the loop is not counted against a hook.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(until_free(loop), work.timeout_ms / 1000)
     calls = [{**work.call, "input": work.input, "submitter": author} for author in work.authors]
     pairs = list(product(hooks, calls))
-    asked = [asyncio.create_task(_ask(hook, decode(encode(described)))) for hook, described in pairs]
+    asked = [
+        asyncio.create_task(_ask(partial(hook, decode(encode(described))), loop, seconds)) for hook, described in pairs
+    ]
     if asked:
         await asyncio.wait(asked, timeout=seconds)
     matches = []
@@ -183,15 +204,22 @@ async def ask_hooks(hooks: Sequence[Callable[..., Any]], work: Work, seconds: fl
         name = getattr(hook, "__name__", "hook")
         if not task.done() or task.cancelled():
             task.cancel()
-            matches.append(Match("app", "hooks", 0, name, "block", f"the hook gave no answer in {seconds:g} s"))
+            matches.append(Match("app", "hooks", 0, name, *_silent(seconds)))
         else:
             matches.append(Match("app", "hooks", 0, name, *task.result()))
     return matches
 
 
-async def _ask(hook: Callable[..., Any], described: Json) -> tuple[Any, ...]:
+def _silent(seconds: float) -> tuple[Any, ...]:
+    return "block", f"the hook gave no answer in {seconds:g} s"
+
+
+async def _ask(hook: partial[Any], loop: Loop, seconds: float) -> tuple[Any, ...]:
+    times: list[float] = []
     try:
-        answer = await _invoke(hook, partial(hook, described), outlast=False)
+        answer = await _invoke(hook, loop, times, outlast=False)
+        if times[-1] - times[0] > seconds:
+            return _silent(seconds)
         if isinstance(answer, RequireApproval):
             return "require_approval", escape_text(str(answer.reason)), answer.rule()
     except (Exception, SystemExit) as crash:

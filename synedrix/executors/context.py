@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from synedrix.domain.events import naming_fault
 from synedrix.domain.work import MOST_EVENT_BYTES, MOST_EVENT_DEPTH, MOST_EVENTS
+from synedrix.executors.loops import at_home, is_an_apps
 from synedrix.executors.results import storable
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ class Context:
     _confirm: Callable[[], Coroutine[Any, Any, bool]] | None = field(default=None, init=False, repr=False)
     _loop: asyncio.AbstractEventLoop | None = field(default=None, init=False, repr=False)
     _seat: "Seat | None" = field(default=None, init=False, repr=False)
+    # When the function itself began and ended, which the worker's loop may learn much later.
+    _times: list[float] = field(default_factory=list, init=False, repr=False)
     # For the outcome's `execution_context`.
     _notes: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -56,7 +59,7 @@ class Context:
 
         It waits while the control plane cannot be reached, and ends the call if the task is no longer this worker's.
         """
-        holds = not self.cancelled and (not self._confirm or await self._confirm())
+        holds = not self.cancelled and (not self._confirm or await at_home(self._confirm))
         # Looked at again: the call may have timed out during the wait, with its lease still good.
         if not holds or self.cancelled:
             raise Revoked
@@ -64,7 +67,7 @@ class Context:
     def confirm_blocking(self) -> None:
         """`confirm`, for a plain function."""
         if self._loop:
-            if running_loop() is self._loop:
+            if running_loop() is self._loop or is_an_apps(running_loop()):
                 raise RuntimeError("this would block the worker. In an async function, use `await ctx.confirm()`")
             asyncio.run_coroutine_threadsafe(self.confirm(), self._loop).result()
         elif self.cancelled:

@@ -1,26 +1,34 @@
 """Running one execution under its lease."""
 
 import asyncio
+import logging
 import os
 import secrets
 import socket
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from synedrix.domain.errors import Unreachable
 from synedrix.domain.policy import Match
+from synedrix.domain.scheduling.inline import Lookahead
 from synedrix.domain.work import Lease, Report, Work
 from synedrix.executors.app import App
 from synedrix.executors.calls import ask_hooks, call, context_for, error
-from synedrix.executors.leases import Held, LeaseKeeper, Renew
-from synedrix.processes import Errands
+from synedrix.executors.context import Context
+from synedrix.executors.leases import Connect, Held, LeaseKeeper, Renew
+from synedrix.executors.loops import AppLoops, at_home, run_on, start_loop, track, under_way
+from synedrix.processes import Errands, background
 from synedrix.settings import Settings
 
 T = TypeVar("T")
+_log = logging.getLogger(__name__)
+_GROUP_SECONDS = 0.1
 _INLINE_SECONDS = 1.0
+_LOOK_SECONDS = 0.05
 
 
 class Control(Protocol):
@@ -37,11 +45,11 @@ def new_worker_id() -> str:
 
 
 async def persist(attempt: Callable[[], Awaitable[T]]) -> T:
-    """Outlasts an outage of the control plane."""
+    """Asks the control plane, from any loop of a worker, and outlasts an outage."""
     pause = 0.05
     while True:
         try:
-            return await attempt()
+            return await at_home(attempt)
         except Unreachable:
             await asyncio.sleep(pause := min(2 * pause, 1))
 
@@ -54,6 +62,7 @@ class Seat:
     control: Control
     work: Work
     held: Held
+    under_way: tuple[set[object], ...] = ()
 
 
 class Runner:
@@ -63,8 +72,25 @@ class Runner:
         self.offers = {key: binding.executor for key, binding in self.bindings.items()}
         self.unhooked = {key for key, binding in self.bindings.items() if not binding.hooks}
         self.leases = LeaseKeeper(renew, settings.lease_seconds)
+        self._loops = AppLoops([app.full_name for app in apps], settings.apps_share_loop)
+        # What still runs of inline calls that took too long, by goal and task.
+        self._left_inline: dict[tuple[str, str], set[object]] = {}
         # `detached` has work that goes on after its execution has been reported.
         self._running, self.detached = Errands(), Errands()
+
+    @asynccontextmanager
+    async def guarded(self, connect: Connect) -> AsyncIterator[None]:
+        """Renews leases and looks for blocked loops, in a thread that users' code cannot stall."""
+        loop = start_loop("synedrix-leases")
+        try:
+            jobs = background(self.leases.renew_forever(connect), self._loops.watch())
+            await run_on(loop, jobs.__aenter__)
+            try:
+                yield
+            finally:
+                await run_on(loop, partial(jobs.__aexit__, None, None, None))
+        finally:
+            loop.call_soon_threadsafe(loop.stop)
 
     def start(self, control: Control, tenant_id: str, execution_id: str) -> asyncio.Task[bool]:
         """A task of its own, which outlives whoever started it. Its result is whether its report was accepted."""
@@ -76,7 +102,7 @@ class Runner:
         self.leases.give_up()
         await self._running.wait(2)
         for task in self._running.running | self.detached.running:
-            task.cancel()
+            task.get_loop().call_soon_threadsafe(task.cancel)
 
     async def _run(self, control: Control, lease: Lease) -> bool:
         asked_at = time.monotonic()
@@ -85,47 +111,133 @@ class Runner:
         binding = self.bindings[work.executor]
         with self.leases.holding(lease, asked_at) as held:
             if work.gated or binding.hooks:
-                hooks = await ask_hooks(binding.hooks, work, self.settings.hook_seconds)
+                hooks = await self.ask_hooks(work)
                 if not await persist(lambda: control.gate(lease, hooks)):
                     return False
             if not await self.leases.still_holds(held):
                 return await _report_unmade(control, lease, resumed=work.wait_token is not None)
-            # Under a lease id that never held, a report is kept as evidence.
-            never_held = Lease(lease.tenant_id, lease.execution_id, f"{lease.lease_id}-late")
-            report = await self.supervise(Seat(self, control, work, held), partial(control.report, never_held))
-            return await persist(lambda: control.report(lease, report))
+            reported = asyncio.Event()
+
+            async def report_late(late: Report) -> None:
+                await reported.wait()
+                # Under a lease id that never held, a report is kept as evidence.
+                await control.report(Lease(lease.tenant_id, lease.execution_id, f"{lease.lease_id}-late"), late)
+
+            report = await self.supervise(Seat(self, control, work, held), report_late)
+            try:
+                return await persist(lambda: control.report(lease, report))
+            finally:
+                reported.set()
+
+    async def ask_hooks(self, work: Work) -> list[Match]:
+        with self._loops.using(work.executor[0]) as loop:
+            return await ask_hooks(self.bindings[work.executor].hooks, work, self.settings.hook_seconds, loop)
+
+    async def _call(self, work: Work, context: Context, outlast: bool) -> Report:
+        with self._loops.using(work.executor[0]) as loop:
+            return await call(self.bindings[work.executor], work, context, self.settings, loop, outlast=outlast)
 
     async def supervise(self, seat: Seat, report_late: Callable[[Report], Awaitable[object]]) -> Report:
         """Make one call, for as long as its timeout and the lease allow."""
-        work, held = seat.work, seat.held
-        binding, context = self.bindings[work.executor], context_for(work)
-        context._seat = seat
+        work, held, context = seat.work, seat.held, context_for(seat.work)
+        parts = self._left_inline.pop((work.goal_id, work.state_id), set())
+        if not await _ended(parts, held, work.timeout_ms / 1000):
+            return await self._cut_short(seat, parts, begun=True)
+        context._seat = replace(seat, under_way=(*seat.under_way, parts))
         context._confirm = partial(self.leases.confirm, held)
         context._loop = asyncio.get_running_loop()
-        body = asyncio.create_task(call(binding, work, context, self.settings, outlast=True))
+        with under_way(context._seat.under_way):
+            track(body := asyncio.create_task(self._call(work, context, outlast=True)))
         ends: list[asyncio.Future[Any]] = [body, held.gone]
         await asyncio.wait(ends, timeout=work.timeout_ms / 1000, return_when=asyncio.FIRST_COMPLETED)
-        if body.done() and not body.cancelled():
+        if body.done() and not body.cancelled() and not _overran(work, context):
             return body.result()
         context.cancelled = True
         body.cancel()
+        # A call that has not begun ends at once.
+        await asyncio.wait(ends, timeout=_LOOK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        report = await self._cut_short(seat, parts, begun=bool(context._times) or not body.cancelled())
         self.detached.start(_report_late(report_late, body))
-        if held.gone.done():
-            return Report(status="lost", errors=[error("worker_stopped", "the worker was stopped", True)])
-        return Report(
-            status="timeout",
-            reason="timeout",
-            errors=[error("timeout", f"no result within {work.timeout_ms:,} ms", True)],
-        )
+        return report
 
-    async def call_inline(self, work: Work) -> Report | None:
+    async def _cut_short(self, seat: Seat, parts: set[object], begun: bool) -> Report:
+        """The lease is what keeps a call's slot and holds back its retry, so this may wait for the call to end."""
+        work, seconds = seat.work, self.settings.overrun_seconds
+        if seat.held.gone.done():
+            return Report(status="lost", errors=[error("worker_stopped", "the worker was stopped", True)])
+        report = _timed_out(work, begun)
+        if work.exclusive and parts:
+            who = f"{self.offers[work.executor].capability}, in task {work.task_id} of goal {work.goal_id},"
+            _log.warning(
+                "%s has timed out and still runs. Its slot and its retry wait for it, for up to %g s. Give what it "
+                "waits for a timeout, or let it look at `ctx.cancelled`",
+                who,
+                seconds,
+            )
+            if not (await _ended(parts, seat.held, seconds) or seat.held.gone.done()):
+                _log.warning("%s has still not returned, and is given up on", who)
+                message = f"no result within {work.timeout_ms:,} ms, and the call had not returned {seconds:g} s later"
+                report.errors = [error("timeout", message)]
+        return report
+
+    async def run_group(self, ahead: Lookahead) -> tuple[list[tuple[Work, Report]], list[str]]:
+        """The inline calls that were made, and the tasks that must run as activities instead."""
+        done: list[tuple[Work, Report]] = []
+        if not (todo := ahead.next()):
+            return done, ahead.unfit
+
+        async def run() -> None:
+            nonlocal todo
+            stop_at = time.monotonic() + _GROUP_SECONDS
+            while todo and (report := await self._call_inline(todo)):
+                done.append((todo, report))
+                if report.status == "success":
+                    ahead.succeeded(todo.state_id, report.result)
+                todo = ahead.next() if time.monotonic() < stop_at else None
+
+        # A change of thread for each call would halve the speed. From there `ahead` may see a step half done, but it
+        # only reads, and a wrong guess is not committed.
+        with suppress(TimeoutError), self._loops.using(todo.executor[0]) as loop:
+            async with asyncio.timeout(2 * _GROUP_SECONDS + _INLINE_SECONDS):
+                await run_on(loop, run, outlast=False)
+        slow = todo
+        return done.copy(), [*ahead.unfit, *([slow.state_id] if slow else [])]
+
+    async def _call_inline(self, work: Work) -> Report | None:
         """`None` if it took too long to be inline."""
+        context, parts = context_for(work), set[object]()
         try:
             async with asyncio.timeout(min(_INLINE_SECONDS, work.timeout_ms / 1000)) as limit:
-                report = await call(self.bindings[work.executor], work, context_for(work), self.settings)
+                with under_way((parts,)):
+                    report = await self._call(work, context, outlast=False)
         except TimeoutError:
+            for key in [key for key, left in self._left_inline.copy().items() if not left]:
+                self._left_inline.pop(key, None)
+            self._left_inline[work.goal_id, work.state_id] = parts
             return None
-        return None if limit.expired() else report
+        return None if limit.expired() else _timed_out(work) if _overran(work, context) else report
+
+
+async def _ended(parts: set[object], held: Held, seconds: float) -> bool:
+    """Whether all of them end within that time, and under the lease."""
+    give_up_at = time.monotonic() + seconds
+    while parts:
+        await asyncio.wait([held.gone], timeout=_LOOK_SECONDS)
+        if held.gone.done() or time.monotonic() > give_up_at:
+            return False
+    return True
+
+
+def _overran(work: Work, context: Context) -> bool:
+    """No timer fires while a coroutine blocks the loop that it is on."""
+    return bool(context._times) and context._times[-1] - context._times[0] > work.timeout_ms / 1000
+
+
+def _timed_out(work: Work, begun: bool = True) -> Report:
+    why = "" if begun else ": the call could not begin, as its app's event loop was blocked"
+    errors = [error("timeout", f"no result within {work.timeout_ms:,} ms{why}", True)]
+    # A call that was waiting may have had its effect before it waited.
+    return Report(status="timeout", reason="timeout", errors=errors, no_effect=not begun and work.wait_token is None)
 
 
 async def _report_unmade(control: Control, lease: Lease, resumed: bool) -> bool:

@@ -8,6 +8,7 @@ from typing import TypeVar
 from synedrix.domain.catalog import ExecutorKey, Offers
 from synedrix.domain.policy import Match
 from synedrix.domain.scheduling import attempts, inline
+from synedrix.domain.scheduling.overruns import is_exclusive
 from synedrix.domain.scheduling.scheduler import tick
 from synedrix.domain.scheduling.state import goal_of
 from synedrix.domain.scheduling.step import Step
@@ -66,6 +67,8 @@ class StoreControl:
     async def claim(self, lease: Lease) -> Work | None:
         def operation(step: Step) -> Work | None:
             work = attempts.claim(step, lease, self._worker_id, self.offers)
+            if work:
+                work.exclusive = is_exclusive(step, work)
             # With no hook to ask in between, the gate needs no transaction of its own.
             if work and work.gated and work.executor in self._unhooked:
                 work.gated = False

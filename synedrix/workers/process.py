@@ -12,6 +12,7 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from synedrix.activities.goal import GoalActivities
 from synedrix.domain.transport import queue_of
 from synedrix.executors.app import App
+from synedrix.executors.leases import Renew
 from synedrix.executors.loading import with_builtins
 from synedrix.executors.runner import Runner, new_worker_id
 from synedrix.processes import background, repeat
@@ -24,6 +25,12 @@ from synedrix.workers.setup import add_search_attributes
 from synedrix.workflows.goal import GoalWorkflow
 from synedrix.workflows.routing import RepeatsGoThroughTheQueue
 from synedrix.workflows.timed import TimedWorkflow
+
+
+@asynccontextmanager
+async def _renewer(settings: Settings, worker_id: str) -> AsyncIterator[Renew]:
+    async with open_runtime(settings.model_copy(update={"postgres_pool_size": 1, "neo4j_url": ""})) as rt:
+        yield StoreControl(rt, worker_id, {}).renew
 
 
 @asynccontextmanager
@@ -42,13 +49,13 @@ async def running_worker(settings: Settings, apps: Sequence[App]) -> AsyncIterat
         await registry.keep_offering(rt, offered, worker_id)
         offering_seconds = min(5, settings.executor_grace_seconds / 4)
         chores = background(
-            repeat("renewing leases", runner.leases.renew_due, runner.leases.interval),
             repeat("offering executors", partial(registry.keep_offering, rt, offered, worker_id), offering_seconds),
             jobs.sweep_forever(rt),
             jobs.do_chores_forever(rt),
             jobs.relay_forever(rt),
             jobs.project_forever(rt),
         )
+        await stack.enter_async_context(runner.guarded(partial(_renewer, settings, worker_id)))
         await stack.enter_async_context(chores)
         activities = GoalActivities(rt, runner, worker_id).all()
         workers = [
