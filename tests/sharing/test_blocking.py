@@ -8,7 +8,7 @@ import pytest
 from langgraph.graph import START, MessagesState, StateGraph
 
 from synedrix import App, Context
-from synedrix.executors.loops import start_loop
+from synedrix.executors.loops import AppLoops, start_loop
 from synedrix.processes import LOOP_FOR_APPS
 from synedrix.testing import ToolCall
 from tests.agents.desk import turns
@@ -72,12 +72,17 @@ class Yard:
         def repeat():
             self.stand()
 
+        @self.app.tool("mail.once", side_effect_class="low", timeout_ms=200)
+        async def once():
+            self.stand()
+
         for name, options in {
             "node": {"graph": one_node(blocking_node)},
             "node.plain": {"graph": one_node(lambda state: self.stand())},
-            "agent": {"tools": [repeat]},
+            "repeat": {"tools": [repeat]},
+            "once": {"tools": [once]},
         }.items():
-            model = turns(ToolCall("mail.repeat"))
+            model = turns(ToolCall(f"mail.{name}"))
             self.app.agent(
                 name, agent_id=f"{name.replace('.', '')}-agt-001", decision_scope="execute", model=model, **options
             )
@@ -133,6 +138,20 @@ async def test_a_coroutine_that_blocks_times_out_and_is_named_while_other_apps_g
     assert yard.running
 
 
+async def test_an_agents_tool_that_blocks_times_out_meanwhile(yard):
+    goal = await yard.tenant.alice.submit({"tasks": [task("a", "once", **ASKED)]})
+
+    assert (await yard.tenant.request(goal)).kind == "outcome_unknown" and yard.running
+
+
+async def test_apps_can_be_told_to_share_a_loop_which_is_still_not_the_workers():
+    with as_in_a_process():
+        loops = AppLoops(["core", "a", "b"], shared=True)
+
+    with loops.using("a") as one, loops.using("b") as other, loops.using("core") as home:
+        assert one is other is not home is asyncio.get_running_loop()
+
+
 async def test_a_call_that_timed_out_behind_a_blocked_loop_is_never_made(yard):
     first = await yard.tenant.alice.submit({"tasks": [task("a", "tool")]})
     await eventually(lambda: yard.running)
@@ -164,7 +183,7 @@ async def test_a_retry_does_not_overlap_a_call_that_has_timed_out(yard, capabili
 async def test_an_agents_tool_is_not_repeated_while_it_still_runs(yard):
     yard.brief = 0.2
 
-    goal = await yard.run(task("a", "agent", **ASKED))
+    goal = await yard.run(task("a", "repeat", **ASKED))
 
     assert (endings(goal), yard.crowds) == ({"a": "waiting_approval:outcome_unknown"}, [1, 1, 1])
 
