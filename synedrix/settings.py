@@ -48,10 +48,12 @@ class Settings(BaseSettings, Limits):
     executor_grace_seconds: PositiveFloat = 60
     drain_seconds: PositiveFloat = 25
     upkeep_seconds: PositiveFloat = 60
+    overrun_seconds: PositiveFloat = 300
     hook_seconds: PositiveFloat = 5
     model_retry_seconds: PositiveFloat = 2
     webhook_retry_seconds: PositiveFloat = 5
     worker_concurrency: PositiveInt = 100
+    apps_share_loop: bool = False
     history_events: PositiveInt = 4000
 
     @field_validator("webhook_allow", "local_hosts", "release_keys", mode="before")

@@ -21,6 +21,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from synedrix.domain.work import Lease
 from synedrix.executors.answers import TaskError
 from synedrix.executors.context import running_loop
+from synedrix.executors.loops import at_home
 from synedrix.executors.runner import persist
 from synedrix.store import checkpoints
 from synedrix.store.checkpoints import Part, Stored
@@ -85,13 +86,19 @@ class PostgresCheckpoints(BaseCheckpointSaver[int]):
             raise ValueError("checkpoints are listed by thread")
         namespace, found = config["configurable"].get("checkpoint_ns"), list[CheckpointTuple]()
         until = get_checkpoint_id(before) if before else None
-        async with self._db.tenant(self._tenant_id, snapshot=True) as tx:
-            for stored in await checkpoints.search(tx, _thread(config)[0], namespace, get_checkpoint_id(config), until):
-                if limit is not None and len(found) >= limit:
-                    break
-                metadata = self.serde.loads_typed((stored.encoding, stored.data))[1]
-                if all(metadata.get(key) == value for key, value in (filter or {}).items()):
-                    found.append(await self._assemble(tx, stored))
+
+        async def read() -> None:
+            async with self._db.tenant(self._tenant_id, snapshot=True) as tx:
+                for stored in await checkpoints.search(
+                    tx, _thread(config)[0], namespace, get_checkpoint_id(config), until
+                ):
+                    if limit is not None and len(found) >= limit:
+                        break
+                    metadata = self.serde.loads_typed((stored.encoding, stored.data))[1]
+                    if all(metadata.get(key) == value for key, value in (filter or {}).items()):
+                        found.append(await self._assemble(tx, stored))
+
+        await at_home(read)
         for each in found:
             yield each
 
@@ -152,5 +159,8 @@ class PostgresCheckpoints(BaseCheckpointSaver[int]):
         await persist(write)
 
     async def adelete_thread(self, thread_id: str) -> None:
-        async with self._db.tenant(self._tenant_id) as tx:
-            await checkpoints.delete(tx, str(thread_id))
+        async def delete() -> None:
+            async with self._db.tenant(self._tenant_id) as tx:
+                await checkpoints.delete(tx, str(thread_id))
+
+        await at_home(delete)

@@ -19,8 +19,9 @@ from synedrix.domain.values import Json, digest, fingerprint
 from synedrix.domain.work import Proposal, Report, Verdict, Work
 from synedrix.executors.answers import TaskError
 from synedrix.executors.app import Binding
-from synedrix.executors.calls import ask_hooks, error
+from synedrix.executors.calls import error
 from synedrix.executors.context import Context
+from synedrix.executors.loops import at_home
 from synedrix.executors.results import Unstorable, storable
 from synedrix.executors.runner import persist
 from synedrix.services.bridge import Bridge
@@ -123,7 +124,7 @@ class Run:
             )
             # In a context of its own, or a tool that uses LangChain would be taken for a part of the graph.
             self._calls[position] = contextvars.Context().run(
-                self.seat.runner.detached.start, self._see_through(proposal)
+                self.seat.runner.detached.start, at_home(partial(self._see_through, proposal))
             )
         if not (answer := await asyncio.shield(self._calls[position])):
             self.interrupt()
@@ -134,10 +135,7 @@ class Run:
             verdict = await persist(partial(self.bridge.propose, proposal))
             match verdict.word:
                 case "consult":
-                    tool = self.tools[proposal.tool_id]
-                    proposal.hooks = await ask_hooks(
-                        tool.hooks, self._work(proposal, verdict), self.settings.hook_seconds
-                    )
+                    proposal.hooks = await self.seat.runner.ask_hooks(self._work(proposal, verdict))
                     proposal.hooks_saw = digest(verdict.input)
                 case "run":
                     report = await self._make(proposal, verdict)
@@ -170,6 +168,8 @@ class Run:
             escalation_approved=verdict.escalation_approved,
             wait_token=None,
             memory=self.agent.memory,
+            # The gate repeats such a call, with nobody asked.
+            exclusive=tool.executor.idempotent and described["side_effect_class"] != "none",
         )
 
     async def _make(self, proposal: Proposal, verdict: Verdict) -> Report:
