@@ -1,11 +1,15 @@
 """`schedules add`, `schedules list` and `schedules remove`."""
 
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 import typer
 
 from synedrix.cli.options import AsJson, connect, read, read_input
-from synedrix.cli.problems import about
+from synedrix.cli.problems import about, warn
 from synedrix.cli.terminal import safe, say, say_items, say_json, table
 
 
@@ -21,25 +25,38 @@ async def add(
     async with connect() as client:
         with about(plan):
             made = await client.add_schedule(document, cron=cron, time_zone=time_zone, input=values)
-    return say_json(made) if as_json else say(f"Added the schedule {made.schedule_id}.")
+    if as_json:
+        return say_json(made)
+    warn(made.warnings, plan)
+    times = (f"  {_on_the_clock(time, made.time_zone)}" for time in made.next_times)
+    return say(f"Added the schedule {made.schedule_id}.", "Its next times:", *times)
+
+
+def _on_the_clock(time: datetime, time_zone: str) -> str:
+    # The server may know a zone that this machine does not.
+    with suppress(KeyError):
+        time = time.astimezone(ZoneInfo(time_zone))
+    return f"{time:%a %Y-%m-%d %H:%M:%S %Z}"
 
 
 async def show(as_json: AsJson = False) -> None:
-    """List schedules, each with its last goal or what stopped that."""
+    """List schedules, each with its next time, and its last goal or what stopped that."""
     async with connect() as client:
         found = await client.schedules()
     if as_json:
         return say_items(found)
+    warn((replace(each, message=f"{s.schedule_id}: {each.message}") for s in found for each in s.warnings), "")
     rows = [
         (
             s.schedule_id,
             safe(f"{s.cron} ({s.time_zone})"),
+            _on_the_clock(s.next_times[0], s.time_zone) if s.next_times else "never",
             safe(s.submitter),
             safe(s.last_error or s.last_goal_id or "", 200),
         )
         for s in found
     ]
-    return say(*table(rows, ("SCHEDULE", "WHEN", "AS", "LAST")) if rows else ["There is no schedule."])
+    return say(*table(rows, ("SCHEDULE", "WHEN", "NEXT", "AS", "LAST")) if rows else ["There is no schedule."])
 
 
 async def remove(schedule_id: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:

@@ -1,11 +1,17 @@
 """A goal that is submitted anew at set times."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
+from itertools import islice
 from typing import Annotated, Any
 
 from pydantic import BaseModel
 
+from synedrix.domain.cron import read_cron
+from synedrix.domain.errors import Problem, Refused
 from synedrix.domain.forms import Form, matching
+
+# After an outage, the times that were missed are made up for as far back as this.
+CATCH_UP = timedelta(minutes=10)
 
 
 class NewSchedule(Form):
@@ -30,3 +36,19 @@ class Schedule(BaseModel):
     last_fired_at: datetime | None
     last_goal_id: str | None
     last_error: str | None
+    next_times: list[datetime] = []
+    warnings: list[Problem] = []
+
+
+def check_times(new: NewSchedule, now: datetime) -> None:
+    times, warnings = read_cron(new.cron, new.time_zone)
+    if not next(times.after(now), None):
+        raise Refused([Problem("invalid_document", "this never fires: no date to come matches it", "cron")], warnings)
+
+
+def with_next_times(schedule: Schedule, now: datetime) -> Schedule:
+    try:
+        times, warnings = read_cron(schedule.cron, schedule.time_zone)
+    except Refused as refusal:
+        return schedule.model_copy(update={"warnings": refusal.errors})
+    return schedule.model_copy(update={"next_times": list(islice(times.after(now), 5)), "warnings": warnings})

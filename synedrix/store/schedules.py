@@ -1,4 +1,6 @@
-"""Schedules. Temporal keeps their time, and these rows say which ones there are."""
+"""Schedules, each with the last time that it fired for."""
+
+from datetime import datetime
 
 from synedrix.domain.principals import Principal
 from synedrix.domain.schedules import NewSchedule, Schedule
@@ -21,5 +23,7 @@ async def remove(tx: Transaction, schedule_id: str) -> None:
     await tx.connection.execute(_SQL["remove"], tx.tenant_id, schedule_id)
 
 
-async def fired(tx: Transaction, schedule_id: str, goal_id: str | None, error: str | None) -> None:
-    await tx.connection.execute(_SQL["fired"], tx.tenant_id, schedule_id, goal_id, error)
+async def fired(
+    tx: Transaction, schedule_id: str, time: datetime | None, goal_id: str | None, error: str | None
+) -> None:
+    await tx.connection.execute(_SQL["fired"], tx.tenant_id, schedule_id, goal_id, error, time)

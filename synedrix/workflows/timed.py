@@ -1,4 +1,4 @@
-"""What a schedule starts: one activity, which submits the goal."""
+"""What a Temporal Schedule from 0.1.0 starts until it is taken over: one activity, which submits the goal."""
 
 from datetime import timedelta
 

@@ -1,11 +1,9 @@
 """Sub-goals and schedules: goals that nobody submits by hand."""
 
 import pytest
-from temporalio.service import RPCError
 
 from synedrix import Client, Context, TaskError
 from synedrix.services.keys import revoke_key
-from synedrix.services.runtime import open_runtime
 from tests.planning.support import refusal
 from tests.plans.support import ref, task
 from tests.tenants import endings, eventually
@@ -114,13 +112,12 @@ async def test_depth_is_bounded_and_a_recipe_lends_no_authority(acme, paid):
     assert len((await acme.alice.goals()).items) == 9
 
 
-async def test_a_schedule_makes_a_new_goal_each_time_and_outlives_its_copy_in_temporal(acme):
+async def test_a_schedule_makes_a_new_goal_each_time_until_its_key_is_revoked(acme):
     acme.app.recipe("tick", {"tasks": [task("a")]})
     await acme.serve()
     key = await acme.key("timer", "submitter")
-    async with Client(acme.stack.api_url, key.api_key) as client, open_runtime(acme.settings) as rt:
+    async with Client(acme.stack.api_url, key.api_key) as client:
         made = await client.add_schedule({"recipe": "tick"}, cron="@every 1s")
-        in_temporal = (await rt.transport.client()).get_schedule_handle(f"{acme.id}/{made.schedule_id}")
 
         async def goals(count):
             return len(found := (await acme.alice.goals(status="completed")).items) >= count and found
@@ -129,12 +126,8 @@ async def test_a_schedule_makes_a_new_goal_each_time_and_outlives_its_copy_in_te
             return (await acme.alice.schedules())[0].last_error
 
         async def gone():
-            try:
-                await in_temporal.describe()
-            except RPCError:
-                return True
+            return not await acme.rows("SELECT FROM platform.chores WHERE subject = $1", made.schedule_id)
 
-        await in_temporal.delete()
         assert {goal.submitter for goal in await eventually(lambda: goals(3))} == {"timer"}
         await revoke_key(acme.db, key.key_id)
         assert "revoked" in await eventually(stopped)

@@ -9,5 +9,7 @@ SELECT * FROM runtime.schedules WHERE tenant_id = $1 AND ($2::text IS NULL OR sc
 DELETE FROM runtime.schedules WHERE tenant_id = $1 AND schedule_id = $2;
 
 -- name: fired
-UPDATE runtime.schedules SET last_fired_at = now(), last_goal_id = coalesce($3, last_goal_id), last_error = $4
-WHERE tenant_id = $1 AND schedule_id = $2;
+-- Two workers may be at one schedule, and the slower must not set it back.
+UPDATE runtime.schedules
+SET last_fired_at = coalesce($5, last_fired_at), last_goal_id = coalesce($3, last_goal_id), last_error = $4
+WHERE tenant_id = $1 AND schedule_id = $2 AND coalesce(last_fired_at < $5::timestamptz, true);
