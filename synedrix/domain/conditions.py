@@ -3,7 +3,10 @@
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from hashlib import sha256
+from typing import TypeVar
 
+from synedrix.domain.effort import CHARACTERS, may_scan, one_decision, remembered, spend
 from synedrix.domain.errors import Path, did_you_mean
 from synedrix.domain.limits import MIB
 from synedrix.domain.references import (
@@ -15,15 +18,18 @@ from synedrix.domain.references import (
     Report,
     Template,
     TooLarge,
+    builds,
     descend,
     dotted,
     parse_path,
     parse_template,
     references,
     resolve,
+    text_of,
 )
-from synedrix.domain.values import Json, brief, kind, same
+from synedrix.domain.values import Json, brief, canonical, decode, encode, kind, same
 
+T = TypeVar("T")
 ORDERINGS: dict[str, Callable[[Json, Json], bool]] = {
     "lt": operator.lt,
     "le": operator.le,
@@ -141,10 +147,16 @@ def check_words(condition: Condition, words_at: Callable[[Path], list[Json] | No
                     report((*comparison.at, "value"), f"{dotted(comparison.source)} is never {brief(word)}.{hint}")
 
 
+@one_decision()
 def evaluate(condition: Condition, lookup: Lookup) -> bool | Unknown:
+    return _evaluate(condition, lookup)
+
+
+def _evaluate(condition: Condition, lookup: Lookup) -> bool | Unknown:
+    spend(5)
     if isinstance(condition, Comparison):
         return _evaluate_comparison(condition, lookup)
-    answers = [evaluate(part, lookup) for part in condition.parts]
+    answers = [_evaluate(part, lookup) for part in condition.parts]
     unknown = next((answer for answer in answers if isinstance(answer, Unknown)), None)
     if condition.op == "not":
         return unknown or not answers[0]
@@ -160,14 +172,44 @@ def _evaluate_comparison(comparison: Comparison, lookup: Lookup) -> bool | Unkno
         return Unknown(f"{dotted(comparison.source)} has no value")
     try:
         right = resolve(comparison.value, lookup, 8 * MIB)
+        answer = _compare_large(left, comparison.op, right, comparison.value)
     except NoValue as missing:
         return Unknown(f"{dotted(missing.path)} has no value")
     except TooLarge:
-        return Unknown(f"the value compared with {dotted(comparison.source)} is too large")
-    answer = compare(left, comparison.op, right)
+        return Unknown(f"the values compared at {dotted(comparison.source)} are too large")
     if answer is None:
         return Unknown(f"{dotted(comparison.source)} ({kind(left)}) {comparison.op} {kind(right)} cannot be decided")
     return answer
+
+
+def _compare_large(left: Json, op: str, right: Json, written: Template) -> bool | None:
+    """As `compare`, but a stored list or mapping is walked only once, however often it is compared."""
+    if isinstance(left, str) and not may_scan(len(left) // CHARACTERS):
+        raise TooLarge
+
+    def of_right(make: Callable[[Json], T]) -> T:
+        if not builds(written):
+            return remembered(make, right)
+        if not isinstance(right, str):
+            text_of(right, written, 8 * MIB)
+        return make(right)
+
+    if op in ("eq", "ne") and isinstance(left, dict | list):
+        return (remembered(_key, left) == of_right(_key)) == (op == "eq")
+    if op in ("in", "not_in") and isinstance(right, list):
+        return (remembered(_key, left) in of_right(_keys)) == (op == "in")
+    if op == "contains" and isinstance(left, list):
+        return of_right(_key) in remembered(_keys, left)
+    return compare(left, op, right)
+
+
+def _keys(values: list[Json]) -> set[bytes]:
+    """Short, and equal for equal values. Reading them back first makes a float the decimal that would be stored."""
+    return {text if len(text) < 32 else sha256(text).digest() for text in map(canonical, decode(encode(values)))}
+
+
+def _key(value: Json) -> bytes:
+    return _keys([value]).pop()
 
 
 def compare(left: Json, op: str, right: Json) -> bool | None:
@@ -198,7 +240,7 @@ def describe(condition: Condition) -> str:
         )
     value = condition.value
     operand = (
-        brief(value.value)
+        remembered(brief, value.value)
         if isinstance(value, Constant)
         else dotted(value.path)
         if isinstance(value, Reference)

@@ -1,10 +1,12 @@
 """Steps that a policy rule demands before a call, such as a fraud check before any refund."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, partial
 from typing import Literal, Protocol
 
 from synedrix.domain.compiler.dataflow import known_part
 from synedrix.domain.conditions import evaluate, reads, within
+from synedrix.domain.effort import spend
 from synedrix.domain.errors import Path, Problem, show_path
 from synedrix.domain.policy import Match, Policy, PolicySet, Rule, describe_call
 from synedrix.domain.records import Goal
@@ -36,9 +38,11 @@ def judge_demand(
             input = tasks[task.task_id].input or {"items": ()}
             for index in range(len(input["items"])) if task.for_each else [None]:
                 ran = tasks[item_id(task.task_id, index)]
+                spend(5)
                 if ran.status == "succeeded" and (not step.input_payload or same(ran.input, step.input_payload)):
                     yield ran
 
+    spend(len(structure.nodes))
     before = list(runs_in(_ancestors(node, structure)))
     # A refusal of this very input stands wherever it is in the goal, or asking again would get round it.
     answered = runs_in(structure.nodes.values()) if step.input_payload else before
@@ -59,8 +63,9 @@ def unmet_demands(
     goal: Goal, structure: Structure, policies: PolicySet, settled: frozenset[str]
 ) -> Iterator[tuple[int, Node, Policy, Rule]]:
     """Demanded steps that a plan is already known to lack. The rest is found when each task's input is."""
-    if not any(rule.require_step for policy in policies.policies for rule in policy.rules):
+    if not policies.demands_steps:
         return
+    preceded = cache(partial(_descendants, structure))
     facts = {"input": goal.input, "submitter": goal.submitter}
     for index, node in enumerate(structure.nodes.values()):
         later: dict[Path, Template] = {}
@@ -73,7 +78,7 @@ def unmet_demands(
             if condition and any(_overlap(read.path, place) for read in reads(condition) for place in later):
                 continue
             applies = condition is None or evaluate(condition, within(call)) is True
-            if applies and all(n.task.required_capability != wanted for n in _ancestors(node, structure)):
+            if applies and node.task.task_id not in preceded(wanted):
                 yield index, node, policy, rule
 
 
@@ -81,10 +86,21 @@ def _overlap(one: Path, other: Path) -> bool:
     return all(str(left) == str(right) for left, right in zip(one, other, strict=False))
 
 
+def _descendants(structure: Structure, capability: str) -> set[str]:
+    """The tasks that come after one with this capability."""
+    found: set[str] = set()
+    frontier = [node for node in structure.nodes.values() if node.task.required_capability == capability]
+    for node in frontier:
+        frontier += (structure.nodes[name] for name in node.targets if name not in found)
+        found.update(node.targets)
+    return found
+
+
 def _ancestors(node: Node, structure: Structure) -> Iterator[Node]:
     seen, frontier = set(node.sources), list(node.sources)
     for name in frontier:
         earlier = structure.nodes[name]
+        spend(len(earlier.sources) // 8)
         yield earlier
         frontier += earlier.sources - seen
         seen |= earlier.sources

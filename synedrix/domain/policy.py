@@ -1,7 +1,9 @@
 """The Policy Guard: rules, and the ruling that they give on a call."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
@@ -16,6 +18,7 @@ from synedrix.domain.conditions import (
     reads,
     within,
 )
+from synedrix.domain.effort import one_decision, remembered, spend
 from synedrix.domain.errors import Path, did_you_mean
 from synedrix.domain.forms import Findings, Form, Name, Note, Slug
 from synedrix.domain.limits import MIB, Limits
@@ -183,19 +186,26 @@ class PolicySet:
             for policy in self.policies
             for rule in policy.rules
         ]
+        self.demands_steps = any(rule.require_step for _, rule, _ in self._rules)
+        self._covering = lru_cache(1024)(self._find_covering)
+
+    def _find_covering(self, capability: str) -> list[tuple[Policy, Rule, Condition | None]]:
+        return [found for found in self._rules if covered(capability, found[1].capability)]
 
     def applicable(self, call: dict[str, Json]) -> Iterator[tuple[Policy, Rule, Condition | None]]:
-        for policy, rule, condition in self._rules:
-            in_scope = policy.business_instance_id in (None, call["business_instance_id"])
-            if in_scope and covered(call["capability"], rule.capability):
-                yield policy, rule, condition
+        for found in self._covering(call["capability"]):
+            spend(5)
+            if found[0].business_instance_id in (None, call["business_instance_id"]):
+                yield found
 
+    @one_decision()
     def judge(self, call: dict[str, Json], hooks: Iterable[Match] = (), also: Iterable[dict[str, Json]] = ()) -> Ruling:
         """The strictest word wins, so no rule can loosen another, whatever their scopes.
 
         `also` has other descriptions of the same call, each of which must pass too.
         """
         matches: list[Match] = []
+        by_rule: dict[tuple[str, str], list[Match]] = defaultdict(list)
         for described in (call, *also):
             own = [match for found in self.applicable(described) if (match := _apply(*found, described))]
             if not any(match.decision for match in own) and (effect := described["side_effect_class"]) != "none":
@@ -203,7 +213,10 @@ class PolicySet:
                 own.append(
                     Match("platform", "built-in", 0, "default", default, f"no rule covers this {effect} side effect")
                 )
-            matches += [match for match in own if match not in matches]
+            new = [match for match in own if match not in by_rule[match.policy_id, match.rule_id]]
+            for match in new:
+                by_rule[match.policy_id, match.rule_id].append(match)
+            matches += new
         matches += hooks
         decisions = {match.decision for match in matches}
         strictest: Decision = (
@@ -221,7 +234,7 @@ def _apply(policy: Policy, rule: Rule, condition: Condition | None, call: dict[s
         return None
     if step := rule.require_step:
         try:
-            input = resolve(parse_template(step.input_payload, (), trusted), within(call), 8 * MIB)
+            input = resolve(remembered(parse_template, step.input_payload, (), trusted), within(call), 8 * MIB)
         except (NoValue, TooLarge):
             return Match(*named, "block", f"the input of the demanded {step.required_capability} cannot be made")
         step = step.model_copy(update={"input_payload": input})

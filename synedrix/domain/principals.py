@@ -44,4 +44,13 @@ class Principal:
 
 
 def covered(capability: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(capability, pattern) for pattern in patterns)
+    return any(_matches(capability, pattern) for pattern in patterns)
+
+
+def _matches(name: str, pattern: str) -> bool:
+    # `fnmatchcase` compiles each pattern, which a policy of many thousands cannot afford, so only rare ones go to it.
+    if "?" in pattern or "[" in pattern:
+        return fnmatchcase(name, pattern)
+    return name == pattern or (
+        "*" in pattern and all(part in name for part in pattern.split("*")) and fnmatchcase(name, pattern)
+    )

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Final
 
+from synedrix.domain.effort import CHARACTERS, may_scan, remembered, spend
 from synedrix.domain.errors import Path, did_you_mean
-from synedrix.domain.values import Json, brief, to_text
+from synedrix.domain.values import Json, brief, flaws, to_text
 
 Lookup = Callable[[Path], Json]
 Report = Callable[[Path, str], None]
@@ -127,12 +128,34 @@ def references(template: Template | None) -> Iterator[Reference]:
             yield from references(part)
 
 
+def text_of(value: Json, written: Template, room: int) -> str:
+    """A filled-in template as JSON. Raises `TooLarge`."""
+    if not builds(written):
+        return remembered(to_text, value)
+    # Measured first, as it may hold one large value many times over.
+    if not may_scan(1):
+        raise TooLarge
+    fits = not any(flaw.past_limit for flaw in flaws(value, room, 400))
+    text = to_text(value) if fits else ""
+    if not (may_scan((len(text) if fits else room) // 8) and fits):
+        raise TooLarge
+    return text
+
+
+def builds(template: Template | None) -> bool:
+    """Whether it can make a new value, where others give one that is already there."""
+    if isinstance(template, Reference):
+        return builds(template.default)
+    return isinstance(template, dict | list | Concat)
+
+
 def resolve(template: Template, lookup: Lookup, max_text: int, absent: Json = MISSING) -> Json:
     """Fill a template in. A reference with no value gives `absent` if there is one, else raises `NoValue`."""
     room = max_text
 
     def fill(node: Template) -> Json:
         nonlocal room
+        spend(2)
         if isinstance(node, Constant):
             return node.value
         if isinstance(node, dict):
@@ -141,9 +164,11 @@ def resolve(template: Template, lookup: Lookup, max_text: int, absent: Json = MI
             return [fill(item) for item in node]
         if isinstance(node, Concat):
             pieces = []
-            for part in map(fill, node.parts):
-                pieces.append(part if isinstance(part, str) else to_text(part))
-                if (room := room - len(pieces[-1])) < 0:
+            for written in node.parts:
+                part = fill(written)
+                pieces.append(part if isinstance(part, str) else text_of(part, written, room))
+                work = len(pieces[-1]) // CHARACTERS
+                if (room := room - len(pieces[-1])) < 0 or not may_scan(work):
                     raise TooLarge
             return "".join(pieces)
         if (value := lookup(node.path)) is not MISSING:

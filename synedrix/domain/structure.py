@@ -109,7 +109,12 @@ class _Nodes(dict[str, Node]):
         if state_id not in self._items:
             whole = self[name]
             task = whole.task.model_copy(update={"for_each": None, "item_index": int(index[:-1])})
-            self._items[state_id] = Node(task, whole.links, whole.sources)
+            node = self._items[state_id] = Node(task, whole.links, whole.sources)
+            if task.item_index:
+                # Parsed once for all items.
+                first = self[item_id(name, 0)]
+                node.input, node.approval_when = first.input, first.approval_when
+                node.conditions, node.governance = first.conditions, first.governance
         return self._items[state_id]
 
 

@@ -61,6 +61,11 @@ def digest(value: Json) -> str:
     return hashlib.sha256(_encode_sorted(value)).hexdigest()
 
 
+def canonical(value: Json) -> bytes:
+    """The one spelling that equal values share."""
+    return _encode_canonical(value)
+
+
 def fingerprint(value: Json) -> str:
     """A digest on which equal values agree, however their numbers are spelt: 1.50, 1.5 and 15e-1."""
     return hashlib.sha256(_encode_canonical(value)).hexdigest()

@@ -11,9 +11,10 @@ from synedrix.domain.planning import Intent, Planned, dynamic, needs_a_model, pl
 from synedrix.domain.planning.intents import blamed_on
 from synedrix.domain.records import Planning
 from synedrix.domain.scheduling.state import Rules
-from synedrix.domain.values import Json, digest
+from synedrix.domain.values import Json, digest, encode
 
 _TASKS_WORTH_A_THREAD = 200
+_BYTES_WORTH_A_THREAD = 32_000
 _MOST_REPAIRS = 3
 
 
@@ -34,7 +35,9 @@ async def make_plan(request: Json, submission: Submission, rules: Rules, planner
             raise Refused([Problem("invalid_document", message, "purpose")])
         return await _ask(planner, intent, submission.within(intent.business_instance_id), rules)
     tasks = request.get("tasks") if isinstance(request, dict) else ()
-    if isinstance(tasks, list) and len(tasks) <= _TASKS_WORTH_A_THREAD:
+    small = isinstance(tasks, list) and len(tasks) <= _TASKS_WORTH_A_THREAD
+    # Rules that demand a step are judged for every task.
+    if small and len(encode(request)) <= _BYTES_WORTH_A_THREAD and not rules.policies.demands_steps:
         return plan_goal(request, submission, rules)
     # A large plan takes seconds, and must not hold up other requests.
     return await asyncio.to_thread(plan_goal, request, submission, rules)
@@ -45,7 +48,7 @@ async def _ask(planner: Planner, intent: Intent, submission: Submission, rules: 
     while True:
         reply = await planner.ask(messages)
         try:
-            planned, changes = dynamic.read_reply(reply, intent, submission, rules)
+            planned, changes = await asyncio.to_thread(dynamic.read_reply, reply, intent, submission, rules)
         except Refused as refusal:
             if len(refused) >= _MOST_REPAIRS:
                 gave_up = Problem(

@@ -64,7 +64,12 @@ def compile_plan(
     order = topological_order(drafts, findings)
     output = parse_template(plan.output, ("output",), findings.reporter("invalid_document"))
     goal = {"submitter": submission.submitter} | ({} if submission.parameters else {"input": plan.input})
-    check_dataflow(order, output, goal, submission.parameters, known, catalog, findings)
+    accepted = {
+        name
+        for name, kept in (bound or {}).items()
+        if name in drafts and kept.input_payload == drafts[name].task.input_payload
+    }
+    check_dataflow(order, output, goal, submission.parameters, known, catalog, findings, accepted)
     if not findings.errors:
         check_reachability(order, findings)
     findings.refuse_if_any()

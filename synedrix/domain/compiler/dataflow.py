@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from synedrix.domain.catalog import Catalog, bound_key
 from synedrix.domain.compiler.drafts import Draft, no_such_task
 from synedrix.domain.compiler.paths import TEXT, Paths
+from synedrix.domain.compiler.waits import check_wait
 from synedrix.domain.conditions import (
     ORDERINGS,
     Comparison,
@@ -18,6 +19,7 @@ from synedrix.domain.conditions import (
     within,
 )
 from synedrix.domain.contracts import Contract, NoSuchPath
+from synedrix.domain.effort import counting
 from synedrix.domain.errors import Path
 from synedrix.domain.forms import Findings, suggest
 from synedrix.domain.python_values import SECRET_CURE
@@ -28,6 +30,7 @@ from synedrix.domain.values import Json, kind
 _SOURCE_KINDS = {"starts_with": TEXT, "contains": frozenset({"string", "array"})}
 
 
+@counting()
 def check_dataflow(
     order: list[Draft],
     output: Template,
@@ -36,10 +39,12 @@ def check_dataflow(
     known: Collection[str],
     catalog: Catalog,
     findings: Findings,
+    accepted: Collection[str],
 ) -> None:
+    """The tasks in `accepted` have an input that is already stored, perhaps from before a rule that would refuse it."""
     checker = _Checker(goal, Paths(order, parameters, catalog), known, catalog, findings)
     for draft in order:
-        checker.check_task(draft)
+        checker.check_task(draft, draft.task.task_id in accepted)
     checker.paths.items = None
     for read in references(output):
         checker.check_path(read, "input_unavailable", report_unknown_task=True)
@@ -68,7 +73,7 @@ class _Checker:
         # Tasks that this goal's input switches off. Their inputs need not be there.
         self.off: set[str] = set()
 
-    def check_task(self, draft: Draft) -> None:
+    def check_task(self, draft: Draft, accepted: bool) -> None:
         sound, self.paths.items = True, None
         if draft.items is not None:
             self._check_list(draft, draft.items)
@@ -87,7 +92,7 @@ class _Checker:
                 own = part is not draft
                 valid = [self.check_path(read, "input_unavailable", own) for read in references(part.input)]
             if all(valid):
-                self._check_input(part, draft.task.task_id not in self.off)
+                self._check_input(part, draft.task.task_id not in self.off, accepted)
 
     def _check_list(self, draft: Draft, items: Template) -> None:
         valid = [self.check_path(read, "input_unavailable") for read in references(items)]
@@ -153,7 +158,7 @@ class _Checker:
             message = f"{dotted(comparison.source)} is {_either(left)}, but this {op} needs {_either(right)}"
             self.findings.error("invalid_condition", comparison.at, message)
 
-    def _check_input(self, draft: Draft, will_run: bool) -> None:
+    def _check_input(self, draft: Draft, will_run: bool, accepted: bool) -> None:
         later: dict[Path, Template] = {}
         value = known_part(draft.input, self.goal, (), later)
         for template in later.values() if will_run else ():
@@ -166,6 +171,8 @@ class _Checker:
             return
         contract, here = self.catalog.inputs[bound_key(draft.definition)], (*draft.at, "input_payload")
         name = f'the input of "{draft.task.required_capability}"'
+        if will_run and not accepted and draft.task.required_capability == "core.wait":
+            check_wait(value, later, here, self.findings)
         undecided = {place[:length] for place in later for length in range(len(place) + 1)}
         for breach in contract.breaches(value):
             if breach.by_keys or (will_run and breach.path not in undecided):

@@ -4,6 +4,7 @@ from itertools import islice
 
 from synedrix.domain.compiler import Submission
 from synedrix.domain.demands import missing_steps
+from synedrix.domain.effort import counting
 from synedrix.domain.errors import Refused
 from synedrix.domain.forms import read_form
 from synedrix.domain.planning.composing import compose
@@ -19,6 +20,7 @@ def needs_a_model(request: Json) -> bool:
     return is_intent(request) and not (request.get("recipe") or request.get("capability"))
 
 
+@counting()
 def plan_goal(request: Json, submission: Submission, rules: Rules) -> Planned:
     """For a plan, a recipe or a wanted capability. A plan that its author wrote out is never changed."""
     if not is_intent(request):

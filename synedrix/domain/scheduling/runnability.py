@@ -6,13 +6,14 @@ from itertools import islice
 
 from synedrix.domain.catalog import bound_key
 from synedrix.domain.conditions import Unknown, describe, evaluate
+from synedrix.domain.effort import one_decision, remembered, spend
 from synedrix.domain.errors import Path, show_path
 from synedrix.domain.records import Link
 from synedrix.domain.references import MISSING, Constant, Lookup, NoValue, TooLarge, descend, dotted, resolve
 from synedrix.domain.scheduling.state import Rules, TaskState
 from synedrix.domain.statuses import TASK_ENDINGS, TaskStatus
 from synedrix.domain.structure import Node, Structure, item_id
-from synedrix.domain.values import Json, flaws, kind
+from synedrix.domain.values import Json, encode, flaws, kind
 
 Tasks = Mapping[str, TaskState]
 
@@ -66,7 +67,7 @@ def reader(goal: Json, tasks: Tasks, node: Node | None = None) -> Lookup:
         if task.status not in TASK_ENDINGS:
             return MISSING
         if path[1] == "items":
-            return descend(_described(task, tasks), path[2:])
+            return descend(remembered(_described, task, tasks), path[2:])
         if path[1] == "status":
             return task.status
         return task.reason_code if path[2] == "code" else task.reason_message
@@ -117,8 +118,9 @@ def _accepts(link: Link, source: TaskState, node: Node, structure: Structure) ->
 def judge_conditions(node: Node, lookup: Lookup) -> Ending | None:
     if not (node.conditions or node.governance):
         return None
-    guards = [(condition, evaluate(condition, lookup)) for condition in node.conditions]
-    gates = [(condition, evaluate(condition, lookup)) for condition in node.governance]
+    with one_decision():
+        guards = [(condition, evaluate(condition, lookup)) for condition in node.conditions]
+        gates = [(condition, evaluate(condition, lookup)) for condition in node.governance]
     for condition, answer in guards:
         if answer is False:
             return Ending("skipped", "condition_false", f"{describe(condition)} is false")
@@ -150,7 +152,10 @@ def make_input(node: Node, lookup: Lookup, tasks: Tasks, rules: Rules) -> Ending
         return Ending("failed", "input_invalid", f"the input must be an object, not {kind(value)}")
     if not isinstance(node.input, Constant):
         for flaw in flaws(value, limits.max_value_bytes, limits.max_value_depth):
+            spend(limits.max_value_bytes)
             return Ending("failed", "input_invalid", f"{show_path(('input', *flaw.path))}: {flaw.message}")
+    # It is walked, checked, hashed and stored once for each task that it goes to.
+    spend(len(encode(value)) // 4)
     if each := node.task.for_each:
         if not isinstance(listed := value["items"], list):
             return Ending("failed", "input_invalid", f"for_each needs a list, not {kind(listed)}")
