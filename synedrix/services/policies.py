@@ -1,5 +1,6 @@
 """Applying policies, and trying them first."""
 
+import asyncio
 from collections.abc import Iterator
 from itertools import islice
 
@@ -10,6 +11,7 @@ from synedrix.domain.policy_lint import AppliedPolicy, suspicions
 from synedrix.domain.principals import BUILT_IN_ROLES, Principal
 from synedrix.domain.scheduling.state import Rules
 from synedrix.domain.values import Json, fingerprint
+from synedrix.services.misspellings import keys_in_reach
 from synedrix.services.runtime import Runtime
 from synedrix.store import records, registry
 from synedrix.store.database import Transaction
@@ -42,13 +44,16 @@ async def list_policies(rt: Runtime, who: Principal, policy_id: str | None = Non
 async def apply_policy(rt: Runtime, who: Principal, document: Json) -> AppliedPolicy:
     """Store the next version. Applying the rules that are in force changes nothing."""
     who.require("admin")
-    policy = read_policy(document, rt.settings)
+    policy = await asyncio.to_thread(read_policy, document, rt.settings)
     if (policy.scope == "platform") != (who.tenant_id is None):
         raise Forbidden("a platform policy needs a platform key, and any other needs a key of its tenant")
     if not who.may_reach(policy.business_instance_id):
         raise Forbidden(f"this key may apply policies only with business_instance_id: {who.business_instance_id}")
     async with rt.db.tenant(who.tenant_id) as tx:
-        warnings = list(islice(suspicions(policy, (await rt.configs.current(tx)).rules.catalog), 100))
+        catalog = (await rt.configs.current(tx)).rules.catalog
+    doubts = suspicions(policy, catalog, await keys_in_reach(rt.db, who))
+    warnings = await asyncio.to_thread(lambda: list(islice(doubts, 100)))
+    async with rt.db.tenant(who.tenant_id) as tx:
         await registry.touch(tx)
         in_force, tx.commit = await put(tx, policy, who.name)
     return AppliedPolicy(**dict(in_force), warnings=warnings)
@@ -67,7 +72,7 @@ async def put(tx: Transaction, policy: Policy, by: str) -> tuple[Policy, bool]:
 async def try_policy(rt: Runtime, who: Principal, trial: PolicyTrial) -> TrialResult:
     """Judge calls by the policies in force, and again with this one among them. Hooks are not run."""
     who.require("admin")
-    policy = read_policy(trial.policy, rt.settings)
+    policy = await asyncio.to_thread(read_policy, trial.policy, rt.settings)
     async with rt.db.tenant(who.tenant_id, snapshot=True) as tx:
         rules = (await rt.configs.current(tx)).rules
         if trial.call:
@@ -75,7 +80,7 @@ async def try_policy(rt: Runtime, who: Principal, trial: PolicyTrial) -> TrialRe
         else:
             calls = await records.past_calls(tx, who.business_instance_id, trial.goals, _MOST_CALLS_TRIED)
     proposed = PolicySet([*(other for other in rules.policies.policies if not same_name(policy, other)), policy])
-    tried = list(_compare(calls, who, rules.policies, proposed, show_all=bool(trial.call)))
+    tried = await asyncio.to_thread(lambda: list(_compare(calls, who, rules.policies, proposed, bool(trial.call))))
     return TrialResult(tried=len(calls), calls=tried[:_MOST_CALLS_SHOWN])
 
 

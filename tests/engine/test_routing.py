@@ -27,6 +27,7 @@ def unsuccessful(goal):
 
 
 async def test_every_whole_plan_in_the_manual_completes(lab, tmp_path):
+    await lab.key("fay", "finance")
     assert len(PLANS) >= 7
     for text in PLANS:
         (tmp_path / "plan.yaml").write_text(text)
