@@ -1,6 +1,7 @@
 """What people do to a goal: pause, resume, cancel, replan, upgrade."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TypeVar
 
 from synedrix.domain.errors import Conflict, Problem
@@ -11,7 +12,7 @@ from synedrix.domain.scheduling.step import Step, person
 from synedrix.domain.scheduling.upgrades import plan_upgrade
 from synedrix.domain.scheduling.versions import apply_revision, revise
 from synedrix.domain.transport import Signal
-from synedrix.services import reading
+from synedrix.services import misspellings, reading
 from synedrix.services.runtime import Runtime
 from synedrix.services.submit import submission_of
 from synedrix.store.state import no_such_goal
@@ -55,7 +56,7 @@ async def replan(rt: Runtime, who: Principal, goal_id: str, request: Replan) -> 
         # Read before the lock is taken, so that of two replans at once the second is refused.
         expected = (await reading.glance(rt, who, goal_id)).graph_version
 
-    def operation(step: Step) -> tuple[Diff, list[Problem]]:
+    def operation(step: Step) -> tuple[Diff, list[Problem], Callable[[], Awaitable[list[Problem]]]]:
         head = step.state.head
         if head.graph_version != expected:
             raise Conflict(f"the goal is at version {head.graph_version}, not {expected}. Look at it, then replan")
@@ -65,9 +66,11 @@ async def replan(rt: Runtime, who: Principal, goal_id: str, request: Replan) -> 
             warnings.append(Problem("input_ignored", "a goal keeps the input that it was submitted with", "input"))
         if not request.dry_run:
             apply_revision(step, revision, request.trigger, request.reason, person(who.name))
-        return revision.diff, warnings
+        graph = revision.structure, step.state.goal.business_instance_id, step.rules.catalog
+        return revision.diff, warnings, partial(misspellings.doubts, rt.db, who, *graph)
 
-    return await act(rt, who, goal_id, "replan", operation)
+    diff, warnings, doubts = await act(rt, who, goal_id, "replan", operation)
+    return diff, warnings + await doubts()
 
 
 async def upgrade(rt: Runtime, who: Principal, goal_id: str, request: Upgrade) -> tuple[Diff, list[Problem]]:

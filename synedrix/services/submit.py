@@ -16,6 +16,7 @@ from synedrix.domain.principals import Principal
 from synedrix.domain.scheduling.state import GoalState, Head
 from synedrix.domain.values import Json, fingerprint
 from synedrix.services.config import Config
+from synedrix.services.misspellings import with_doubts
 from synedrix.services.planning import Planner, make_plan
 from synedrix.services.runtime import Runtime
 from synedrix.store import records, registry
@@ -59,6 +60,7 @@ async def submit(
         return found
     config, now = await config_now(rt, who.tenant)
     planned = await make_plan(request, submission, config.rules, planner)
+    planned = await with_doubts(rt.db, who, planned, config.rules.catalog)
     state = new_goal(planned, submission, config, now)
     if caller:
         state.head.caller, state.goal.correlation_id = caller, caller.correlation_id
@@ -104,7 +106,9 @@ async def accept(
 
 async def preview(rt: Runtime, who: Principal, request: Json, planner: Planner | None) -> Preview:
     submission = submission_of(who)
-    return (await make_plan(request, submission, (await config_now(rt, who.tenant))[0].rules, planner)).preview()
+    rules = (await config_now(rt, who.tenant))[0].rules
+    planned = await make_plan(request, submission, rules, planner)
+    return (await with_doubts(rt.db, who, planned, rules.catalog)).preview()
 
 
 async def validate(rt: Runtime, who: Principal, request: Json, planner: Planner | None) -> Validation:

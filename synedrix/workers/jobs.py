@@ -68,7 +68,8 @@ async def do_chores_forever(rt: Runtime) -> None:
     kinds: dict[ChoreKind, tuple[Callable[[Runtime, str, str], Awaitable[bool]], float]] = {
         "resume_parent": (sub_goals.resume_parent, settings.sweep_seconds),
         "cancel_sub_goal": (sub_goals.cancel, settings.sweep_seconds),
-        "keep_schedule": (schedules.keep, settings.upkeep_seconds),
+        "fire_schedule": (schedules.fire_due, settings.sweep_seconds),
+        "keep_schedule": (schedules.take_over, settings.upkeep_seconds),
         "check_drift": (releases.check_drift, settings.upkeep_seconds),
     }
 

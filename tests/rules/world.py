@@ -106,7 +106,7 @@ class World:
         for name, approval in self.approvals.items():
             assert (approval.status == "pending") == bool(self.state.asking(name))
         for task in tasks:
-            stuck = task.status == "pending" and not task.reason_code
+            stuck = task.status == "pending" and not (task.reason_code or task.due_at)
             assert not stuck or self.state.unended_sources.get(task.task_id, 1), f"{task.task_id} was never decided"
         known = {"g1", *(event["event_id"] for event in self.events)}
         assert all(event["causation_id"] in known for event in self.step.events)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from synedrix.domain.catalog import Offers, bound_key
+from synedrix.domain.effort import Effort, counting
 from synedrix.domain.scheduling.attempts import begin, conclude, describe_work, is_stricter
 from synedrix.domain.scheduling.clearance import is_governed
 from synedrix.domain.scheduling.runnability import Ending, prepare
@@ -29,6 +30,7 @@ class Lookahead:
         self._ended_sources: Counter[str] = Counter()
         self._ready: deque[tuple[TaskState, Json]] = deque()
         self.unfit: list[str] = []
+        self._effort = Effort()
         for task in islice(state.inline_for(app, rules.catalog), _MOST_SEEDS):
             if self._fits(task.task_id):
                 self._ready.append((task, task.input))
@@ -68,7 +70,10 @@ class Lookahead:
         # The counts can be ahead, when another step has ended one of the same sources meanwhile.
         if task.status != "pending" or any(self._tasks[source].status not in TASK_ENDINGS for source in node.sources):
             return None
-        verdict = prepare(node, self._structure, self._facts, self._tasks, self._rules)
+        if self._effort.used_up:
+            return None
+        with counting(self._effort):
+            verdict = prepare(node, self._structure, self._facts, self._tasks, self._rules)
         if not isinstance(verdict, Ending):
             if self._fits(name):
                 self._ready.append((task, verdict))

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from synedrix.domain.catalog import bound_key
 from synedrix.domain.contracts import Contract
+from synedrix.domain.effort import counting
 from synedrix.domain.errors import show_path
 from synedrix.domain.references import TooLarge, parse_template, resolve, trusted
 from synedrix.domain.scheduling import attempts, conversations, items, repairs
@@ -13,6 +14,7 @@ from synedrix.domain.scheduling.runnability import Ending, prepare, reader
 from synedrix.domain.scheduling.state import GoalState, TaskState
 from synedrix.domain.scheduling.step import Step
 from synedrix.domain.statuses import GRAPH_ENDINGS, GraphStatus
+from synedrix.domain.structure import task_of_item
 from synedrix.domain.values import flaws
 
 
@@ -36,6 +38,21 @@ def _next_with_room(step: Step) -> str | None:
 
 
 def decide_freed(step: Step) -> None:
+    if step.undecided:
+        with counting(step.effort):
+            _decide_freed(step)
+
+
+def _postponed(step: Step, task: TaskState) -> bool:
+    """A step that has done its share of work leaves a task to the next one, so that other goals get their turn."""
+    due_at = (task.due_at or step.now) if step.effort.used_up else None
+    if due_at != task.due_at:
+        task.due_at = due_at
+        step.touch(task)
+    return step.effort.used_up
+
+
+def _decide_freed(step: Step) -> None:
     state = step.state
     while step.undecided:
         task = state.tasks.get(step.undecided.popleft())
@@ -46,7 +63,7 @@ def decide_freed(step: Step) -> None:
         if task.input is not None:
             admit(step, task)
         # An item has no count. Its task lets it begin.
-        elif state.unended_sources.get(task.task_id) == 0:
+        elif state.unended_sources.get(task.task_id) == 0 and not _postponed(step, task):
             _decide(step, task)
 
 
@@ -54,7 +71,9 @@ def _let_items_begin(step: Step, task: TaskState) -> None:
     each, brood = step.state.definition(task).for_each, step.state.broods[task.task_id]
     assert each
     while brood.queued and len(brood.begun) < (each.concurrency or each.max_items):
-        _decide(step, step.state.tasks[next(iter(brood.queued))])
+        if _postponed(step, item := step.state.tasks[next(iter(brood.queued))]):
+            return
+        _decide(step, item)
     if not (brood.queued or brood.begun):
         items.gather(step, task)
 
@@ -80,6 +99,14 @@ def tick(step: Step) -> None:
     """Act on what time alone has changed: deadlines, and executors that have come or gone."""
     state = step.state
     while (task := state.next_timer()) and task.due_at and task.due_at <= step.now:
+        if task.status == "pending" and task.input is None:
+            if step.effort.used_up:
+                break
+            task.due_at = None
+            step.touch(task)
+            step.undecided.append(task_of_item(task.task_id))
+            decide_freed(step)
+            continue
         if task.approval:
             close_approval(step, task, "expired")
             stop(step, task, "approval_expired", "nobody decided in time")

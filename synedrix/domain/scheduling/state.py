@@ -276,6 +276,8 @@ class GoalState:
         return freed
 
     def _shelf(self, task: TaskState) -> str | None:
+        if task.status == "pending" and task.due_at and task.input is None:
+            return "postponed"
         if task.status == "pending":
             return "limited" if task.reason_code == "limit_reached" else "held" if task.reason_code else None
         # One that runs with no execution is a `for_each`, and its items say what it waits for.

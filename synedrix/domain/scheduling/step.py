@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from synedrix.domain.audit import chain_hash
+from synedrix.domain.effort import Effort
 from synedrix.domain.memory import Change
 from synedrix.domain.records import Approval, TaskDefinition, TaskGraph
 from synedrix.domain.scheduling.quotas import Quotas
@@ -43,6 +44,7 @@ class Step:
         # A goal's clock never runs backwards, so its timestamps agree with the order of its events.
         self.now = state.head.clock = max(now, state.head.clock)
         self.undecided: deque[str] = deque()
+        self.effort = Effort()
         self.dispatched: list[str] = []
         self.offered = False
         self.quotas = Quotas(state, rules, [])

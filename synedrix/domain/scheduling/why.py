@@ -85,7 +85,9 @@ def _failing(state: GoalState, rules: Rules, task: TaskState) -> dict[int, tuple
     """Each condition that fails, with what is wrong and the remedy. The cause comes first."""
     node, failing = state.structure.nodes[task.task_id], {}
     code, message = task.reason_code, task.reason_message
-    if task.status == "pending" and task.input is None and node.task.item_index is not None:
+    if task.status == "pending" and task.input is None and task.due_at:
+        failing[5] = ("the goal has much to decide, and this is still to come", "It starts by itself.")
+    elif task.status == "pending" and task.input is None and node.task.item_index is not None:
         failing[5] = ("as many other items are under way as for_each allows", "It starts by itself.")
     elif task.status == "pending" and task.input is None and state.head.proposal:
         failing[4] = ("the plan waits to be accepted", f"synedrix approve {state.head.proposal.approval_id}")
@@ -115,7 +117,10 @@ def _failing(state: GoalState, rules: Rules, task: TaskState) -> dict[int, tuple
     elif task.status == "running" and node.task.for_each:
         brood = state.broods[task.task_id]
         left = len(brood.begun) + len(brood.queued)
-        failing[1] = (f"{left:,} of its items have not ended", f"synedrix why {{goal}} '{min(brood.begun)}'")
+        failing[1] = (
+            f"{left:,} of its items have not ended",
+            f"synedrix why {{goal}} '{min(brood.begun or brood.queued)}'",
+        )
     elif task.status == "running":
         failing[1] = (f"it is waiting until {task.due_at:%F %T} UTC" if task.due_at else "it is running", "")
     elif task.status == "retrying":
