@@ -8,7 +8,7 @@ from typing import Any
 from synedrix.agents.sources import may_reach
 from synedrix.domain.agents import AgentDeclaration
 from synedrix.domain.errors import escape_text
-from synedrix.domain.scheduling.state import Usage
+from synedrix.domain.scheduling.tasks import Usage
 from synedrix.executors.context import Context
 from synedrix.telemetry import spans
 

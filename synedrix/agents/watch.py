@@ -19,7 +19,7 @@ from synedrix.agents.run import Run
 from synedrix.agents.sources import is_air_gapped
 from synedrix.agents.traces import Span
 from synedrix.domain.errors import escape_text
-from synedrix.domain.scheduling.state import Usage
+from synedrix.domain.scheduling.tasks import Usage
 from synedrix.executors.answers import TaskError
 from synedrix.executors.runner import persist
 

@@ -10,7 +10,8 @@ from graphlib import TopologicalSorter
 from pydantic import BaseModel
 
 from synedrix.domain.history import FEWEST, History, quantile
-from synedrix.domain.scheduling.state import GoalState, TaskState
+from synedrix.domain.scheduling.state import GoalState
+from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.statuses import GRAPH_ENDINGS, TASK_ENDINGS
 
 
@@ -97,7 +98,7 @@ class _Outlook:
         if task.reason_code == "executor_unavailable":
             raise _Unforeseeable(f"no worker offers {capability}")
         took, waits = self._durations(capability), self._waits.get(capability, [])
-        if task.due_at and not task.requests():
+        if task.due_at and not task.requests:
             stretches.append([max((task.due_at - now).total_seconds(), 0)])
             if capability == "core.wait":
                 return stretches

@@ -1,4 +1,4 @@
-"""The spec's vocabularies, and the one table of legal status changes."""
+"""The spec's vocabularies, and the legal changes of each status that clients see."""
 
 from typing import Literal, get_args
 
@@ -20,6 +20,7 @@ TaskStatus = Literal[
 ExecutionStatus = Literal["started", "running", "waiting", "completed", "failed", "timed_out", "cancelled"]
 OutcomeStatus = Literal["success", "partial", "failure", "blocked", "escalated", "timeout", "skipped"]
 ApprovalStatus = Literal["pending", "approved", "rejected", "expired", "withdrawn"]
+Decision = Literal["approved", "rejected"]
 ApprovalKind = Literal["task", "tool_call", "escalation", "plan", "outcome_unknown"]
 ApprovalMode = Literal["none", "policy", "hitl", "conditional"]
 SideEffectClass = Literal["none", "low", "high", "irreversible"]

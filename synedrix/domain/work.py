@@ -78,6 +78,11 @@ class Report(Struct, kw_only=True):
     wait_until: datetime | None = None
     wait_token: str | None = None
 
+    @property
+    def happened(self) -> bool | None:
+        """Whether the effect did. `None` if nobody can tell."""
+        return True if self.status in ("success", "partial") else False if self.no_effect else None
+
 
 class Proposal(Struct, kw_only=True):
     """A tool call that an agent would like to make."""

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 from synedrix.domain.errors import Conflict, Forbidden, NotFound, Refused
 from synedrix.domain.messages import Edit, Page, Resolve
 from synedrix.domain.principals import Principal
 from synedrix.domain.records import Approval
-from synedrix.domain.scheduling import conversations, proposals, reviews
+from synedrix.domain.scheduling import proposals, reviews
+from synedrix.domain.scheduling.calls import Call
 from synedrix.domain.scheduling.clearance import counts_for
 from synedrix.domain.scheduling.scheduler import tick
-from synedrix.domain.scheduling.state import TaskState, ToolCall, goal_of
+from synedrix.domain.scheduling.state import goal_of
 from synedrix.domain.scheduling.step import Step
+from synedrix.domain.scheduling.tasks import TaskState
+from synedrix.domain.statuses import Decision
 from synedrix.services.goals import act
 from synedrix.services.reading import page, reach
 from synedrix.services.runtime import Runtime
@@ -20,8 +22,7 @@ from synedrix.store import records
 from synedrix.store import state as stored
 from synedrix.store.database import Transaction
 
-Decision = Literal["approved", "rejected"]
-Review = Callable[[Step, TaskState, ToolCall | None], Approval | Refused]
+Review = Callable[[Step, TaskState, Call], Approval | Refused]
 
 
 def _no_such_approval() -> NotFound:
@@ -89,7 +90,7 @@ async def brief(rt: Runtime, who: Principal, approval_id: str) -> Briefing:
     except Forbidden as refusal:
         obstacle = str(refusal)
     tally = [sum(counts_for(rule, v.principal, v.roles, goal.authors) for v in request.votes) for rule in request.rules]
-    proven = bool(asking and (asking[1] or asking[0]).proven)
+    proven = bool(asking and asking[1].proven)
     return Briefing(request, goal.purpose if who.may_look else "", description, obstacle, tally, proven)
 
 
@@ -117,7 +118,7 @@ async def edit(rt: Runtime, who: Principal, approval_id: str, request: Edit) -> 
 
 
 async def resolve(rt: Runtime, who: Principal, approval_id: str, request: Resolve) -> Approval:
-    def review(step: Step, task: TaskState, call: ToolCall | None) -> Approval:
+    def review(step: Step, task: TaskState, call: Call) -> Approval:
         return reviews.resolve(step, task, call, who, request.happened, request.result, request.comment)
 
     return await _review(rt, who, approval_id, review, "approved" if request.happened else "rejected", resolving=True)
@@ -144,12 +145,10 @@ async def _review(
             return proposals.decide(step, who, repeat_of, comment)
         # Whether or not a timer has fired yet, a decision after the expiry time is too late.
         tick(step)
-        if asking := step.state.asking(approval_id):
-            conversations.expire(step, asking[0])
         if not (asking := step.state.asking(approval_id)):
             return None
         task, call = asking
-        request = (call or task).approval
+        request = call.request
         assert request
         reviews.require_reviewer(request, who, step.state.head.authors)
         reviews.require_kind(request, resolving)

@@ -5,9 +5,10 @@ from typing import TypeVar
 
 from synedrix.domain.agents import AgentDeclaration
 from synedrix.domain.records import ToolCallRecord
-from synedrix.domain.scheduling import attempts, conversations, tool_calls
-from synedrix.domain.scheduling.state import TaskState, Usage, goal_of
+from synedrix.domain.scheduling import attempts, conversations, tool_calls, waking
+from synedrix.domain.scheduling.state import goal_of
 from synedrix.domain.scheduling.step import Step
+from synedrix.domain.scheduling.tasks import TaskState, Usage
 from synedrix.domain.work import Lease, Proposal, Report, Verdict
 from synedrix.services.work import StoreControl
 from synedrix.store import records
@@ -24,7 +25,7 @@ class Bridge:
         def fenced(step: Step) -> T | None:
             if not (task := attempts.holder(step, self._lease)):
                 return None
-            conversations.expire(step, task)
+            waking.expire(step, task)
             return operation(step, task)
 
         return await self._control.change(self._lease, fenced)

@@ -2,12 +2,11 @@
 
 from synedrix.domain.catalog import bound_key
 from synedrix.domain.errors import Conflict, NotFound, Problem, Refused
-from synedrix.domain.peers import AWAITS_CALLBACK, mismatch, report_of
+from synedrix.domain.peers import mismatch, report_of
 from synedrix.domain.principals import Principal, covered
 from synedrix.domain.records import Outcome
 from synedrix.domain.remote import vetted
-from synedrix.domain.scheduling import attempts
-from synedrix.domain.scheduling.moves import move_execution
+from synedrix.domain.scheduling import waking
 from synedrix.domain.scheduling.state import goal_of
 from synedrix.domain.scheduling.step import Step
 from synedrix.domain.values import decode, encode
@@ -34,13 +33,9 @@ async def report(rt: Runtime, who: Principal, execution_id: str, outcome: Outcom
         offer = step.rules.catalog.executors.get(bound_key(definition))
         if not (offer and offer.callback_ms):
             raise Conflict("this executor takes no callback")
-        if execution.status != "waiting" or task.wait_token != AWAITS_CALLBACK:
-            return None
         told = report_of(outcome)
         told.context = {"sub_workflow_outcomes": [decode(encode(outcome))], "called_back_by": who.name}
-        move_execution(task, "running")
-        attempts.conclude(step, task, vetted(told, definition, step.rules, who.tenant))
-        return True
+        return waking.called_back(step, task, vetted(told, definition, step.rules, who.tenant)) or None
 
     with rt.updates.watch(who.tenant, goal_id := goal_of(execution_id)) as watch:
         if not await watch.until(lambda _: act(rt, who, goal_id, "due", operation), _EARLY_SECONDS):

@@ -20,7 +20,8 @@ from synedrix.domain.records import Outcome, OutcomeError, Source
 from synedrix.domain.references import parse_template, resolve, trusted
 from synedrix.domain.scheduling.runnability import Ending, prepare, reader
 from synedrix.domain.scheduling.scheduler import final_status
-from synedrix.domain.scheduling.state import GoalState, TaskState
+from synedrix.domain.scheduling.state import GoalState
+from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.statuses import GRAPH_ENDINGS, OutcomeStatus
 from synedrix.domain.values import Json, fingerprint
 from synedrix.services import reading, submit

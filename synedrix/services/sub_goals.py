@@ -7,8 +7,7 @@ from functools import partial
 from synedrix.domain.compiler import Submission
 from synedrix.domain.errors import Refused
 from synedrix.domain.records import Deployed, Goal, Parent
-from synedrix.domain.scheduling import attempts, control
-from synedrix.domain.scheduling.scheduler import tick
+from synedrix.domain.scheduling import control, waking
 from synedrix.domain.scheduling.step import ORCHESTRATOR, Step
 from synedrix.domain.statuses import GRAPH_ENDINGS
 from synedrix.domain.values import Json
@@ -78,9 +77,7 @@ async def resume_parent(rt: Runtime, tenant_id: str, goal_id: str) -> bool:
     """False if it must be tried again."""
 
     def operation(task_id: str, step: Step) -> bool:
-        done = attempts.end_wait(step, task_id, goal_id)
-        tick(step)
-        return done
+        return waking.sub_goal_ended(step, task_id, goal_id)
 
     async with rt.db.tenant(tenant_id) as tx:
         callers = await sub_goals.callers(tx, goal_id)

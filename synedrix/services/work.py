@@ -72,7 +72,7 @@ class StoreControl:
             # With no hook to ask in between, the gate needs no transaction of its own.
             if work and work.gated and work.executor in self._unhooked:
                 work.gated = False
-                return work if attempts.gate(step, lease) else None
+                return work if attempts.pass_gate(step, lease) else None
             return work
 
         return await self.change(lease, operation)
@@ -87,7 +87,7 @@ class StoreControl:
         return held
 
     async def gate(self, lease: Lease, hooks: Sequence[Match]) -> bool:
-        return await self.change(lease, lambda step: attempts.gate(step, lease, hooks))
+        return await self.change(lease, lambda step: attempts.pass_gate(step, lease, hooks))
 
     async def report(self, lease: Lease, report: Report) -> bool:
         if await self.change(lease, lambda step: attempts.finish(step, lease, self._vet(step, lease, report))):

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -11,10 +10,11 @@ import msgspec
 from synedrix.domain.agents import Caller
 from synedrix.domain.errors import NotFound
 from synedrix.domain.records import Approval, Goal, Link, TaskDefinition
-from synedrix.domain.scheduling.state import Debt, GoalState, Head, TaskState, goal_of, graph_id
+from synedrix.domain.scheduling.state import Debt, GoalState, Head, goal_of, graph_id
+from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.structure import Structure
 from synedrix.domain.work import Lease
-from synedrix.store import queries
+from synedrix.store import queries, released
 from synedrix.store.database import Connection, Transaction
 
 _SQL = queries.load("state")
@@ -25,7 +25,12 @@ def _as_model(model: Any, value: object) -> object:
     return model.model_validate(value)
 
 
-_read_task = msgspec.json.Decoder(TaskState, dec_hook=_as_model, float_hook=Decimal).decode
+def _read_task(row: dict[str, Any]) -> TaskState:
+    if not row["call_status"]:
+        released.add_calls(row)
+    call = {name: row[name] for name in ("input", "granted", "wait", "approval", "proven")}
+    row["call"] = call | {"status": row["call_status"], "token": row["wait_token"]}
+    return msgspec.convert(row, TaskState, dec_hook=_as_model)
 
 
 @dataclass
@@ -62,8 +67,8 @@ async def load(tx: Transaction, goal_id: str, cached: GoalState | None, *, lock:
         state, since = GoalState(goal, head, structure), 0
     if since < head.revision:
         key = (tx.tenant_id, state.task_graph_id, head.graph_version)
-        for (text,) in await tx.connection.fetch(_SQL["changed_tasks"], *key, since, goal_id):
-            state.file(_read_task(text))
+        for (row,) in await tx.connection.fetch(_SQL["changed_tasks"], *key, since, goal_id):
+            state.file(_read_task(row))
     return Loaded(state, now, registry_revision)
 
 

@@ -8,8 +8,8 @@ from string import ascii_lowercase
 
 from msgspec import structs
 
-from synedrix.domain.scheduling.state import TaskState
 from synedrix.domain.scheduling.step import Row, Step
+from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.values import to_text
 from synedrix.domain.work import Lease
 from synedrix.store import memories, queries
@@ -101,12 +101,14 @@ def _state_parts(step: Step, deliveries: Sequence[tuple[str, int]]) -> Iterator[
 
 
 def _task_row(task: TaskState, with_input: bool) -> Row:
-    row = structs.asdict(task)
-    del row["result"], row["execution"], row["approval"]
+    row, call = structs.asdict(task), task.call
+    del row["result"], row["execution"], row["call"]
+    row |= {"call_status": call.status, "wait": call.wait, "granted": call.granted, "proven": call.proven}
+    row |= {"wait_token": call.token, "uncertain": task.uncertain, "due_at": task.due_at}
     row["input"] = to_text(task.input) if with_input and task.input is not None else None
     row["conversation"] = task.conversation and to_text(task.conversation)
     row["execution_id"] = task.execution and task.execution.execution_id
-    row["approval_id"] = task.approval and task.approval.approval_id
+    row["approval_id"] = call.request and call.request.approval_id
     return row
 
 

@@ -94,7 +94,7 @@ class Trial:
     def gate(self):
         if self.claimed:
             lease, work = self.claimed.pop(self.rng.randrange(len(self.claimed)))
-            if not work.gated or self.world.do(attempts.gate, lease):
+            if not work.gated or self.world.do(attempts.pass_gate, lease):
                 self.calling.append((lease, work))
                 if work.call["side_effect_class"] != "none":
                     self.judge(work)
@@ -136,7 +136,7 @@ class Trial:
         if self.calling:
             lease, work = self.calling.pop(self.rng.randrange(len(self.calling)))
             report = self.rng.choice([Report(status="success", result={})] * 3 + [failure(), failure(no_effect=False)])
-            was_doubtful = (holder := self.world.state.tasks.get(work.task_id)) and holder.uncertain
+            was_doubtful = (holder := self.world.state.tasks.get(work.task_id)) and holder.call.status == "repeated"
             if self.world.do(attempts.finish, lease, report):
                 if report.status == "success":
                     self.done.add(work.task_id)
@@ -152,25 +152,27 @@ class Trial:
         if not (waiting := self.world.with_status("waiting_approval")):
             raise Refused("nothing to review")
         asking, who = self.rng.choice(waiting), self.rng.choice(PEOPLE)
-        reviews.require_reviewer(asking.approval, who, self.world.state.head.authors)
+        reviews.require_reviewer(asking.call.request, who, self.world.state.head.authors)
         return asking, who
 
     def review(self):
         asking, who = self.reviewing()
-        if asking.approval.kind != "outcome_unknown":
-            self.world.do(reviews.vote, asking, None, who, "rejected" if self.rng.random() < 0.05 else "approved", None)
+        if asking.call.request.kind != "outcome_unknown":
+            self.world.do(
+                reviews.vote, asking, asking.call, who, "rejected" if self.rng.random() < 0.05 else "approved", None
+            )
         elif self.rng.random() < 0.5:
-            self.world.do(reviews.resolve, asking, None, who, True, {}, None)
+            self.world.do(reviews.resolve, asking, asking.call, who, True, {}, None)
             self.done.add(asking.task_id)
         else:
-            self.world.do(reviews.resolve, asking, None, who, False, None, None)
+            self.world.do(reviews.resolve, asking, asking.call, who, False, None, None)
             del self.open_effects[asking.task_id]
             self.seen["did not happen"] += 1
 
     def edit(self):
         asking, who = self.reviewing()
-        reviews.require_kind(asking.approval, resolving=False)
-        self.world.do(reviews.edit, asking, None, who, {"amount": self.rng.randrange(5)}, None)
+        reviews.require_kind(asking.call.request, resolving=False)
+        self.world.do(reviews.edit, asking, asking.call, who, {"amount": self.rng.randrange(5)}, None)
 
     def replan(self):
         world, plan, author = self.world, self.world.state.structure.plan(), self.rng.choice(["alice", "eve"])

@@ -50,7 +50,7 @@ def run(plan, fates, rng):
 
     def take(ready):
         lease, work = world.claim(ready)
-        assert not work.gated or world.do(attempts.gate, lease)
+        assert not work.gated or world.do(attempts.pass_gate, lease)
         running.append((lease, work))
 
     def look_ahead():
@@ -67,7 +67,12 @@ def run(plan, fates, rng):
 
     def review(asking):
         world.do(
-            reviews.vote, asking, None, BOB, "rejected" if fates[asking.task_id] == "refused" else "approved", "no"
+            reviews.vote,
+            asking,
+            asking.call,
+            BOB,
+            "rejected" if fates[asking.task_id] == "refused" else "approved",
+            "no",
         )
 
     world = World({**plan, "tasks": rng.sample(plan["tasks"], len(plan["tasks"]))})

@@ -6,7 +6,7 @@ from synedrix.domain.catalog import Catalog
 from synedrix.domain.errors import Conflict
 from synedrix.domain.limits import Limits
 from synedrix.domain.policy import Match, read_policy
-from synedrix.domain.scheduling import attempts, reviews
+from synedrix.domain.scheduling import reviews, waking
 from synedrix.domain.work import Report
 from tests.plans.support import executor, task
 from tests.rules.world import CATALOG, World, failure
@@ -131,7 +131,7 @@ def test_a_sub_goal_that_ends_in_time_ends_the_wait():
     world = World({"tasks": [task("a", "inner", timeout_ms=1000)]}, (), KINDS)
     world.call("a", waiting(context={"sub_goal_id": "g2"}))
 
-    world.do(attempts.end_wait, "a", "g2")
+    world.do(waking.sub_goal_ended, "a", "g2")
     world.pass_time(2)
 
     assert world.standing("a") == ("runnable", None)

@@ -73,7 +73,7 @@ class World:
     def begin(self, name, hooks=()):
         """The lease and the work of a call that has passed the gate, or `None`."""
         lease, work = self.claim(self.state.tasks[name])
-        return (lease, work) if not work.gated or self.do(attempts.gate, lease, hooks) else None
+        return (lease, work) if not work.gated or self.do(attempts.pass_gate, lease, hooks) else None
 
     def call(self, name, report):
         lease, work = self.begin(name)
@@ -82,7 +82,7 @@ class World:
 
     def answer(self, name, operation, *arguments):
         """What a person says to a task's first pending request."""
-        asking = self.state.asking(self.state.tasks[name].requests()[0].approval_id)
+        asking = self.state.asking(self.state.tasks[name].requests[0].approval_id)
         return self.do(operation, *asking, BOB, *arguments)
 
     def standing(self, name):
@@ -106,7 +106,7 @@ class World:
         for name, approval in self.approvals.items():
             assert (approval.status == "pending") == bool(self.state.asking(name))
         for task in tasks:
-            stuck = task.status == "pending" and not (task.reason_code or task.due_at)
+            stuck = task.status == "pending" and not (task.reason_code or task.postponed)
             assert not stuck or self.state.unended_sources.get(task.task_id, 1), f"{task.task_id} was never decided"
         known = {"g1", *(event["event_id"] for event in self.events)}
         assert all(event["causation_id"] in known for event in self.step.events)

@@ -9,11 +9,12 @@ from synedrix.domain.demands import judge_demand
 from synedrix.domain.plan import ApprovalRule
 from synedrix.domain.policy import Match, Ruling, describe_call
 from synedrix.domain.records import Goal, TaskDefinition
+from synedrix.domain.scheduling.calls import Call
 from synedrix.domain.scheduling.runnability import reader
-from synedrix.domain.scheduling.state import Debt, GoalState, Rules, TaskState, ToolCall
+from synedrix.domain.scheduling.state import Debt, GoalState, Rules
 from synedrix.domain.statuses import SIDE_EFFECT_RANK
 from synedrix.domain.structure import Node
-from synedrix.domain.values import Json, digest, fingerprint
+from synedrix.domain.values import Json, fingerprint
 
 ANY_APPROVER = ApprovalRule()
 _NOT_REVIEWERS = frozenset({"submitter", "viewer", "worker"})
@@ -41,19 +42,6 @@ def binding(goal: Goal, task: TaskDefinition, input: Json) -> str:
 
 def idempotency_key(goal: Goal, task: TaskDefinition, input: Json) -> str:
     return fingerprint([goal.goal_id, task.task_id, task.call_position, input])[:32]
-
-
-def describe_intent(goal: Goal, called: TaskDefinition, task: TaskState, input: Json) -> dict[str, Json]:
-    assert task.execution
-    return {
-        "execution_id": task.execution.execution_id,
-        "task_id": called.task_id,
-        "capability": called.required_capability,
-        "idempotency_key": idempotency_key(goal, called, input),
-        "binding": binding(goal, called, input),
-        "input_digest": digest(input),
-        "decision_event_id": task.cause,
-    }
 
 
 def call_digest(task: TaskDefinition, input: Json) -> str:
@@ -128,10 +116,8 @@ def _debts(state: GoalState, task: TaskDefinition, input: Json) -> list[Debt]:
     ]
 
 
-def clear(
-    state: GoalState, rules: Rules, node: Node, task: TaskState | ToolCall, hooks: Sequence[Match] = ()
-) -> Clearance:
-    ruling = judge(state, rules, node.task, task.input, hooks)
+def clear(state: GoalState, rules: Rules, node: Node, call: Call, hooks: Sequence[Match] = ()) -> Clearance:
+    ruling = judge(state, rules, node.task, call.input, hooks)
     if ruling.decision == "block":
         return Clearance(ruling, block="; ".join(match.explanation for match in ruling.decisive))
     for match in ruling.steps:
@@ -140,9 +126,9 @@ def clear(
             return Clearance(ruling, missing_step=match)
         if verdict == "denied":
             return Clearance(ruling, block=f"{match.explanation} (the demanded step did not allow it)")
-    needed, reasons = _approvals_needed(state, rules, node, task.input, ruling)
-    grant = task.granted
-    votes = grant.roles_by_principal if grant and grant.binding == binding(state.goal, node.task, task.input) else {}
+    needed, reasons = _approvals_needed(state, rules, node, call.input, ruling)
+    grant = call.granted
+    votes = grant.roles_by_principal if grant and grant.binding == binding(state.goal, node.task, call.input) else {}
     unmet = [rule for rule in needed if not is_met(rule, votes, state.head.authors)]
     return Clearance(ruling, unmet=unmet, reasons=reasons if unmet else [])
 

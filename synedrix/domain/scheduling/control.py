@@ -2,7 +2,8 @@
 
 from synedrix.domain.errors import Conflict
 from synedrix.domain.scheduling import proposals
-from synedrix.domain.scheduling.moves import drop_checkpoints, end_task, move_graph
+from synedrix.domain.scheduling.endings import drop_checkpoints, end_task
+from synedrix.domain.scheduling.moves import move_graph
 from synedrix.domain.scheduling.runnability import Ending
 from synedrix.domain.scheduling.scheduler import reconsider_holds
 from synedrix.domain.scheduling.step import Step, person

@@ -1,4 +1,4 @@
-"""An agent's task as the control plane sees it: its invocations, its budgets, and how it waits and stops.
+"""An agent's task as the control plane sees it: its invocations, its budgets, and how it is halted.
 
 A conversation outlives an invocation. After a lost attempt or a retry, the next one goes on from the last checkpoint.
 """
@@ -6,22 +6,18 @@ A conversation outlives an invocation. After a lost attempt or a retry, the next
 from msgspec import structs
 
 from synedrix.domain.agents import AgentDeclaration
-from synedrix.domain.scheduling.moves import (
-    close_approval,
+from synedrix.domain.scheduling import waiting
+from synedrix.domain.scheduling.endings import (
     end_execution,
     end_task,
-    error,
-    move_execution,
-    move_task,
-    withdraw_requests,
 )
+from synedrix.domain.scheduling.moves import error
 from synedrix.domain.scheduling.runnability import Ending
-from synedrix.domain.scheduling.state import Conversation, Halt, TaskState, ToolCall, Usage
 from synedrix.domain.scheduling.step import Row, Step
+from synedrix.domain.scheduling.tasks import Conversation, Halt, TaskState, Usage
 from synedrix.domain.work import Invocation, Report
 
 CODE_CHANGED = "AGENT_CODE_CHANGED"
-_WAITS_FOR = {"tool_call": "approval_required", "escalation": "escalated", "outcome_unknown": "outcome_unknown"}
 
 
 def invoke(step: Step, task: TaskState, agent: AgentDeclaration) -> Invocation:
@@ -85,17 +81,22 @@ def halt(step: Step, task: TaskState, why: Halt) -> None:
     assert task.conversation
     if not task.conversation.halt:
         task.conversation.halt = why
-        withdraw_requests(step, task)
+        waiting.withdraw(step, task)
         step.emit_for_task(task, "agent.halted", "warning", code=why.code, message=why.message)
         step.touch(task)
+        if task.status in ("waiting_approval", "retrying"):
+            # No worker has it, to report on it.
+            if task.execution:
+                end_execution(step, task, "timed_out", "timeout", None, [error(why.code, why.message)], {})
+            end_if_stopped(step, task)
 
 
 def overruled(task: TaskState, report: Report) -> Report:
     """What the agent says counts for nothing if it was halted, or if it has lost a call that people were asked for."""
     assert task.conversation
     why = task.conversation.halt
-    for call in task.conversation.calls.values() if report.status in ("success", "partial") else ():
-        if not why and call.status == "proposed" and (call.granted or call.approval) and not call.doubtful:
+    for call in task.tool_calls if report.happened else ():
+        if not why and call.status == "proposed" and (call.granted or call.wait):
             message = (
                 f"the agent ended without making its call of {call.tool_id}, which was put to a person. "
                 "Its code has changed since then. Put the old code back, and replan the goal"
@@ -116,68 +117,3 @@ def end_if_stopped(step: Step, task: TaskState) -> bool:
     doubt = " (the effect of an earlier call may have happened)" if task.uncertain else ""
     end_task(step, task, Ending("blocked", why.code, why.message + doubt, stopped=True))
     return True
-
-
-def expire(step: Step, task: TaskState) -> None:
-    """Halt the agent if one of its requests is past its time. If no worker has it, it also ends here."""
-    for call in task.asking_calls():
-        if call.approval and call.approval.expires_at and call.approval.expires_at <= step.now:
-            close_approval(step, task, "expired", call=call)
-            why = Halt("timeout", "approval_expired", f"nobody decided on {call.tool_id} in time")
-            halt(step, task, why)
-            if task.status == "waiting_approval":
-                if task.execution:
-                    end_execution(step, task, "timed_out", "timeout", None, [error(why.code, why.message)], {})
-                end_if_stopped(step, task)
-
-
-def suspend(step: Step, task: TaskState) -> None:
-    """The worker has let go. Wait for people, unless there is news for the agent already."""
-    assert task.conversation
-    if task.execution:
-        move_execution(task, "waiting")
-        task.execution.lease_id = None
-    requests = [call.approval for call in task.asking_calls() if call.approval]
-    if not requests or (task.execution and task.conversation.answered):
-        _go_on(step, task)
-        return
-    message = "; ".join(f"{request.required_capability}: {'; '.join(request.reasons)}" for request in requests[:5])
-    move_task(task, "waiting_approval", _WAITS_FOR[requests[0].kind], message)
-    step.emit_for_task(task, "task.suspended", approval_id=requests[0].approval_id)
-    set_timer(step, task)
-
-
-def set_timer(step: Step, task: TaskState) -> None:
-    if task.status == "waiting_approval" and not task.approval:
-        times = (request.expires_at for request in task.requests())
-        task.due_at = min(filter(None, times), default=None)
-    step.touch(task)
-
-
-def hear(step: Step, task: TaskState) -> None:
-    """A person has settled one of the agent's requests."""
-    assert task.conversation
-    task.conversation.answered = True
-    note_doubt(task)
-    # With no execution to resume, the next one is a new attempt, which waits until nothing is unknown.
-    if task.status == "waiting_approval" and not task.approval and (task.execution or not unknown_calls(task)):
-        _go_on(step, task)
-    set_timer(step, task)
-
-
-def _go_on(step: Step, task: TaskState) -> None:
-    if task.execution:
-        move_execution(task, "started")
-    move_task(task, "pending")
-    step.touch(task)
-    step.undecided.append(task.task_id)
-
-
-def unknown_calls(task: TaskState) -> list[ToolCall]:
-    return [call for call in task.asking_calls() if call.approval and call.approval.kind == "outcome_unknown"]
-
-
-def note_doubt(task: TaskState) -> None:
-    assert task.conversation
-    own = bool(task.execution and task.execution.effect_intended)
-    task.uncertain = (task.uncertain and own) or any(call.doubtful for call in task.conversation.calls.values())

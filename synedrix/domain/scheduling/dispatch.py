@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 from itertools import islice
 
 from synedrix.domain.catalog import CORE_APP
-from synedrix.domain.scheduling.state import TaskState
 from synedrix.domain.scheduling.step import Step
+from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.transport import MOST_OUTSTANDING, Dispatch, Next, queue_of
 
 

@@ -10,8 +10,9 @@ from synedrix.domain.scheduling.attempts import begin, conclude, describe_work, 
 from synedrix.domain.scheduling.clearance import is_governed
 from synedrix.domain.scheduling.runnability import Ending, prepare
 from synedrix.domain.scheduling.scheduler import decide_freed
-from synedrix.domain.scheduling.state import GoalState, Rules, TaskState
+from synedrix.domain.scheduling.state import GoalState, Rules
 from synedrix.domain.scheduling.step import Step
+from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.statuses import TASK_ENDINGS
 from synedrix.domain.values import Json, to_text
 from synedrix.domain.work import Report, Work

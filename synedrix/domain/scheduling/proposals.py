@@ -1,16 +1,14 @@
 """A plan that a model made, and that could act. Nothing of it runs until a person has accepted it."""
 
-from typing import Literal
-
 from synedrix.domain.plan import ApprovalRule
 from synedrix.domain.principals import Principal
-from synedrix.domain.records import Approval, ExecutorRef, Vote
-from synedrix.domain.scheduling.moves import end_task, move_graph
+from synedrix.domain.records import Approval, ExecutorRef
+from synedrix.domain.scheduling.endings import end_task
+from synedrix.domain.scheduling.moves import move_graph
 from synedrix.domain.scheduling.runnability import Ending
 from synedrix.domain.scheduling.step import HITL_GATEWAY, ORCHESTRATOR, Actor, Step, person
 from synedrix.domain.scheduling.versions import set_going
-from synedrix.domain.statuses import SIDE_EFFECT_RANK, ApprovalStatus
-from synedrix.domain.values import Json, digest
+from synedrix.domain.statuses import SIDE_EFFECT_RANK, ApprovalStatus, Decision
 
 
 def propose(step: Step) -> None:
@@ -40,37 +38,20 @@ def propose(step: Step) -> None:
         expires_at=None,
     )
     step.emit_for_goal("goal.proposed", {"status": "proposed", "graph_version": 1})
-    asked = request.model_dump(include={"reasons", "rules", "expires_at"})
-    _note(
-        step,
-        request,
-        "approval.requested",
-        HITL_GATEWAY,
-        capability="plan",
-        input_digest=digest(request.input),
-        **asked,
-    )
-
-
-def _note(step: Step, request: Approval, event_type: str, actor: Actor, **more: Json) -> str:
-    step.approvals[request.approval_id] = request
-    return step.emit_for_request(request, event_type, None, actor, **more)
+    step.open_request(request, None)
 
 
 def close(step: Step, status: ApprovalStatus, actor: Actor = HITL_GATEWAY) -> str:
     request, step.state.head.proposal = step.state.head.proposal, None
     assert request
-    request.status, request.decided_at = status, step.now
-    return _note(step, request, f"approval.{status}", actor)
+    return step.close_request(request, status, None, actor)
 
 
-def decide(step: Step, who: Principal, decision: Literal["approved", "rejected"], comment: str | None) -> Approval:
+def decide(step: Step, who: Principal, decision: Decision, comment: str | None) -> Approval:
     """Accepting a plan approves none of its calls: each still meets policy, and people, in its turn."""
     request = step.state.head.proposal
     assert request
-    vote = Vote(principal=who.name, roles=sorted(who.effective_roles), decision=decision, comment=comment, at=step.now)
-    request.votes.append(vote)
-    _note(step, request, "approval.voted", person(who.name), vote=vote)
+    step.cast_vote(request, who, decision, comment, None)
     cause = close(step, decision, person(who.name))
     if decision == "approved":
         move_graph(step, "validated", "goal.accepted")

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from synedrix.domain.amendments import Written, add_edge, add_task, task_in, use_fallback
 from synedrix.domain.errors import Refused
 from synedrix.domain.policy import Match
-from synedrix.domain.scheduling.moves import end_task
+from synedrix.domain.scheduling.endings import (
+    end_task,
+)
 from synedrix.domain.scheduling.runnability import Ending
-from synedrix.domain.scheduling.state import TaskState
 from synedrix.domain.scheduling.step import Step
+from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.scheduling.versions import Revision, apply_revision, revise
 from synedrix.domain.statuses import Trigger
 

@@ -10,7 +10,8 @@ from synedrix.domain.effort import one_decision, remembered, spend
 from synedrix.domain.errors import Path, show_path
 from synedrix.domain.records import Link
 from synedrix.domain.references import MISSING, Constant, Lookup, NoValue, TooLarge, descend, dotted, resolve
-from synedrix.domain.scheduling.state import Rules, TaskState
+from synedrix.domain.scheduling.state import Rules
+from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.statuses import TASK_ENDINGS, TaskStatus
 from synedrix.domain.structure import Node, Structure, item_id
 from synedrix.domain.values import Json, encode, flaws, kind

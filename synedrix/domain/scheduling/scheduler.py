@@ -7,12 +7,14 @@ from synedrix.domain.contracts import Contract
 from synedrix.domain.effort import counting
 from synedrix.domain.errors import show_path
 from synedrix.domain.references import TooLarge, parse_template, resolve, trusted
-from synedrix.domain.scheduling import attempts, conversations, items, repairs
-from synedrix.domain.scheduling.admission import admit, hold_back, stop, what_holds
-from synedrix.domain.scheduling.moves import close_approval, end_task, move_execution, move_graph, move_task
+from synedrix.domain.scheduling import items, repairs, waking
+from synedrix.domain.scheduling.admission import admit, hold_back, what_holds
+from synedrix.domain.scheduling.endings import end_task
+from synedrix.domain.scheduling.moves import move_graph
 from synedrix.domain.scheduling.runnability import Ending, prepare, reader
-from synedrix.domain.scheduling.state import GoalState, TaskState
+from synedrix.domain.scheduling.state import GoalState
 from synedrix.domain.scheduling.step import Step
+from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.statuses import GRAPH_ENDINGS, GraphStatus
 from synedrix.domain.structure import task_of_item
 from synedrix.domain.values import flaws
@@ -45,9 +47,8 @@ def decide_freed(step: Step) -> None:
 
 def _postponed(step: Step, task: TaskState) -> bool:
     """A step that has done its share of work leaves a task to the next one, so that other goals get their turn."""
-    due_at = (task.due_at or step.now) if step.effort.used_up else None
-    if due_at != task.due_at:
-        task.due_at = due_at
+    if task.postponed != step.effort.used_up:
+        task.postponed = step.effort.used_up
         step.touch(task)
     return step.effort.used_up
 
@@ -83,7 +84,7 @@ def _decide(step: Step, task: TaskState) -> None:
     node = state.structure.nodes[task.task_id]
     verdict = prepare(node, state.structure, state.facts, state.tasks, step.rules)
     if not isinstance(verdict, Ending):
-        task.input = verdict
+        task.call.input = verdict
         step.new_inputs.add(task.task_id)
         (items.expand if node.task.for_each else admit)(step, task)
         return
@@ -99,29 +100,12 @@ def tick(step: Step) -> None:
     """Act on what time alone has changed: deadlines, and executors that have come or gone."""
     state = step.state
     while (task := state.next_timer()) and task.due_at and task.due_at <= step.now:
-        if task.status == "pending" and task.input is None:
-            if step.effort.used_up:
-                break
-            task.due_at = None
-            step.touch(task)
-            step.undecided.append(task_of_item(task.task_id))
-            decide_freed(step)
-            continue
-        if task.approval:
-            close_approval(step, task, "expired")
-            stop(step, task, "approval_expired", "nobody decided in time")
-            continue
-        if task.status == "waiting_approval":
-            conversations.expire(step, task)
-            conversations.set_timer(step, task)
-            continue
-        if attempts.time_out_wait(step, task):
-            continue
-        if task.execution:
-            move_execution(task, "started")
-        move_task(task, "pending")
+        waking.expire(step, task)
+    while not step.effort.used_up and (task := next(iter(state.on("postponed")), None)):
+        task.postponed = False
         step.touch(task)
-        step.undecided.append(task.task_id)
+        step.undecided.append(task_of_item(task.task_id))
+        decide_freed(step)
     if state.checked_catalog is not step.rules.catalog:
         state.checked_catalog = step.rules.catalog
         reconsider_holds(step)
@@ -207,6 +191,7 @@ def _plan_wake_up(step: Step) -> None:
     else:
         head.check_at = None
     timer = state.next_timer()
-    due_at = min(filter(None, (head.check_at, timer.due_at if timer else None)), default=None)
+    undecided = step.now if state.count("postponed") else None
+    due_at = min(filter(None, (head.check_at, timer.due_at if timer else None, undecided)), default=None)
     if due_at != head.due_at:
         head.due_at, step.due_changed = due_at, True

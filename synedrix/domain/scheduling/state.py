@@ -5,7 +5,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -13,9 +13,11 @@ from synedrix.domain.agents import Caller
 from synedrix.domain.catalog import CORE_APP, Catalog, ExecutorKey, bound_key
 from synedrix.domain.limits import Limits
 from synedrix.domain.policy import PolicySet
-from synedrix.domain.records import Approval, Deployed, Goal, TaskDefinition, ToolDefinition
+from synedrix.domain.records import Approval, Deployed, Goal, TaskDefinition
+from synedrix.domain.scheduling.calls import Call
+from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.shares import Share
-from synedrix.domain.statuses import TASK_ENDINGS, ExecutionStatus, GraphStatus, TaskStatus
+from synedrix.domain.statuses import TASK_ENDINGS, GraphStatus
 from synedrix.domain.structure import Structure, task_of_item
 from synedrix.domain.values import Json
 
@@ -67,143 +69,6 @@ class Head(Struct, kw_only=True):
     caller: Caller | None = None
     # The pending request to accept the plan.
     proposal: Approval | None = None
-
-
-class Attempt(Struct, kw_only=True):
-    """An Execution, with its lease."""
-
-    execution_id: str
-    graph_version: int
-    task_id: str
-    attempt: int
-    executor_type: str
-    executor_id: str
-    executor_version: str
-    causation_id: str
-    started_at: datetime
-    status: ExecutionStatus = "started"
-    completed_at: datetime | None = None
-    outcome_id: str | None = None
-    invocation_id: str | None = None
-    worker_id: str | None = None
-    lease_id: str | None = None
-    lease_expires_at: datetime | None = None
-    inline: bool = False
-    effect_intended: bool = False
-    # Set while a tenant's own worker may take it.
-    offer_id: str | None = None
-    item_index: int | None = None
-
-
-class Grant(Struct, kw_only=True):
-    """The approvals given so far to one exact call."""
-
-    binding: str
-    roles_by_principal: dict[str, list[str]] = {}
-    approval_ids: list[str] = []
-    escalation_approved: bool = False
-
-
-class ToolCall(Struct, kw_only=True, omit_defaults=True):
-    """One call that an agent has proposed. Of one that is over, only enough is kept to answer a repeat."""
-
-    tool_id: str
-    status: Literal["proposed", "begun", "done", "refused"] = "proposed"
-    definition: ToolDefinition | None = None
-    input: dict[str, Any] | None = None
-    granted: Grant | None = None
-    approval: Approval | None = None
-    message: str | None = None
-    # Of its latest intent row.
-    execution_id: str | None = None
-    hop: int = 0
-    tries: int = 0
-    # Its effect may have happened without its saying so: by now, and before the try that is in flight.
-    doubtful: bool = False
-    doubted_before: bool = False
-    proven: bool = False
-
-
-class Usage(Struct, frozen=True, kw_only=True):
-    input_tokens: int = 0
-    output_tokens: int = 0
-    model_calls: int = 0
-    tool_calls: int = 0
-
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(**{name: getattr(self, name) + getattr(other, name) for name in self.__struct_fields__})
-
-
-class Halt(NamedTuple):
-    status: Literal["blocked", "timeout", "failure"]
-    code: str
-    message: str
-
-
-class Conversation(Struct, kw_only=True):
-    """An agent's progress on one task, over all its invocations."""
-
-    thread_id: str
-    calls: dict[str, ToolCall] = {}
-    hops: int = 0
-    used: Usage = Usage()
-    used_by_invocation: Usage = Usage()
-    # A call with a side effect has passed the gate.
-    acted: bool = False
-    # A request was decided while the agent ran, perhaps too late for it to notice.
-    answered: bool = False
-    halt: Halt | None = None
-
-    def spend(self, usage: Usage) -> None:
-        self.used += usage
-        self.used_by_invocation += usage
-
-
-class TaskState(Struct, kw_only=True):
-    task_id: str
-    status: TaskStatus = "pending"
-    reason_code: str | None = None
-    reason_message: str | None = None
-    input: dict[str, Any] | None = None
-    outcome_id: str | None = None
-    result: Any = None
-    started_at: datetime | None = None
-    completed_at: datetime | None = None
-    attempts: int = 0
-    failures: int = 0
-    losses: int = 0
-    partial: bool = False
-    # Policy or a person stopped this task, or one that it needed.
-    stopped: bool = False
-    # An attempt may have had its effect without saying so.
-    uncertain: bool = False
-    # One of them has since reported success, too late to count.
-    proven: bool = False
-    due_at: datetime | None = None
-    wait_token: str | None = None
-    cause: str | None = None
-    granted: Grant | None = None
-    execution: Attempt | None = None
-    approval: Approval | None = None
-    conversation: Conversation | None = None
-    sub_goal_id: str | None = None
-
-    @property
-    def acted(self) -> bool:
-        """Whether doing this task another way could repeat an effect."""
-        return self.uncertain or bool(self.sub_goal_id or (self.conversation and self.conversation.acted))
-
-    @property
-    def in_flight(self) -> bool:
-        """Its effect has begun, and it has not said how that ended."""
-        return bool(self.execution and self.execution.effect_intended)
-
-    def asking_calls(self) -> list[ToolCall]:
-        return [call for call in self.conversation.calls.values() if call.approval] if self.conversation else []
-
-    def requests(self) -> list[Approval]:
-        """Those that are pending: its own, or its tool calls'."""
-        return [each for each in (self.approval, *(call.approval for call in self.asking_calls())) if each]
 
 
 @dataclass
@@ -259,10 +124,10 @@ class GoalState:
                     self.by_executor[_SLOT_USE[after], bound_key(definition)][name] = None
         if task.execution:
             self.task_of[task.execution.execution_id] = name
-        if task.approval or task.conversation:
-            self.task_of.update((request.approval_id, name) for request in task.requests())
-        if task.due_at:
-            heapq.heappush(self._timers, (task.due_at, name))
+        if task.call.wait or task.conversation:
+            self.task_of.update((request.approval_id, name) for request in task.requests)
+            if due_at := task.due_at:
+                heapq.heappush(self._timers, (due_at, name))
         freed = [task_of_item(name)] if name[-1] == "]" else []
         if freed:
             self.broods[freed[0]].file(task)
@@ -276,7 +141,7 @@ class GoalState:
         return freed
 
     def _shelf(self, task: TaskState) -> str | None:
-        if task.status == "pending" and task.due_at and task.input is None:
+        if task.status == "pending" and task.postponed and task.call.input is None:
             return "postponed"
         if task.status == "pending":
             return "limited" if task.reason_code == "limit_reached" else "held" if task.reason_code else None
@@ -335,19 +200,14 @@ class GoalState:
         task = self.tasks.get(self.task_of.get(execution_id, ""))
         return task if task and task.execution and task.execution.execution_id == execution_id else None
 
-    def asking(self, approval_id: str) -> tuple[TaskState, ToolCall | None] | None:
-        """The task, and the tool call if it is about one, if this approval is pending."""
-        if task := self.tasks.get(self.task_of.get(approval_id, "")):
-            for call in (None, *task.asking_calls()):
-                if (request := (call or task).approval) and request.approval_id == approval_id:
-                    return task, call
-        return None
+    def asking(self, approval_id: str) -> tuple[TaskState, Call] | None:
+        """The call that this request is about, if it is pending."""
+        task = self.tasks.get(self.task_of.get(approval_id, ""))
+        calls = task.waiting_calls if task else ()
+        return next(((task, call) for call in calls if task and call.wait and call.wait.key == approval_id), None)
 
-    def called(self, task: TaskState, call: ToolCall | None) -> TaskDefinition:
-        """The task's own definition, or that of its tool call."""
-        definition = call.definition if call else self.definition(task)
-        assert definition
-        return definition
+    def called(self, task: TaskState, call: Call) -> TaskDefinition:
+        return call.definition or self.definition(task)
 
     @property
     def releases(self) -> dict[str, Deployed]:

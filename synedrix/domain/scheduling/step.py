@@ -7,12 +7,14 @@ from datetime import datetime
 from synedrix.domain.audit import chain_hash
 from synedrix.domain.effort import Effort
 from synedrix.domain.memory import Change
-from synedrix.domain.records import Approval, TaskDefinition, TaskGraph
+from synedrix.domain.principals import Principal
+from synedrix.domain.records import Approval, TaskDefinition, TaskGraph, Vote
 from synedrix.domain.scheduling.quotas import Quotas
-from synedrix.domain.scheduling.state import Attempt, GoalState, Rules, TaskState
-from synedrix.domain.statuses import ChoreKind, GraphStatus
+from synedrix.domain.scheduling.state import GoalState, Rules
+from synedrix.domain.scheduling.tasks import Attempt, TaskState
+from synedrix.domain.statuses import ApprovalStatus, ChoreKind, Decision, GraphStatus, check_transition
 from synedrix.domain.structure import Structure, task_of_item
-from synedrix.domain.values import Json
+from synedrix.domain.values import Json, digest
 
 Row = dict[str, Json]
 Actor = tuple[str, str]
@@ -143,9 +145,31 @@ class Step:
         release = (node and node.task.release) or (planning and planning.release)
         return {"release": release.model_dump()} if release else {}
 
+    def open_request(self, request: Approval, cause: str | None) -> str:
+        asked = request.model_dump(include={"reasons", "rules", "expires_at"})
+        about = {"capability": request.required_capability, "input_digest": digest(request.input)}
+        return self.emit_for_request(request, "approval.requested", cause, HITL_GATEWAY, **about, **asked)
+
+    def cast_vote(
+        self, request: Approval, who: Principal, decision: Decision, comment: str | None, cause: str | None
+    ) -> str:
+        vote = Vote(
+            principal=who.name, roles=sorted(who.effective_roles), decision=decision, comment=comment, at=self.now
+        )
+        request.votes.append(vote)
+        return self.emit_for_request(request, "approval.voted", cause, person(who.name), vote=vote)
+
+    def close_request(
+        self, request: Approval, status: ApprovalStatus, cause: str | None, actor: Actor, **more: Json
+    ) -> str:
+        check_transition("approval", request.approval_id, request.status, status)
+        request.status, request.decided_at = status, self.now
+        return self.emit_for_request(request, f"approval.{status}", cause, actor, **more)
+
     def emit_for_request(
         self, request: Approval, event_type: str, cause: str | None, actor: Actor, **more: Json
     ) -> str:
+        self.approvals[request.approval_id] = request
         payload = {**place_of(request), "kind": request.kind, "binding": request.binding, **more}
         return self.emit(event_type, ("approval", request.approval_id), payload, cause, actor)
 

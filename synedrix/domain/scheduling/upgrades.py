@@ -5,9 +5,14 @@ from collections.abc import Collection, Mapping
 from synedrix.domain.catalog import Catalog, Executor, bound_key
 from synedrix.domain.errors import Conflict
 from synedrix.domain.records import TaskDefinition
-from synedrix.domain.scheduling.moves import abandon_execution, close_approval, move_execution, move_task
-from synedrix.domain.scheduling.state import GoalState, TaskState
+from synedrix.domain.scheduling import waiting
+from synedrix.domain.scheduling.endings import (
+    abandon_execution,
+)
+from synedrix.domain.scheduling.moves import move_execution, move_task
+from synedrix.domain.scheduling.state import GoalState
 from synedrix.domain.scheduling.step import Step
+from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.statuses import TASK_ENDINGS
 from synedrix.domain.structure import Structure, task_of_item
 from synedrix.domain.values import Json, fingerprint
@@ -75,13 +80,13 @@ def leave_old_version(step: Step, task: TaskState, cause: str) -> None:
     """An approval is for one version's code, so it is asked for again. A call that has begun and waits goes on."""
     if task.status in TASK_ENDINGS:
         return
-    task.cause, task.granted = cause, None
-    for call in (None, *task.asking_calls()):
-        if (request := (call or task).approval) and request.kind != "outcome_unknown":
-            close_approval(step, task, "withdrawn", call=call)
+    task.cause, task.call.granted = cause, None
+    for call in task.waiting_calls:
+        if call.request and call.status != "doubted":
+            waiting.close(step, task, call, "withdrawn")
     if task.execution and (task.conversation or task.execution.worker_id is None):
         abandon_execution(step, task, "skipped", "superseded", "the task has moved to another version of its executor")
-    if task.status in ("pending", "runnable", "waiting_approval") and not task.requests():
+    if task.status in ("pending", "runnable", "waiting_approval") and not task.waiting_calls:
         if task.execution and task.execution.status == "waiting":
             move_execution(task, "started")
         move_task(task, "pending")

@@ -13,16 +13,18 @@ from synedrix.domain.errors import Conflict, Problem, Refused, show_path
 from synedrix.domain.messages import Diff
 from synedrix.domain.principals import covered
 from synedrix.domain.records import TaskGraph
-from synedrix.domain.scheduling.moves import (
+from synedrix.domain.scheduling import waiting
+from synedrix.domain.scheduling.calls import Call
+from synedrix.domain.scheduling.endings import (
     abandon_execution,
     drop_checkpoints,
     drop_sub_goal,
-    move_graph,
-    withdraw_requests,
 )
+from synedrix.domain.scheduling.moves import move_graph
 from synedrix.domain.scheduling.runnability import items_of
-from synedrix.domain.scheduling.state import Conversation, GoalState, Rules, TaskState
+from synedrix.domain.scheduling.state import GoalState, Rules
 from synedrix.domain.scheduling.step import ORCHESTRATOR, Actor, GraphChange, Step
+from synedrix.domain.scheduling.tasks import Conversation, TaskState
 from synedrix.domain.scheduling.upgrades import leave_old_version, moved_tasks, stranded
 from synedrix.domain.statuses import TASK_ENDINGS, GraphStatus, Trigger
 from synedrix.domain.structure import NOT_STRUCTURE, Node, Structure, task_of_item
@@ -161,7 +163,7 @@ def revise(
 
 
 def _is_under_way(task: TaskState) -> bool:
-    return task.status == "pending" and task.input is not None and bool(task.attempts or task.granted)
+    return task.status == "pending" and task.input is not None and bool(task.attempts or task.call.granted)
 
 
 def _fixed(state: GoalState, no_effect: Collection[str]) -> dict[str, str]:
@@ -215,7 +217,7 @@ def _is_doubtful_failure(task: TaskState) -> bool:
 def _why_fixed(task: TaskState) -> str | None:
     if task.status == "succeeded":
         return "it has succeeded"
-    if task.execution and task.execution.effect_intended:
+    if task.call.in_flight:
         return "its effect is in flight"
     if _is_doubtful_failure(task):
         return "its effect may have happened. Replan it unchanged to retry it, or check and name it in no_effect"
@@ -273,11 +275,11 @@ def apply_revision(
             drop_checkpoints(step, task)
         if name in kept and task_of_item(name) in revision.moved:
             leave_old_version(step, task, cause)
-        if name not in kept and (task.execution or task.requests()):
+        if name not in kept and (task.execution or task.waiting_calls):
             task.cause = cause
             if task.execution:
                 abandon_execution(step, task, "skipped", "superseded", "a replan changed or dropped the task")
-            withdraw_requests(step, task)
+            waiting.withdraw(step, task)
     closed = step.graphs.setdefault(head.graph_version, GraphChange(head.status))
     closed.superseded_at = step.now
 
@@ -292,7 +294,10 @@ def apply_revision(
         items = items_of(old, before) if node.task.for_each and same else []
         if name not in kept and any(item.task_id in kept or item.acted for item in items):
             # It goes on with the list that it had, so that only the items that did not stand are run again.
-            _carry(step, TaskState(task_id=name, status="running", input=old.input, started_at=step.now, cause=cause))
+            _carry(
+                step,
+                TaskState(task_id=name, status="running", call=Call(input=old.input), started_at=step.now, cause=cause),
+            )
         elif carried := _successor(old, name in kept, revision, cause):
             _carry(step, carried)
         for item in items if state.tasks[name].input else ():
@@ -310,7 +315,7 @@ def apply_revision(
 def _successor(old: TaskState, kept: bool, revision: Revision, cause: str) -> TaskState | None:
     """What a task or an item takes into the next version, if anything."""
     if kept and (old.status != "pending" or old.input is not None):
-        return structs.replace(old)
+        return old.copy()
     if not old.attempts:
         return None
     afresh = _afresh(old, no_effect := old.task_id in revision.no_effect, cause)
@@ -324,13 +329,17 @@ def _successor(old: TaskState, kept: bool, revision: Revision, cause: str) -> Ta
 def _afresh(old: TaskState, no_effect: bool, cause: str) -> TaskState:
     # A call that may have happened keeps its input, and so its idempotency key.
     doubtful = old.uncertain and not no_effect
-    input = old.input if doubtful else None
-    return TaskState(task_id=old.task_id, attempts=old.attempts, uncertain=doubtful, input=input, cause=cause)
+    call = Call(status="unanswered" if old.call.may_have_acted else "proposed", input=old.input) if doubtful else Call()
+    return TaskState(task_id=old.task_id, attempts=old.attempts, call=call, cause=cause)
 
 
 def _continued(old: Conversation, no_effect: bool) -> Conversation:
     """An agent that has acted goes on from where it was. Starting over, it would propose those effects again."""
-    calls = {at: structs.replace(call, doubtful=call.doubtful and not no_effect) for at, call in old.calls.items()}
+    calls = {position: structs.replace(call) for position, call in old.calls.items()}
+    for call in calls.values():
+        call.end_try(None)
+        if no_effect and call.may_have_acted:
+            call.move("rule_out")
     return structs.replace(old, calls=calls, halt=None)
 
 

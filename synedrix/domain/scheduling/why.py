@@ -5,8 +5,10 @@ from synedrix.domain.messages import Check, Why
 from synedrix.domain.records import Reason
 from synedrix.domain.scheduling.clearance import counts_for
 from synedrix.domain.scheduling.runnability import Ending, prepare
-from synedrix.domain.scheduling.state import GoalState, Rules, TaskState
+from synedrix.domain.scheduling.state import GoalState, Rules
+from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.scheduling.upgrades import successor_of
+from synedrix.domain.scheduling.waits import WaitKind
 from synedrix.domain.statuses import TASK_ENDINGS
 
 _NAMES = {
@@ -40,6 +42,13 @@ _BY_REASON: dict[str, tuple[int, str]] = {
     "limit_reached": (5, "It starts by itself when there is room."),
     "paused": (7, "synedrix resume {goal}"),
     "cancelled": (7, "A cancelled goal does not go on. Submit a new one."),
+}
+# A wait for people has a reason code instead.
+_BY_WAIT: dict[WaitKind, tuple[str, str]] = {
+    "sub_goal": ("it waits for its sub-goal {key}", "synedrix status {key}"),
+    "timer": ("it is waiting until {deadline}", ""),
+    "callback": ("it is waiting until {deadline}, or until it is called back", ""),
+    "retry": ("it failed ({message}), and is retried at {deadline}", "It starts by itself."),
 }
 
 
@@ -75,7 +84,7 @@ def explain(state: GoalState, rules: Rules, task: TaskState, silent_seconds: flo
         runnable=not failing,
         summary=summary,
         remedy=remedy.replace("{goal}", state.goal.goal_id).replace(
-            "{approval}", next((request.approval_id for request in task.requests()), "")
+            "{approval}", next((request.approval_id for request in task.requests), "")
         ),
         conditions=conditions,
     )
@@ -84,8 +93,8 @@ def explain(state: GoalState, rules: Rules, task: TaskState, silent_seconds: flo
 def _failing(state: GoalState, rules: Rules, task: TaskState) -> dict[int, tuple[str, str]]:
     """Each condition that fails, with what is wrong and the remedy. The cause comes first."""
     node, failing = state.structure.nodes[task.task_id], {}
-    code, message = task.reason_code, task.reason_message
-    if task.status == "pending" and task.input is None and task.due_at:
+    code, message, wait = task.reason_code, task.reason_message, task.call.wait
+    if task.status == "pending" and task.input is None and task.postponed:
         failing[5] = ("the goal has much to decide, and this is still to come", "It starts by itself.")
     elif task.status == "pending" and task.input is None and node.task.item_index is not None:
         failing[5] = ("as many other items are under way as for_each allows", "It starts by itself.")
@@ -112,8 +121,9 @@ def _failing(state: GoalState, rules: Rules, task: TaskState) -> dict[int, tuple
         retry = f"To try again: {_REPLAN} recoverable_failure --reason …" if task.status == "failed" else ""
         failing[1] = (f"it has ended as {task.status}" + (f": {message}" if message and not failing else ""), retry)
         return failing
-    if task.status == "running" and task.sub_goal_id:
-        failing[1] = (f"it waits for its sub-goal {task.sub_goal_id}", f"synedrix status {task.sub_goal_id}")
+    if wait and wait.kind in _BY_WAIT:
+        facts = {"key": wait.key, "deadline": f"{wait.deadline:%F %T} UTC", "message": message}
+        failing[1] = (_BY_WAIT[wait.kind][0].format(**facts), _BY_WAIT[wait.kind][1].replace("{key}", wait.key or ""))
     elif task.status == "running" and node.task.for_each:
         brood = state.broods[task.task_id]
         left = len(brood.begun) + len(brood.queued)
@@ -122,9 +132,7 @@ def _failing(state: GoalState, rules: Rules, task: TaskState) -> dict[int, tuple
             f"synedrix why {{goal}} '{min(brood.begun or brood.queued)}'",
         )
     elif task.status == "running":
-        failing[1] = (f"it is waiting until {task.due_at:%F %T} UTC" if task.due_at else "it is running", "")
-    elif task.status == "retrying":
-        failing[1] = (f"it failed ({message}), and is retried at {task.due_at:%F %T} UTC", "It starts by itself.")
+        failing[1] = ("it is running", "")
     if not rules.catalog.available(node.task):
         missing = f'no worker offers "{node.task.executor.id}" version {node.task.executor.version}'
         failing.setdefault(5, (missing, _BY_REASON["executor_unavailable"][1]))
@@ -134,7 +142,7 @@ def _failing(state: GoalState, rules: Rules, task: TaskState) -> dict[int, tuple
 
 
 def _votes_needed(state: GoalState, task: TaskState) -> str:
-    if not (approval := next(iter(task.requests()), None)):
+    if not (approval := next(iter(task.requests), None)):
         return ""
     counts = [
         f"{sum(counts_for(rule, v.principal, v.roles, state.head.authors) for v in approval.votes)} of {rule.quorum} "

@@ -27,10 +27,10 @@ SELECT
 FROM runtime.task_graphs v WHERE v.tenant_id = $1 AND v.task_graph_id = $2 AND v.graph_version = $3;
 
 -- name: changed_tasks
-SELECT row_to_json(changed)::text FROM (
+SELECT row_to_json(changed) FROM (
     SELECT t.task_id, t.status, t.reason_code, t.reason_message, t.input, t.outcome_id, t.started_at, t.completed_at,
         t.attempts, t.failures, t.losses, t.partial, t.stopped, t.uncertain, t.proven, t.due_at, t.wait_token,
-        t.cause, t.granted, t.conversation, t.sub_goal_id,
+        t.cause, t.granted, t.conversation, t.sub_goal_id, t.call_status, t.wait,
         (SELECT result FROM runtime.outcomes
             WHERE tenant_id = $1 AND task_graph_id = $2 AND outcome_id = t.outcome_id) AS result,
         (SELECT to_json(x) FROM runtime.executions x

@@ -55,10 +55,10 @@ WHERE tenant_id = $1 AND task_graph_id = $3 AND graph_version = $a;
 UPDATE runtime.tasks t
 SET revision = $b, (status, reason_code, reason_message, input, started_at, completed_at, execution_id, approval_id,
     outcome_id, attempts, failures, losses, partial, stopped, uncertain, proven, due_at, wait_token, cause, granted,
-    sub_goal_id, conversation) = (
+    sub_goal_id, call_status, wait, conversation) = (
     SELECT r.status, r.reason_code, r.reason_message, coalesce((r.input #>> '{}')::json, t.input), r.started_at,
         r.completed_at, r.execution_id, r.approval_id, r.outcome_id, r.attempts, r.failures, r.losses, r.partial,
-        r.stopped, r.uncertain, r.proven, r.due_at, r.wait_token, r.cause, r.granted, r.sub_goal_id,
+        r.stopped, r.uncertain, r.proven, r.due_at, r.wait_token, r.cause, r.granted, r.sub_goal_id, r.call_status, r.wait,
         (r.conversation #>> '{}')::json
     FROM jsonb_populate_record(NULL::runtime.tasks, $d::jsonb -> t.task_id) r
 )

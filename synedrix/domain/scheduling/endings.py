@@ -1,0 +1,124 @@
+"""How an execution and a task end."""
+
+from msgspec import structs
+
+from synedrix.domain.scheduling import waiting
+from synedrix.domain.scheduling.clearance import idempotency_key
+from synedrix.domain.scheduling.moves import error, move_execution, move_task
+from synedrix.domain.scheduling.runnability import Ending
+from synedrix.domain.scheduling.step import Row, Step, place_of
+from synedrix.domain.scheduling.tasks import TaskState, Usage
+from synedrix.domain.statuses import (
+    ExecutionStatus,
+    OutcomeStatus,
+)
+from synedrix.domain.values import Json, digest
+
+OUTCOME_EVENTS: dict[OutcomeStatus, str] = {
+    "success": "os.outcome.succeeded",
+    "partial": "os.outcome.partially_succeeded",
+    "failure": "os.outcome.failed",
+    "blocked": "os.outcome.blocked",
+    "escalated": "os.outcome.escalated",
+    "timeout": "os.outcome.timed_out",
+    "skipped": "os.outcome.skipped",
+}
+_SEVERITY = {"failed": "error", "blocked": "warning"}
+
+
+def end_task(step: Step, task: TaskState, ending: Ending) -> None:
+    if task.execution:
+        outcome: OutcomeStatus = "blocked" if ending.status == "blocked" else "skipped"
+        abandon_execution(step, task, outcome, ending.code or ending.status, ending.message)
+    waiting.withdraw(step, task)
+    # A replan goes on from the checkpoints of an agent that has acted, and starts any other afresh.
+    if ending.status == "succeeded" or not task.acted:
+        drop_checkpoints(step, task)
+    if ending.status != "succeeded" and task.sub_goal_id not in step.ended_sub_goals:
+        drop_sub_goal(step, task)
+    move_task(task, ending.status, ending.code, ending.message)
+    task.completed_at, task.stopped = step.now, ending.stopped
+    step.emit_for_task(task, f"task.{ending.status}", _SEVERITY.get(ending.status))
+    step.touch(task)
+
+
+def drop_checkpoints(step: Step, task: TaskState) -> None:
+    if task.conversation:
+        step.ended_threads.append(task.conversation.thread_id)
+
+
+def drop_sub_goal(step: Step, task: TaskState) -> None:
+    """By its key, since a worker that began it may not have lived to report its id."""
+    if task.attempts and (definition := step.state.definition(task)).executor.type == "workflow":
+        step.chores.add(("cancel_sub_goal", idempotency_key(step.state.goal, definition, task.input)))
+
+
+def abandon_execution(step: Step, task: TaskState, outcome: OutcomeStatus, code: str, message: str | None) -> None:
+    """End an execution that its worker, if it has one, has not reported on. That revokes its lease."""
+    assert task.execution
+    if task.call.in_flight:
+        outcome, message = "failure", f"{message or code}; the effect had begun and may have happened"
+    for call in (task.call, *task.tool_calls):
+        call.end_try(None)
+    task.execution.lease_id = None
+    end_execution(step, task, "cancelled", outcome, None, [error(code, message)], {})
+
+
+def end_execution(
+    step: Step,
+    task: TaskState,
+    status: ExecutionStatus,
+    outcome: OutcomeStatus,
+    result: Json,
+    errors: list[Row],
+    context: Row,
+) -> None:
+    """Every execution ends here, so each has exactly one outcome."""
+    execution = task.execution
+    assert execution
+    move_execution(task, status)
+    source = {"type": execution.executor_type, "id": execution.executor_id, "version": execution.executor_version}
+    record_outcome(step, task, outcome, source, result, errors, context)
+    execution.completed_at, execution.outcome_id = step.now, task.outcome_id
+    step.executions[execution.execution_id] = execution
+    step.state.task_of.pop(execution.execution_id, None)
+    task.execution = None
+
+
+def record_outcome(
+    step: Step, task: TaskState, status: OutcomeStatus, source: Row, result: Json, errors: list[Row], context: Row
+) -> None:
+    goal, execution, definition = step.state.goal, task.execution, step.state.definition(task)
+    lineage = {
+        "goal_id": goal.goal_id,
+        **place_of(definition),
+        "execution_id": execution and execution.execution_id,
+        "attempt": execution and execution.attempt,
+    }
+    if definition.release:
+        lineage["release"] = definition.release.model_dump()
+    invoked = execution if execution and execution.invocation_id else None
+    if invoked:
+        lineage["invocation_id"] = invoked.invocation_id
+    if task.conversation:
+        context = context | {"token_usage": structs.asdict(task.conversation.used_by_invocation)}
+        task.conversation.used_by_invocation = Usage()
+    task.outcome_id, task.result = step.new_id("o"), result
+    outcome = {
+        "outcome_id": task.outcome_id,
+        "outcome_version": "1.0",
+        "tenant_id": goal.tenant_id,
+        "status": status,
+        "source": source,
+        "correlation_id": goal.correlation_id,
+        "causation_id": invoked.causation_id if invoked else task.cause,
+        "result": result,
+        "errors": errors,
+        "execution_context": {"sub_workflow_outcomes": [], **context, **lineage},
+        "started_at": execution.started_at if execution else step.now,
+        "completed_at": step.now,
+    }
+    step.outcomes.append(outcome)
+    payload = {"status": status, **place_of(definition), "digest": digest(outcome)}
+    actor = (source["type"], source["id"])
+    task.cause = step.emit(OUTCOME_EVENTS[status], ("outcome", task.outcome_id), payload, task.cause, actor)

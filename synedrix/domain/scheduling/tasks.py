@@ -1,0 +1,135 @@
+"""What changes of one task. These fields are stored under their names."""
+
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct, field, structs
+
+from synedrix.domain.records import Approval
+from synedrix.domain.scheduling.calls import Call
+from synedrix.domain.statuses import ExecutionStatus, TaskStatus
+
+
+class Attempt(Struct, kw_only=True):
+    """An Execution, with its lease."""
+
+    execution_id: str
+    graph_version: int
+    task_id: str
+    attempt: int
+    executor_type: str
+    executor_id: str
+    executor_version: str
+    causation_id: str
+    started_at: datetime
+    status: ExecutionStatus = "started"
+    completed_at: datetime | None = None
+    outcome_id: str | None = None
+    invocation_id: str | None = None
+    worker_id: str | None = None
+    lease_id: str | None = None
+    lease_expires_at: datetime | None = None
+    inline: bool = False
+    effect_intended: bool = False
+    # Set while a tenant's own worker may take it.
+    offer_id: str | None = None
+    item_index: int | None = None
+
+
+class Usage(Struct, frozen=True, kw_only=True):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    model_calls: int = 0
+    tool_calls: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: getattr(self, name) + getattr(other, name) for name in self.__struct_fields__})
+
+
+class Halt(NamedTuple):
+    status: Literal["blocked", "timeout", "failure"]
+    code: str
+    message: str
+
+
+class Conversation(Struct, kw_only=True):
+    """An agent's progress on one task, over all its invocations."""
+
+    thread_id: str
+    calls: dict[str, Call] = {}
+    hops: int = 0
+    used: Usage = Usage()
+    used_by_invocation: Usage = Usage()
+    # A call with a side effect has passed the gate.
+    acted: bool = False
+    # A request was decided while the agent ran, perhaps too late for it to notice.
+    answered: bool = False
+    halt: Halt | None = None
+
+    def spend(self, usage: Usage) -> None:
+        self.used += usage
+        self.used_by_invocation += usage
+
+
+class TaskState(Struct, kw_only=True):
+    task_id: str
+    status: TaskStatus = "pending"
+    reason_code: str | None = None
+    reason_message: str | None = None
+    call: Call = field(default_factory=Call)
+    outcome_id: str | None = None
+    result: Any = None
+    started_at: datetime | None = None
+    completed_at: datetime | None = None
+    attempts: int = 0
+    failures: int = 0
+    losses: int = 0
+    partial: bool = False
+    # It could be decided, but that was left to the next step.
+    postponed: bool = False
+    # Policy or a person stopped this task, or one that it needed.
+    stopped: bool = False
+    cause: str | None = None
+    execution: Attempt | None = None
+    conversation: Conversation | None = None
+    sub_goal_id: str | None = None
+
+    def copy(self) -> "TaskState":
+        return structs.replace(self, call=structs.replace(self.call))
+
+    @property
+    def input(self) -> dict[str, Any] | None:
+        return self.call.input
+
+    @property
+    def tool_calls(self) -> list[Call]:
+        return list(self.conversation.calls.values()) if self.conversation else []
+
+    @property
+    def waiting_calls(self) -> list[Call]:
+        return [call for call in (self.call, *self.tool_calls) if call.wait]
+
+    @property
+    def requests(self) -> list[Approval]:
+        """Those that are pending."""
+        return [call.request for call in self.waiting_calls if call.request]
+
+    @property
+    def due_at(self) -> datetime | None:
+        if not self.conversation:
+            return self.call.wait.deadline if self.call.wait else None
+        return min((c.wait.deadline for c in self.waiting_calls if c.wait and c.wait.deadline), default=None)
+
+    @property
+    def uncertain(self) -> bool:
+        """Whether any of its calls may have had its effect without saying so."""
+        return self.call.may_have_acted or any(call.may_have_acted for call in self.tool_calls)
+
+    @property
+    def doubted(self) -> bool:
+        return any(call.status == "doubted" for call in self.waiting_calls)
+
+    @property
+    def acted(self) -> bool:
+        """Whether doing this task another way could repeat an effect."""
+        return self.uncertain or bool(self.sub_goal_id or (self.conversation and self.conversation.acted))
