@@ -54,6 +54,7 @@ class Settings(BaseSettings, Limits):
     webhook_retry_seconds: PositiveFloat = 5
     worker_concurrency: PositiveInt = 100
     apps_share_loop: bool = False
+    cache_bytes: PositiveInt = 256 * 1024 * 1024
     history_events: PositiveInt = 4000
 
     @field_validator("webhook_allow", "local_hosts", "release_keys", mode="before")

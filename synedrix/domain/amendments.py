@@ -1,6 +1,7 @@
 """Changes to a written plan that planning and the automatic replans both make."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from itertools import chain, count
 
 from synedrix.domain.records import Link
 from synedrix.domain.values import Json
@@ -43,10 +44,13 @@ def replace_input(written: Written, links: Iterable[Link], input_payload: Writte
             written[shorthand] = list(dict.fromkeys([*written.get(shorthand, ()), link.source_task_id]))
 
 
-def add_task(plan: Written, name: str, capability: str, input_payload: Written, **more: Json) -> str:
-    taken = {written["task_id"] for written in plan["tasks"]}
+def free_id(name: str, taken: Container[str]) -> str:
     name = name[-190:]
-    free = next(n for n in (name, *(f"{name}-{number}" for number in range(2, len(taken) + 3))) if n not in taken)
+    return next(each for each in chain([name], (f"{name}-{number}" for number in count(2))) if each not in taken)
+
+
+def add_task(plan: Written, name: str, capability: str, input_payload: Written, **more: Json) -> str:
+    free = free_id(name, {written["task_id"] for written in plan["tasks"]})
     plan["tasks"].append({"task_id": free, "required_capability": capability, "input_payload": input_payload, **more})
     return free
 

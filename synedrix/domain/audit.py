@@ -8,15 +8,26 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from synedrix.domain import payloads
 from synedrix.domain.documents import storage_problems
 from synedrix.domain.errors import Problem, Refused, show_path
 from synedrix.domain.messages import Verification
-from synedrix.domain.values import Json, digest
+from synedrix.domain.payloads import is_empty, reference, sealed
+from synedrix.domain.values import Json, digest, encode
 
 Row = dict[str, Any]
 _TIMES = ("timestamp", "created_at", "started_at", "completed_at")
 # Past the deepest value that any setting allows, and short of Python's recursion limit.
 _DEEPEST = 250
+_CONTENT = {
+    "goal": payloads.GOAL,
+    "graphs": payloads.GRAPH,
+    "outcomes": payloads.OUTCOME,
+    "approvals": payloads.APPROVAL,
+    "late_reports": payloads.RESULT,
+    "tool_calls": payloads.INTENT,
+    "tool_results": payloads.RESULT,
+}
 
 
 def chain_hash(previous: str, event: Row) -> str:
@@ -31,7 +42,8 @@ class _Head(BaseModel, strict=True):
 
 
 class _Export(BaseModel):
-    format: Literal["synedrix-audit/1"]
+    format: Literal["synedrix-audit/1", "synedrix-audit/2"]
+    salt: str | None = None
     goal: Row
     head: _Head
     graphs: list[Row]
@@ -58,6 +70,8 @@ def verify(export: Json) -> Verification:
                 for e in error.errors()[:5]
             ]
         ) from None
+    if record.format == "synedrix-audit/2" and record.salt:
+        _seal(record, record.salt)
     problems = list(islice(_chain_problems(record), 100))
     # Only an intact chain can vouch for the other records.
     problems = problems or list(islice(_record_problems(record), 100))
@@ -68,7 +82,20 @@ def verify(export: Json) -> Verification:
         outcomes=len(record.outcomes),
         head=record.head.event_hash,
         problems=problems,
+        erased=record.format == "synedrix-audit/2" and not record.salt,
     )
+
+
+def _seal(record: _Export, salt: str) -> None:
+    """References were hashed, and not the content. An erased goal's export has them already."""
+
+    def keep(value: Json) -> Json:
+        return value if is_empty(value) else reference(str(record.goal.get("goal_id")), salt, encode(value))
+
+    record.head.output = keep(record.head.output)
+    record.events = [sealed(event, payloads.content_of_event(event), keep) for event in record.events]
+    for part, content in _CONTENT.items():
+        setattr(record, part, sealed(getattr(record, part), content, keep))
 
 
 def _as_hashed(row: Row) -> Row:

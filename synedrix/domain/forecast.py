@@ -102,8 +102,8 @@ class _Outlook:
             stretches.append([max((task.due_at - now).total_seconds(), 0)])
             if capability == "core.wait":
                 return stretches
-        if task.approval or (task.input is None and definition.approval_mode == "hitl"):
-            asked_at = task.approval.created_at if task.approval else None
+        if (request := task.call.request) or (task.input is None and definition.approval_mode == "hitl"):
+            asked_at = request.created_at if request else None
             stretches.append(_rest(waits, asked_at, now, f"the approval of {capability}"))
         elif task.input is None and waits and definition.policy_required:
             # As often as policy has asked for a person before.

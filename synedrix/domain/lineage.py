@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from synedrix.domain.records import Event, ExecutorRef, Goal
-from synedrix.domain.structure import Structure, item_id, task_of_item
+from synedrix.domain.records import Event, ExecutorRef, Goal, Link
+from synedrix.domain.structure import Repair, Structure, item_id, task_of_item
 from synedrix.domain.values import Json, to_text
 
 Label = Literal[
@@ -68,7 +68,9 @@ class Fold:
         self._latest: dict[str, Ref] = {}
         # What a task's dependants rest on in this version: its outcome or, if it was skipped, what led to that.
         self._stands_for: dict[str, list[Ref]] = {}
-        self._coming: tuple[Structure, list[str]] | None = None
+        self._coming: tuple[Structure | Repair, list[str]] | None = None
+        # The version that last defined each task.
+        self._defined_in: dict[str, int] = {}
         self._escalated: dict[str, Ref] = {}
         self._decisions: dict[str, list[Ref]] = defaultdict(list)
         self._running: dict[str, Ref] = {}
@@ -86,13 +88,14 @@ class Fold:
         self.facts.relationships[source, relation, target] = properties
 
     def _task(self, task_id: str) -> Ref:
-        return ref("Task", self.goal.tenant_id, self.goal.goal_id, self._version, task_of_item(task_id))
+        name = task_of_item(task_id)
+        return ref("Task", self.goal.tenant_id, self.goal.goal_id, self._defined_in[name], name)
 
     def _executor(self, executor: ExecutorRef) -> Ref:
         label: Label = "Agent" if executor.type == "agent" else "Executor"
         return self._node(label, executor.id, executor.version, id=executor.id, version=executor.version)
 
-    def take(self, event: Event, structure: Structure | None, outcomes: Mapping[str, Json]) -> None:
+    def take(self, event: Event, structure: Structure | Repair | None, outcomes: Mapping[str, Json]) -> None:
         """`structure` is the version that this event brings in, if it does."""
         self.sequence, payload = event.sequence, event.payload
         about = item_id(payload.get("task_id", ""), payload.get("item_index")) if event.domain == "os" else ""
@@ -127,15 +130,22 @@ class Fold:
         elif event.entity_type == "outcome":
             self._outcome(about, outcomes[event.entity_id])
 
-    def _new_version(self, structure: Structure, undone: list[str]) -> None:
-        self._version, self._structure, self._coming = self._version + 1, structure, None
+    def _new_version(self, version: Structure | Repair, undone: list[str]) -> None:
+        self._version, self._coming = self._version + 1, None
+        if isinstance(version, Repair):
+            self._structure.repair(version)
+            defined = [task.task_id for task in version.tasks]
+        else:
+            self._structure, defined = version, list(version.nodes)
+        self._defined_in |= dict.fromkeys(defined, self._version)
         for name in undone:
             self._stands_for.pop(name, None)
             self._decisions.pop(name, None)
         goal = self._own("Goal", correlation_id=self.goal.correlation_id, graph_version=self._version)
         if self.goal.parent:
             self._relate(self._node("Goal", self.goal.parent.goal_id), "STARTED", goal)
-        for name, node in structure.nodes.items():
+        for name in defined:
+            node = self._structure.nodes[name]
             task, capability = (
                 self._own("Task", self._version, name, task_id=name, graph_version=self._version),
                 node.task.required_capability,
@@ -143,11 +153,16 @@ class Fold:
             self._relate(goal, "HAS_TASK", task)
             self._relate(task, "EXECUTED_BY", self._executor(node.task.executor))
             self._relate(task, "USES_CAPABILITY", self._node("Capability", capability, name=capability))
-            types = defaultdict(set)
-            for link in node.links:
-                types[link.source_task_id].add(link.edge_type)
-            for source, kinds in types.items():
-                self._relate(task, "DEPENDS_ON", self._task(source), edge_types=",".join(sorted(kinds)))
+            self._depend(name, node.links)
+            for target in node.targets if isinstance(version, Repair) else ():
+                self._depend(target, [k for k in self._structure.nodes[target].links if k.source_task_id == name])
+
+    def _depend(self, name: str, links: list[Link]) -> None:
+        types = defaultdict(set)
+        for link in links:
+            types[link.source_task_id].add(link.edge_type)
+        for source, kinds in types.items():
+            self._relate(self._task(name), "DEPENDS_ON", self._task(source), edge_types=",".join(sorted(kinds)))
 
     def _execution(self, task_id: str, execution_id: str, attempt: int, ran: bool = True) -> Ref:
         execution = self._running[task_id] = self._own(

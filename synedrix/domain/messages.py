@@ -140,6 +140,8 @@ class Verification(BaseModel):
     outcomes: int
     head: str
     problems: list[Problem]
+    # The export has no salt, so only the references to its content could be checked.
+    erased: bool = False
 
 
 class NewWebhook(Form):

@@ -1,15 +1,17 @@
-"""One version of a graph, indexed for scheduling. It never changes, so it can be cached."""
+"""One version of a graph, indexed for scheduling."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from synedrix.domain.catalog import CORE_APP, ExecutorKey, bound_key, is_remote
 from synedrix.domain.conditions import Condition, parse_condition, reads
 from synedrix.domain.errors import Path
 from synedrix.domain.records import Deployed, Link, TaskDefinition
 from synedrix.domain.references import Template, parse_template, trusted
-from synedrix.domain.values import Json, decode, fingerprint
+from synedrix.domain.values import Json, decode, encode, fingerprint
 
 # Where a task runs and how it is described do not change what it does.
 NOT_STRUCTURE = ("app", "inline", "purpose", "release", "item_index")
@@ -17,13 +19,38 @@ NOT_STRUCTURE = ("app", "inline", "purpose", "release", "item_index")
 GIVEN = ("goal", "item")
 
 
+class Instance(NamedTuple):
+    """What has a state of its own: a task, or one item of its `for_each`."""
+
+    task_id: str
+    item: int | None = None
+
+    @classmethod
+    @lru_cache(maxsize=50_000)
+    def of(cls, state_id: str) -> "Instance":
+        """No task's own id has a bracket."""
+        task_id, _, index = state_id.partition("[")
+        return cls(task_id, int(index[:-1]) if index else None)
+
+    def __str__(self) -> str:
+        return self.task_id if self.item is None else f"{self.task_id}[{self.item}]"
+
+
 def item_id(task_id: str, index: int | None) -> str:
-    """Names the state of one item of a `for_each`. No task's own id has a bracket."""
-    return task_id if index is None else f"{task_id}[{index}]"
+    return str(Instance(task_id, index))
 
 
 def task_of_item(state_id: str) -> str:
-    return state_id.partition("[")[0]
+    return Instance.of(state_id).task_id
+
+
+class Repair(NamedTuple):
+    """The tasks that a fallback or a remediation redefines or adds, and all the links that lead to them."""
+
+    written: list[dict[str, Json]]
+    tasks: list[TaskDefinition]
+    links: list[Link]
+    graph_hash: str
 
 
 def reads_item(condition: Condition) -> bool:
@@ -40,9 +67,10 @@ class Node:
     """A task with its links, and its conditions and input parsed on first use."""
 
     task: TaskDefinition
+    position: int = 0
     links: list[Link] = field(default_factory=list)
     sources: set[str] = field(default_factory=set)
-    targets: list[str] = field(default_factory=list)
+    targets: dict[str, None] = field(default_factory=dict)
 
     @cached_property
     def input(self) -> Template:
@@ -99,18 +127,18 @@ class _Nodes(dict[str, Node]):
     """An item's node can be looked up too, but is no part of the graph."""
 
     def __init__(self, tasks: Iterable[TaskDefinition]) -> None:
-        super().__init__((task.task_id, Node(task)) for task in tasks)
+        super().__init__((task.task_id, Node(task, position)) for position, task in enumerate(tasks))
         self._items: dict[str, Node] = {}
 
     def __missing__(self, state_id: str) -> Node:
-        name, _, index = state_id.partition("[")
-        if not index:
+        name, index = Instance.of(state_id)
+        if index is None:
             raise KeyError(state_id)
         if state_id not in self._items:
             whole = self[name]
-            task = whole.task.model_copy(update={"for_each": None, "item_index": int(index[:-1])})
-            node = self._items[state_id] = Node(task, whole.links, whole.sources)
-            if task.item_index:
+            task = whole.task.model_copy(update={"for_each": None, "item_index": index})
+            node = self._items[state_id] = Node(task, index, whole.links, whole.sources)
+            if index:
                 # Parsed once for all items.
                 first = self[item_id(name, 0)]
                 node.input, node.approval_when = first.input, first.approval_when
@@ -121,20 +149,58 @@ class _Nodes(dict[str, Node]):
 class Structure:
     def __init__(self, tasks: Iterable[TaskDefinition], links: Iterable[Link], output: Json, plan_text: str) -> None:
         self.nodes = _Nodes(tasks)
-        self.links = list(links)
-        self.output = output
-        self.plan_text = plan_text
-        for link in self.links:
+        self.output, self.plan_text = output, plan_text
+        self._repaired = False
+        self._link(links)
+
+    def _link(self, links: Iterable[Link]) -> None:
+        for link in links:
             target = self.nodes[link.target_task_id]
             target.links.append(link)
             if link.source_task_id not in target.sources:
                 target.sources.add(link.source_task_id)
-                self.nodes[link.source_task_id].targets.append(link.target_task_id)
+                self.nodes[link.source_task_id].targets[link.target_task_id] = None
+
+    def repair(self, repair: Repair) -> None:
+        """Become the next version, at a cost that does not grow with the graph."""
+        self.written.update((task["task_id"], task) for task in repair.written)
+        self.graph_hash, self._repaired, uses = repair.graph_hash, True, self._uses
+        for task in repair.tasks:
+            if old := self.nodes.get(task.task_id):
+                uses[bound_key(old.task), old.task.inline] -= 1
+                for source in old.sources:
+                    del self.nodes[source].targets[task.task_id]
+            self.nodes[task.task_id] = Node(
+                task, old.position if old else len(self.nodes), targets=old.targets if old else {}
+            )
+            uses[bound_key(task), task.inline] += 1
+            if task.release:
+                self.releases[task.release.app] = task.release
+        self._link(repair.links)
+        for name in ("slot_takers", "home_app"):
+            self.__dict__.pop(name, None)
+
+    @property
+    def links(self) -> list[Link]:
+        return [link for node in self.nodes.values() for link in node.links]
 
     def plan(self) -> dict[str, Json]:
         """A fresh copy of the plan that this was compiled from, without its input."""
         plan: dict[str, Json] = decode(self.plan_text)
-        return plan
+        return plan | {"tasks": decode(encode(list(self.written.values())))} if self._repaired else plan
+
+    @cached_property
+    def written(self) -> dict[str, dict[str, Json]]:
+        """Each task as the plan has it. Not to be changed."""
+        return {task["task_id"]: task for task in decode(self.plan_text)["tasks"]}
+
+    @cached_property
+    def written_edges(self) -> dict[str, list[Json]]:
+        """Those of the plan's `edges`, by their target."""
+        edges = defaultdict(list)
+        for edge in decode(self.plan_text).get("edges") or ():
+            edges[edge["target_task_id"]].append(edge)
+        return edges
 
     @cached_property
     def graph_hash(self) -> str:
@@ -145,16 +211,15 @@ class Structure:
         return {release.app: release for node in self.nodes.values() if (release := node.task.release)}
 
     @cached_property
-    def with_a_timeout(self) -> set[str]:
-        """The tasks for which the plan wrote one. A definition has a timeout either way."""
-        return {task["task_id"] for task in self.plan()["tasks"] if task.get("timeout_ms")}
+    def _uses(self) -> Counter[tuple[ExecutorKey, bool]]:
+        return Counter((bound_key(node.task), node.task.inline) for node in self.nodes.values())
 
     @cached_property
     def slot_takers(self) -> list[ExecutorKey]:
-        return sorted({bound_key(node.task) for node in self.nodes.values() if not node.task.inline})
+        return sorted(key for key, inline in +self._uses if not inline)
 
     @cached_property
     def home_app(self) -> str:
         """The one app that serves the whole graph, or the built-in app, which every worker offers."""
-        apps = {node.task.app for node in self.nodes.values() if not is_remote(node.task.app)} - {CORE_APP}
+        apps = {key[0] for key, _ in +self._uses if not is_remote(key[0])} - {CORE_APP}
         return apps.pop() if len(apps) == 1 else CORE_APP

@@ -79,7 +79,7 @@ async def brief(rt: Runtime, who: Principal, approval_id: str) -> Briefing:
     request = await get_approval(rt, who, approval_id)
     async with rt.db.tenant(who.tenant) as tx:
         goal, catalog = await reach(tx, who, request.goal_id), (await rt.configs.current(tx)).rules.catalog
-        asking = None
+        asking, purpose = None, await records.purpose(tx, request.goal_id) if who.may_look else ""
         if request.kind == "outcome_unknown":
             asking = (await stored.load(tx, request.goal_id, None, lock=False)).state.asking(approval_id)
     within = catalog.offers(request.required_capability, request.business_instance_id)
@@ -91,7 +91,7 @@ async def brief(rt: Runtime, who: Principal, approval_id: str) -> Briefing:
         obstacle = str(refusal)
     tally = [sum(counts_for(rule, v.principal, v.roles, goal.authors) for v in request.votes) for rule in request.rules]
     proven = bool(asking and asking[1].proven)
-    return Briefing(request, goal.purpose if who.may_look else "", description, obstacle, tally, proven)
+    return Briefing(request, purpose, description, obstacle, tally, proven)
 
 
 async def decide(

@@ -8,9 +8,9 @@ from synedrix.domain.errors import Conflict, Problem
 from synedrix.domain.messages import Diff, Replan, Upgrade
 from synedrix.domain.principals import Principal
 from synedrix.domain.scheduling import control
+from synedrix.domain.scheduling.replans import apply_revision, revise
 from synedrix.domain.scheduling.step import Step, person
 from synedrix.domain.scheduling.upgrades import plan_upgrade
-from synedrix.domain.scheduling.versions import apply_revision, revise
 from synedrix.domain.transport import Signal
 from synedrix.services import misspellings, reading
 from synedrix.services.runtime import Runtime

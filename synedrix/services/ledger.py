@@ -15,6 +15,7 @@ from cachetools import TTLCache
 from synedrix.bus.board import Board
 from synedrix.bus.updates import WORK_ON_OFFER, Updates
 from synedrix.domain.errors import Unreachable
+from synedrix.domain.payloads import NotLoaded
 from synedrix.domain.principals import covered
 from synedrix.domain.scheduling import attempts, control, dispatch
 from synedrix.domain.scheduling.scheduler import settle, tick
@@ -34,7 +35,8 @@ from synedrix.store.steps import NewGoal
 
 T = TypeVar("T")
 Key = tuple[str, str]
-_CACHED_TASKS = 100_000
+# About what a task's state and definition take, beside their content.
+_TASK_BYTES = 2500
 # With this many executions under way, more reports are about to come, and a moment's wait saves most transactions.
 _WIDE, _GATHER_SECONDS = 50, 0.03
 
@@ -61,7 +63,7 @@ class Ledger:
     ) -> None:
         self._db, self._configs, self._updates, self._board, self._transport = db, configs, updates, board, transport
         self._settings = settings
-        self._states: TTLCache[Key, GoalState] = TTLCache(_CACHED_TASKS, ttl=60, getsizeof=_weight)
+        self._states: TTLCache[Key, GoalState] = TTLCache(settings.cache_bytes, ttl=60, getsizeof=_weight)
         self._waiting: dict[Key, list[_Request]] = {}
         self._errands = Errands()
 
@@ -128,7 +130,10 @@ class Ledger:
     async def _serve(self, key: Key, batch: list[_Request]) -> None:
         answers: list[Changed[Any] | Exception]
         try:
-            answers = [*await self._transact(key, batch)]
+            try:
+                answers = [*await self._transact(key, batch)]
+            except NotLoaded:
+                answers = [*await self._transact(key, batch, everything=True)]
         except Exception as error:
             if len(batch) > 1 and not isinstance(error, Unreachable):
                 # One of them is at fault, and must not take the others with it.
@@ -144,11 +149,11 @@ class Ledger:
             else:
                 request.answer.set_result(answer)
 
-    async def _transact(self, key: Key, batch: list[_Request]) -> list[Changed[Any]]:
+    async def _transact(self, key: Key, batch: list[_Request], everything: bool = False) -> list[Changed[Any]]:
         # Operations change the state in place, so it goes back into the cache only after the commit.
         cached = self._states.pop(key, None)
         async with self._db.tenant(key[0]) as tx:
-            loaded = await stored.load(tx, key[1], cached, lock=True)
+            loaded = await stored.load(tx, key[1], cached, lock=True, everything=everything)
             config, sharing = await self._configs.at(tx, loaded.registry_revision), Sharing(tx, self._board)
             step = await sharing.open_step(loaded.state, config.rules, loaded.now)
             if any(request.known is not None for request in batch):
@@ -170,7 +175,7 @@ class Ledger:
             turns = await self._write(tx, step, config, sharing)
         for answer in answers:
             answer.next.revision = step.state.head.revision
-        if step.state.head.status == "active":
+        if step.state.head.status == "active" and _weight(step.state) <= self._states.maxsize:
             self._states[key] = step.state
         self._announce(step, turns)
         return answers
@@ -203,5 +208,5 @@ class Ledger:
 
 
 def _weight(state: GoalState) -> int:
-    # So at most 1,000 goals are kept. A small one is cheap to load again, and most that pile up are waiting for people.
-    return min(len(state.tasks) + 100, _CACHED_TASKS)
+    # Each counts for 100 more tasks, so that few are kept. A small one is cheap to load again.
+    return (len(state.tasks) + 100) * _TASK_BYTES + state.payloads.size

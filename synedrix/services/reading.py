@@ -79,9 +79,9 @@ async def view(
 async def plan(rt: Runtime, who: Principal, goal_id: str, version: int | None) -> Json:
     async with rt.db.tenant(_tenant(who)) as tx:
         newest = (await reach(tx, who, goal_id)).graph_version
-        if not (found := await records.plan(tx, goal_id, version or newest)):
+        if (version or 0) > newest:
             raise NotFound(f"the goal has no version {version}; its newest is {newest}")
-    return found
+        return await records.plan(tx, goal_id, version or newest)
 
 
 async def events(

@@ -85,7 +85,7 @@ def new_goal(planned: Planned, submission: Submission, config: Config, now: date
         submission, f"g{round(now.timestamp() * 1000):011x}{secrets.token_hex(5)}", secrets.token_hex(16), now
     )
     goal.priority = max(goal.priority, config.rules.share.top_priority)
-    return GoalState(goal, Head(clock=now), planned.compiled.structure)
+    return GoalState(goal, Head(clock=now), planned.compiled.structure, salt=secrets.token_hex(16))
 
 
 async def accept(

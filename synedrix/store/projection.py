@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from synedrix.domain.scheduling.state import graph_id
 from synedrix.domain.values import Json
-from synedrix.store import queries
+from synedrix.store import payloads, queries
 from synedrix.store.database import Connection, Transaction
 
 _SQL = queries.load("projection")
@@ -31,5 +31,5 @@ async def backlog(connection: Connection, tenant_id: str | None) -> tuple[int, f
 
 async def outcomes(tx: Transaction, goal_id: str, outcome_ids: Sequence[str]) -> dict[str, Json]:
     """Without their results."""
-    rows = await tx.connection.fetch(_SQL["outcomes"], tx.tenant_id, graph_id(goal_id), outcome_ids)
-    return {row["outcome_id"]: dict(row) for row in rows}
+    rows = await payloads.rows(tx, _SQL["outcomes"], graph_id(goal_id), outcome_ids)
+    return {row["outcome_id"]: row for row in rows}

@@ -5,32 +5,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-import msgspec
-
-from synedrix.domain.agents import Caller
 from synedrix.domain.errors import NotFound
-from synedrix.domain.records import Approval, Goal, Link, TaskDefinition
-from synedrix.domain.scheduling.state import Debt, GoalState, Head, goal_of, graph_id
-from synedrix.domain.scheduling.tasks import TaskState
-from synedrix.domain.structure import Structure
+from synedrix.domain.records import Goal
+from synedrix.domain.scheduling.state import GoalState, Head, goal_of, graph_id
+from synedrix.domain.structure import Repair, Structure
+from synedrix.domain.values import decode, to_text
 from synedrix.domain.work import Lease
-from synedrix.store import queries, released
+from synedrix.store import payloads, queries, rows
 from synedrix.store.database import Connection, Transaction
 
 _SQL = queries.load("state")
 _LOCK = _SQL["head"] + " FOR NO KEY UPDATE OF g"
-
-
-def _as_model(model: Any, value: object) -> object:
-    return model.model_validate(value)
-
-
-def _read_task(row: dict[str, Any]) -> TaskState:
-    if not row["call_status"]:
-        released.add_calls(row)
-    call = {name: row[name] for name in ("input", "granted", "wait", "approval", "proven")}
-    row["call"] = call | {"status": row["call_status"], "token": row["wait_token"]}
-    return msgspec.convert(row, TaskState, dec_hook=_as_model)
 
 
 @dataclass
@@ -48,35 +33,49 @@ def no_such_goal() -> NotFound:
     return NotFound("there is no such goal")
 
 
-async def load(tx: Transaction, goal_id: str, cached: GoalState | None, *, lock: bool) -> Loaded:
-    """The goal as it is now. Of a cached state, only the tasks that have changed since are read."""
+async def load(
+    tx: Transaction, goal_id: str, cached: GoalState | None, *, lock: bool, everything: bool = True
+) -> Loaded:
+    """The goal as it is now. Of a cached state, only what has changed since is read."""
     if not (row := await tx.connection.fetchrow(_LOCK if lock else _SQL["head"], tx.tenant_id, goal_id)):
         raise no_such_goal()
     fields = dict(row)
     now, registry_revision = fields.pop("now"), fields.pop("registry_revision")
-    head = Head(**fields)
-    head.caller = Caller(**fields["caller"]) if head.caller else None
-    head.proposal = Approval(**fields["proposal"]) if head.proposal else None
-    head.owed = {call: [Debt(*debt) for debt in debts] for call, debts in head.owed.items()}
-    head.slots = {name: (use[0], use[1], use[2]) for name, use in head.slots.items()}
-    if cached and cached.head.graph_version == head.graph_version and cached.head.revision <= head.revision:
-        state, since = cached, cached.head.revision
-        state.head = head
-    else:
-        goal, structure = await version(tx, goal_id, head.graph_version)
-        state, since = GoalState(goal, head, structure), 0
+    if fields["owed"] or fields["proposal"]:
+        fields |= decode(await payloads.filled(tx, to_text({name: fields[name] for name in ("owed", "proposal")})))
+    head = rows.convert(fields, Head)
+    state = cached if cached and cached.head.revision <= head.revision else None
+    first, since = (state.head.graph_version, state.head.revision) if state else (0, 0)
+    for version in await _versions(tx, goal_id, first, head.graph_version):
+        if version["repaired"] is None:
+            goal, salt = await _goal(tx, goal_id)
+            state, first, since = GoalState(goal, head, rows.structure(version), salt), version["graph_version"], 0
+            state.payloads.size += len(to_text(goal)) + 2 * len(state.structure.plan_text)
+        elif state:
+            state.repair(rows.repair(version))
+    assert state
+    state.head = head
     if since < head.revision:
-        key = (tx.tenant_id, state.task_graph_id, head.graph_version)
-        for (row,) in await tx.connection.fetch(_SQL["changed_tasks"], *key, since, goal_id):
-            state.file(_read_task(row))
+        changed = await tx.connection.fetch(
+            _SQL["changed_tasks"], tx.tenant_id, state.task_graph_id, first, since, goal_id
+        )
+        await rows.file_tasks(tx, state, [tuple(row) for row in changed], everything)
     return Loaded(state, now, registry_revision)
 
 
-async def version(tx: Transaction, goal_id: str, graph_version: int) -> tuple[Goal, Structure]:
-    row = await tx.connection.fetchrow(_SQL["structure"], tx.tenant_id, graph_id(goal_id), graph_version)
-    tasks = map(TaskDefinition.model_validate, row["tasks"])
-    links = map(Link.model_validate, row["links"] or ())
-    return Goal.model_validate(row["goal"]), Structure(tasks, links, row["output"], row["plan"])
+async def _goal(tx: Transaction, goal_id: str) -> tuple[Goal, str | None]:
+    [row] = await payloads.rows(tx, _SQL["goal"], goal_id)
+    return Goal.model_validate(row), row["salt"]
+
+
+async def _versions(tx: Transaction, goal_id: str, after: int, last: int) -> list[dict[str, Any]]:
+    return await payloads.rows(tx, _SQL["versions"], graph_id(goal_id), after, last) if after < last else []
+
+
+async def version(tx: Transaction, goal_id: str, number: int) -> tuple[Goal, Structure | Repair]:
+    """A version, or the repair that makes it from the one before."""
+    [row] = await _versions(tx, goal_id, number - 1, number)
+    return (await _goal(tx, goal_id))[0], rows.structure(row) if row["repaired"] is None else rows.repair(row)
 
 
 async def revoke_expired(tx: Transaction, state: GoalState, lease_seconds: float) -> list[str]:

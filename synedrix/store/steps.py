@@ -1,13 +1,15 @@
-"""Writing a step: one statement for new structure, if there is any, and one for everything else."""
+"""Writing a step: all of it in one statement."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
 from string import ascii_lowercase
 
-from msgspec import structs
+from msgspec import structs, to_builtins
 
+from synedrix.domain.payloads import APPROVAL, DEFINITION, EDGE, GOAL, HEAD, TASK
 from synedrix.domain.scheduling.step import Row, Step
 from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.values import to_text
@@ -34,56 +36,104 @@ async def write(
     tx: Transaction, step: Step, deliveries: Sequence[tuple[str, int]], projected: bool, new: NewGoal | None = None
 ) -> None:
     step.state.head.revision += 1
-    # The parts of one statement cannot see each other's rows.
-    if step.versions or step.new_items:
-        await _execute(tx, step, list(_structure_parts(step, new)))
-    news: list[Part] = [("unprojected", (step.state.head.event_count,))] if projected and step.events else []
-    await _execute(tx, step, [*_state_parts(step, deliveries), *news])
+    parts = [*_goal_parts(step, new), *_task_parts(step), *_record_parts(step, deliveries)]
+    if projected and step.events:
+        parts.append(("unprojected", (step.state.head.event_count,)))
+    # Last, since the other parts add to them.
+    if unwritten := step.payloads.unwritten:
+        parts.append(
+            ("payloads", list(zip(*((p.reference[1:], p.text, " ".join(p.parts)) for p in unwritten), strict=True)))
+        )
+        step.payloads.unwritten = []
+    await _execute(tx, step, parts)
     if step.memory:
         await memories.curate(tx, step.memory)
 
 
-def _structure_parts(step: Step, new: NewGoal | None) -> Iterator[Part]:
-    goal = step.state.goal
+def _goal_parts(step: Step, new: NewGoal | None) -> Iterator[Part]:
+    seal, versions = step.payloads.seal, {version.graph["graph_version"]: version for version in step.versions}
+    head = seal(structs.asdict(step.state.head), HEAD)
     if new:
-        yield (
-            "goal",
-            (
-                goal.submitter,
-                goal.created_at,
-                goal.purpose,
-                goal.input,
-                new.idempotency_key,
-                new.request_digest,
-                goal.priority,
-                step.state.head.caller,
-                goal.planning,
-                goal.parent,
-                new.clients_key,
-            ),
-        )
-    for graph, structure in step.versions:
-        yield "graph", (graph, structure.plan_text, structure.output)
-        yield "definitions", (graph.graph_version, graph.created_at, [node.task for node in structure.nodes.values()])
-        yield "edges", (graph.graph_version, structure.links)
-    for version, items in step.new_items.items():
-        # What an item's task wrote may be large, and is in that task's row.
-        yield "definitions", (version, step.now, [dict(item) | {"input_payload": {}, "when": None} for item in items])
+        keys = {name: getattr(new, name) for name in ("idempotency_key", "request_digest", "clients_key")}
+        yield "goal", (seal(step.state.goal, GOAL) | head | keys | {"audit_format": 2},)
+        yield "salt", (to_text(step.payloads.salt),)
+    else:
+        # The output is not loaded with the head, so it is written only along with a change of status.
+        yield "head", (head, bool(step.graphs))
+    for number, change in step.graphs.items():
+        if number not in versions:
+            yield (
+                "graph_status",
+                (number, change.status, change.completed_at, change.superseded_at, change.activated_at),
+            )
+    if versions:
+        yield "graphs", ([version.graph | vars(step.graphs[number]) for number, version in versions.items()],)
+    edges = [
+        seal(link, EDGE)
+        | {"graph_version": number, "edge_id": f"edge-{f'{number}.' if version.graph['repaired'] else ''}{n}"}
+        for number, version in versions.items()
+        for n, link in enumerate(version.links, 1)
+    ]
+    if edges:
+        yield "edges", (edges,)
 
 
-def _state_parts(step: Step, deliveries: Sequence[tuple[str, int]]) -> Iterator[Part]:
-    head = step.state.head
-    # The output is not loaded with the head, so it is written only along with a change of status.
-    yield "head", (head, bool(step.graphs))
-    for version, change in step.graphs.items():
-        yield "graph_status", (version, change.status, change.completed_at, change.superseded_at, change.activated_at)
+def _task_parts(step: Step) -> Iterator[Part]:
+    """A task that is new to its version is inserted as it now stands. Only the version that was in force has others."""
+    inserted, revision = [], step.state.head.revision
+    for version, nodes in step.new_rows.items():
+        touched = step.tasks.get(version, {})
+        for name, node in nodes.items():
+            # What an item's task wrote is in that task's row.
+            own = node.task if node.task.item_index is None else dict(node.task) | {"input_payload": {}, "when": None}
+            row = step.payloads.seal(own, DEFINITION) | {
+                "task_id": name,
+                "graph_version": version,
+                "position": node.position,
+            }
+            if task := touched.get(name):
+                row |= _task_row(step, task, with_input=True) | {"revision": revision}
+            inserted.append({column: value for column, value in row.items() if value is not None})
+    if inserted:
+        yield "new_tasks", (step.now, inserted)
     for version, tasks in step.tasks.items():
-        rows = {name: _task_row(task, name in step.new_inputs) for name, task in tasks.items()}
-        yield "tasks", (version, head.revision, list(rows), rows)
+        rows = {
+            name: _task_row(step, task, name in step.new_inputs)
+            for name, task in tasks.items()
+            if name not in step.new_rows.get(version, ())
+        }
+        for row in rows.values():
+            row |= {column: to_text(row[column]) for column in ("input", "conversation") if row[column] is not None}
+        if rows:
+            yield "tasks", (version, revision, list(rows), rows)
+
+
+def _task_row(step: Step, task: TaskState, with_input: bool) -> Row:
+    row, call = structs.asdict(task), task.call
+    del row["kept_result"], row["execution"], row["call"]
+    row |= {
+        "input": call.input if with_input else None,
+        "call_status": call.status,
+        "wait": call.wait,
+        "granted": call.granted,
+        "proven": call.proven,
+        "wait_token": call.token,
+        "approval_id": call.request and call.request.approval_id,
+        "execution_id": task.execution and task.execution.execution_id,
+        "uncertain": task.uncertain,
+        "due_at": task.due_at,
+        "conversation": task.conversation and to_builtins(task.conversation, builtin_types=[Decimal], enc_hook=vars),
+    }
+    sealed: Row = step.payloads.seal(row, TASK)
+    return sealed
+
+
+def _record_parts(step: Step, deliveries: Sequence[tuple[str, int]]) -> Iterator[Part]:
+    head = step.state.head
     tables: dict[str, Sequence[object]] = {
         "executions": list(step.executions.values()),
         "outcomes": step.outcomes,
-        "approvals": list(step.approvals.values()),
+        "approvals": step.payloads.seal(list(step.approvals.values()), APPROVAL),
         "events": step.events,
         "invocations": step.invocations,
         "ended_threads": step.ended_threads,
@@ -98,18 +148,6 @@ def _state_parts(step: Step, deliveries: Sequence[tuple[str, int]]) -> Iterator[
         yield "chores", list(zip(*step.chores, strict=True))
     if deliveries:
         yield "deliveries", list(zip(*deliveries, strict=True))
-
-
-def _task_row(task: TaskState, with_input: bool) -> Row:
-    row, call = structs.asdict(task), task.call
-    del row["result"], row["execution"], row["call"]
-    row |= {"call_status": call.status, "wait": call.wait, "granted": call.granted, "proven": call.proven}
-    row |= {"wait_token": call.token, "uncertain": task.uncertain, "due_at": task.due_at}
-    row["input"] = to_text(task.input) if with_input and task.input is not None else None
-    row["conversation"] = task.conversation and to_text(task.conversation)
-    row["execution_id"] = task.execution and task.execution.execution_id
-    row["approval_id"] = call.request and call.request.approval_id
-    return row
 
 
 async def _execute(tx: Transaction, step: Step, parts: list[Part]) -> None:

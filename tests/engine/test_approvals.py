@@ -76,9 +76,11 @@ async def test_a3_an_approval_whose_signal_is_never_sent_is_found_by_the_sweeper
     await handle.terminate()
     bob = Principal("bob", lab.id, frozenset({"approver"}))
 
-    await rt.ledger.change(
-        lab.id, goal.goal_id, lambda step: reviews.vote(step, step.state.tasks["pay"], None, bob, "approved", None)
-    )
+    def vote(step):
+        task = step.state.tasks["pay"]
+        reviews.vote(step, task, task.call, bob, "approved", None)
+
+    await rt.ledger.change(lab.id, goal.goal_id, vote)
 
     assert (await lab.settled(goal)).status == "completed"
     assert len(lab.calls) == 1

@@ -157,7 +157,7 @@ async def test_a_completed_or_cancelled_goal_cannot_be_replanned(lab):
             await lab.replan(goal, task("done"), task("more"))
 
 
-async def test_at_the_version_limit_neither_a_person_nor_a_fallback_replans(lab):
+async def test_at_the_version_limit_a_person_cannot_replan_but_a_fallback_still_takes_over(lab):
     tasks = [
         task("gate", approval_mode="hitl"),
         FAIL | {"requires": ["gate"], "fallback": {"required_capability": "work"}},
@@ -169,8 +169,9 @@ async def test_at_the_version_limit_neither_a_person_nor_a_fallback_replans(lab)
     assert await refused(lab.replan(goal, *tasks)) == ["limit_exceeded"]
     goal = await lab.approve(goal)
 
-    assert (goal.status, goal.graph.graph_version, lab.calls) == ("failed", lab.settings.max_graph_versions, [])
-    assert len(of_type(await lab.events(goal), "task.repair_refused")) == 1
+    assert (goal.status, goal.graph.graph_version) == ("completed", lab.settings.max_graph_versions + 1)
+    assert len(lab.calls) == 1
+    assert of_type(await lab.events(goal), "task.repair_refused") == []
 
 
 async def test_a_limited_key_may_keep_other_tasks_but_not_add_change_or_redo_them(lab):

@@ -6,7 +6,7 @@ from synedrix.domain.agents import AgentDeclaration
 from synedrix.domain.catalog import Catalog
 from synedrix.domain.errors import Conflict
 from synedrix.domain.scheduling import attempts, control, reviews, tool_calls, upgrades
-from synedrix.domain.scheduling.versions import apply_revision, revise
+from synedrix.domain.scheduling.replans import apply_revision, revise
 from synedrix.domain.scheduling.why import explain
 from synedrix.domain.work import Proposal, Report
 from tests.plans.support import executor, ref, task

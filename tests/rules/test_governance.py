@@ -10,7 +10,7 @@ from synedrix.domain.limits import Limits
 from synedrix.domain.policy import read_policy
 from synedrix.domain.principals import Principal
 from synedrix.domain.scheduling import attempts, control, reviews
-from synedrix.domain.scheduling.versions import apply_revision, revise
+from synedrix.domain.scheduling.replans import apply_revision, revise
 from synedrix.domain.work import Report
 from tests.plans.support import cond, ref, task
 from tests.rules.world import World, failure

@@ -1,6 +1,7 @@
-"""From a plan to a validated graph. This is the only way to make one, for a first version and for every replan."""
+"""From a plan to a validated graph. This is the only way to make one, or to change one."""
 
-from collections.abc import Mapping
+from collections import ChainMap
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from synedrix.domain.catalog import Catalog
@@ -10,15 +11,15 @@ from synedrix.domain.compiler.drafts import Draft, Submission, add_edge, draft_t
 from synedrix.domain.compiler.reachability import check_reachability, topological_order
 from synedrix.domain.documents import storage_problems
 from synedrix.domain.errors import Problem, Refused, show_path
-from synedrix.domain.forms import Findings
+from synedrix.domain.forms import Findings, read_form
 from synedrix.domain.limits import Limits
 from synedrix.domain.plan import Plan, PlanEdge, PlanTask
 from synedrix.domain.records import Link, TaskDefinition
 from synedrix.domain.references import parse_template
-from synedrix.domain.structure import Structure
-from synedrix.domain.values import Json, encode, to_text
+from synedrix.domain.structure import Node, Repair, Structure
+from synedrix.domain.values import Json, encode, fingerprint, to_text
 
-__all__ = ["Compiled", "Submission", "compile_plan"]
+__all__ = ["Compiled", "Submission", "compile_plan", "compile_repair"]
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,27 @@ def compile_plan(
     )
 
 
+def compile_repair(
+    written: list[Json], before: Structure, submission: Submission, catalog: Catalog, limits: Limits
+) -> Repair:
+    """Link and bind a task's fallback or remediation. Their paths and cycles were checked with the whole plan."""
+    findings, known = Findings(), ChainMap[str, Json](dict.fromkeys(task["task_id"] for task in written), before.nodes)
+    drafts = {
+        task["task_id"]: draft_task(read_form(PlanTask, task), (task["task_id"],), findings, limits) for task in written
+    }
+    for edge in (edge for name in drafts for edge in before.written_edges.get(name, ())):
+        add_edge(read_form(PlanEdge, edge), ("edges",), drafts, known, findings, limits)
+    for draft in drafts.values():
+        kept = before.nodes.get(draft.task.task_id)
+        bind(draft, submission, catalog, findings, kept.task if kept else None)
+    links = _link(drafts, known, findings, limits)
+    findings.refuse_if_any()
+    nodes = [Node(draft.definition, links=draft.edges) for draft in drafts.values() if draft.definition]
+    # Of the version before and of the change, since hashing the whole graph for each repair would be quadratic.
+    graph_hash = "sha256:" + fingerprint([before.graph_hash, [node.shape for node in nodes]])
+    return Repair(written, [node.task for node in nodes], links, graph_hash)
+
+
 def _check_size(plan: Plan, limits: Limits) -> None:
     problems = storage_problems(plan.input, ("input",), limits.max_value_bytes, limits.max_value_depth)
     for name, count, most in (
@@ -111,7 +133,7 @@ def _read_tasks(plan: Plan, findings: Findings, limits: Limits) -> tuple[dict[st
     return drafts, known
 
 
-def _link(drafts: dict[str, Draft], known: dict[str, int], findings: Findings, limits: Limits) -> list[Link]:
+def _link(drafts: dict[str, Draft], known: Collection[str], findings: Findings, limits: Limits) -> list[Link]:
     links: list[Link] = []
     room = limits.max_plan_bytes
     for draft in drafts.values():

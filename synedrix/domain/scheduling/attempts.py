@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from synedrix.domain.catalog import Executor, Offers, bound_key, short_name
+from synedrix.domain.payloads import RESULT
 from synedrix.domain.peers import AWAITS_CALLBACK
 from synedrix.domain.policy import Match, describe_call
 from synedrix.domain.records import Goal, TaskDefinition
@@ -145,6 +146,7 @@ def keep_late_report(step: Step, lease: Lease, task_id: str, effect_intended: bo
         "result": report.result,
         "errors": report.errors,
     }
+    late = step.payloads.seal(late, RESULT)
     step.late_reports.append({**late, "lease_id": lease.lease_id})
     hop = report.context.get("hop")
     if effect_intended and not hop:
@@ -253,7 +255,7 @@ def _wait(step: Step, task: TaskState, report: Report) -> None:
     assert task.execution
     timeout_at = task.execution.started_at + timedelta(milliseconds=definition.timeout_ms)
     # Only a timeout that the plan wrote bounds a wait. The executor's own, and the default, are for one call.
-    times_out = timeout_at <= until and definition.task_id in step.state.structure.with_a_timeout
+    times_out = timeout_at <= until and bool(step.state.structure.written[definition.task_id].get("timeout_ms"))
     kind: WaitKind = "sub_goal" if task.sub_goal_id else "callback" if report.wait_token == AWAITS_CALLBACK else "timer"
     task.call.token = report.wait_token
     waiting.begin(step, task, task.call, Wait(kind, task.sub_goal_id, timeout_at if times_out else until, times_out))

@@ -41,7 +41,8 @@ class Call(Struct, kw_only=True, omit_defaults=True):
     """Its fields are stored under these names."""
 
     status: CallStatus = "proposed"
-    input: dict[str, Any] | None = None
+    # An object, once it is known.
+    input: Any = None
     granted: Grant | None = None
     wait: Wait | None = None
     # What people see of that wait, if it is for them.

@@ -1,6 +1,7 @@
 """Starting, pausing, resuming and cancelling a goal."""
 
 from synedrix.domain.errors import Conflict
+from synedrix.domain.payloads import GOAL
 from synedrix.domain.scheduling import proposals
 from synedrix.domain.scheduling.endings import drop_checkpoints, end_task
 from synedrix.domain.scheduling.moves import move_graph
@@ -13,13 +14,13 @@ from synedrix.domain.values import digest
 
 
 def start(step: Step, proposed: bool = False) -> None:
-    goal, structure = step.state.goal, step.state.structure
+    goal = step.state.goal
     step.state.head.authors = step.state.head.authors or [goal.submitter]
-    payload = {"graph_hash": structure.graph_hash, "goal_digest": digest(goal), "plan_digest": digest(structure.plan())}
+    about = add_version(step, goal.submitter, "proposed" if proposed else "validated")
+    payload = about | {"goal_digest": digest(step.payloads.seal(goal, GOAL))}
     cause = step.emit_for_goal(
         "goal.submitted", payload, person(goal.submitter), goal.parent.execution_id if goal.parent else None
     )
-    add_version(step, goal.submitter, "proposed" if proposed else "validated")
     if proposed:
         proposals.propose(step)
     else:

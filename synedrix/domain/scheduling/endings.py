@@ -2,6 +2,7 @@
 
 from msgspec import structs
 
+from synedrix.domain.payloads import OUTCOME
 from synedrix.domain.scheduling import waiting
 from synedrix.domain.scheduling.clearance import idempotency_key
 from synedrix.domain.scheduling.moves import error, move_execution, move_task
@@ -103,7 +104,7 @@ def record_outcome(
     if task.conversation:
         context = context | {"token_usage": structs.asdict(task.conversation.used_by_invocation)}
         task.conversation.used_by_invocation = Usage()
-    task.outcome_id, task.result = step.new_id("o"), result
+    task.outcome_id, task.kept_result = step.new_id("o"), result
     outcome = {
         "outcome_id": task.outcome_id,
         "outcome_version": "1.0",
@@ -118,7 +119,7 @@ def record_outcome(
         "started_at": execution.started_at if execution else step.now,
         "completed_at": step.now,
     }
-    step.outcomes.append(outcome)
+    step.outcomes.append(outcome := step.payloads.seal(outcome, OUTCOME))
     payload = {"status": status, **place_of(definition), "digest": digest(outcome)}
     actor = (source["type"], source["id"])
     task.cause = step.emit(OUTCOME_EVENTS[status], ("outcome", task.outcome_id), payload, task.cause, actor)

@@ -21,7 +21,6 @@ from synedrix.domain.scheduling.endings import abandon_execution, end_task
 from synedrix.domain.scheduling.runnability import Ending
 from synedrix.domain.scheduling.step import POLICY_GUARD, Row, Step
 from synedrix.domain.scheduling.tasks import Halt, TaskState
-from synedrix.domain.values import digest
 
 _OF_A_MATCH = ("scope", "policy_id", "policy_version", "rule_id", "decision", "reason")
 
@@ -75,7 +74,7 @@ def intend(step: Step, task: TaskState, call: Call) -> None:
         "capability": definition.required_capability,
         "idempotency_key": idempotency_key(goal, definition, call.input),
         "binding": binding(goal, definition, call.input),
-        "input_digest": digest(call.input),
+        "input_digest": step.payloads.digest(call.input),
         "decision_event_id": task.cause,
     }
     if call.tool_id:
@@ -88,7 +87,7 @@ def intend(step: Step, task: TaskState, call: Call) -> None:
         }
     else:
         execution.effect_intended = True
-    step.intents.append(intent | {"input": call.input} if call.tool_id else intent)
+    step.intents.append(intent | {"input": step.payloads.keep(call.input)} if call.tool_id else intent)
     step.emit_for_task(task, "agent.tool.intended" if call.tool_id else "task.effect_intended", intent=intent)
 
 

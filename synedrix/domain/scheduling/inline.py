@@ -57,7 +57,7 @@ class Lookahead:
         return describe_work(self._state.goal, self._structure.nodes[task.task_id].task, task, input)
 
     def succeeded(self, task_id: str, result: Json) -> None:
-        ended = [TaskState(task_id=task_id, status="succeeded", result=result)]
+        ended = [TaskState(task_id=task_id, status="succeeded", kept_result=result)]
         for source in ended:
             self._guessed[source.task_id] = source
             for name in self._structure.nodes[source.task_id].targets:

@@ -19,7 +19,7 @@ def expand(step: Step, task: TaskState) -> None:
     step.touch(task)
     for index in range(len(task.input["items"])):
         item = TaskState(task_id=item_id(task.task_id, index), cause=task.cause)
-        step.add_item(item)
+        step.add_row(item)
         step.touch(item)
     step.undecided.append(task.task_id)
 

@@ -9,7 +9,6 @@ from synedrix.domain.statuses import (
     TaskStatus,
     check_transition,
 )
-from synedrix.domain.values import digest
 
 
 def error(code: str, message: str | None, retryable: bool = False) -> Row:
@@ -25,7 +24,7 @@ def move_graph(step: Step, status: GraphStatus, event_type: str | None = None) -
     change.activated_at = step.now if status == "active" else change.activated_at
     payload: Row = {"status": status, "graph_version": head.graph_version}
     if status in GRAPH_ENDINGS:
-        payload["output_digest"] = digest(head.output)
+        payload["output_digest"] = step.payloads.digest(head.output)
         if step.state.goal.may_be_awaited:
             step.chores.add(("resume_parent", step.state.goal.goal_id))
     step.emit_for_goal(event_type or f"goal.{status}", payload)

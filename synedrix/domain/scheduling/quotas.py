@@ -78,14 +78,17 @@ class Quotas:
     """The limits as one step sees them."""
 
     def __init__(self, state: GoalState, rules: Rules, locked: list[Quota]) -> None:
-        self._state, self._rules, self._structure = state, rules, state.structure
+        self._state, self._rules, self._executors = state, rules, state.structure.slot_takers
         self.locked = self._current = locked
 
     @property
     def current(self) -> list[Quota]:
         # A replan in this step may bring a limit that was not locked. It is never this goal's turn at that one.
-        if self._structure is not self._state.structure:
-            self._structure, locked = self._state.structure, {quota.quota_id: quota for quota in self.locked}
+        if self._executors is not self._state.structure.slot_takers:
+            self._executors, locked = (
+                self._state.structure.slot_takers,
+                {quota.quota_id: quota for quota in self.locked},
+            )
             self._current = quotas_of(self._state, self._rules)
             for index, quota in enumerate(self._current):
                 if known := locked.get(quota.quota_id):

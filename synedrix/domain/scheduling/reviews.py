@@ -17,11 +17,11 @@ from synedrix.domain.scheduling.endings import (
     record_outcome,
 )
 from synedrix.domain.scheduling.moves import error
+from synedrix.domain.scheduling.replans import apply_revision
 from synedrix.domain.scheduling.runnability import Ending
 from synedrix.domain.scheduling.scheduler import decide_freed
 from synedrix.domain.scheduling.step import Step, person
 from synedrix.domain.scheduling.tasks import TaskState
-from synedrix.domain.scheduling.versions import apply_revision
 from synedrix.domain.statuses import Decision
 from synedrix.domain.values import Json, digest
 from synedrix.domain.work import Report
@@ -135,7 +135,7 @@ def _note(
 ) -> Approval:
     assert call.request
     task.cause = step.emit_for_request(
-        call.request, event_type, task.cause, person(who.name), input_digest=digest(input), **more
+        call.request, event_type, task.cause, person(who.name), input_digest=step.payloads.digest(input), **more
     )
     step.touch(task)
     return call.request

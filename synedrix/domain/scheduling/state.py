@@ -12,13 +12,14 @@ from msgspec import Struct
 from synedrix.domain.agents import Caller
 from synedrix.domain.catalog import CORE_APP, Catalog, ExecutorKey, bound_key
 from synedrix.domain.limits import Limits
+from synedrix.domain.payloads import Payloads
 from synedrix.domain.policy import PolicySet
 from synedrix.domain.records import Approval, Deployed, Goal, TaskDefinition
 from synedrix.domain.scheduling.calls import Call
 from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.shares import Share
 from synedrix.domain.statuses import TASK_ENDINGS, GraphStatus
-from synedrix.domain.structure import Structure, task_of_item
+from synedrix.domain.structure import Instance, Repair, Structure
 from synedrix.domain.values import Json
 
 # A goal's use of one limit: executions queued, executions running, and whether it waits for more.
@@ -53,6 +54,8 @@ class Head(Struct, kw_only=True):
     clock: datetime
     revision: int = 0
     graph_version: int = 0
+    # The versions that a fallback or a remediation made, which do not count towards the limit.
+    repairs: int = 0
     status: GraphStatus = "validated"
     paused: bool = False
     output: Any = None
@@ -79,7 +82,7 @@ class Brood:
     begun: set[str] = field(default_factory=set)
 
     def file(self, item: TaskState) -> None:
-        if item.status == "pending" and item.input is None:
+        if item.status == "pending" and item.call.input is None:
             self.queued[item.task_id] = None
             return
         self.queued.pop(item.task_id, None)
@@ -87,8 +90,9 @@ class Brood:
 
 
 class GoalState:
-    def __init__(self, goal: Goal, head: Head, structure: Structure) -> None:
+    def __init__(self, goal: Goal, head: Head, structure: Structure, salt: str | None = None) -> None:
         self.goal, self.head = goal, head
+        self.payloads = Payloads(goal.goal_id, salt)
         self.task_graph_id = graph_id(goal.goal_id)
         # The catalog against which waiting tasks' executors were last looked up.
         self.checked_catalog: Catalog | None = None
@@ -106,6 +110,23 @@ class GoalState:
         self.broods: dict[str, Brood] = defaultdict(Brood)
         self._shelf_of: dict[str, str] = {}
         self._timers: list[tuple[datetime, str]] = []
+        # In a version that a repair made, the tasks that have a row in it. In any other, all have.
+        self.with_a_row: set[str] | None = None
+
+    def repair(self, repair: Repair) -> None:
+        """Go on to the next version, in which the repair's tasks are pending again and all others are as they were."""
+        nodes, names = self.structure.nodes, [task.task_id for task in repair.tasks]
+        for name in filter(nodes.__contains__, names):
+            self.file(TaskState(task_id=name))
+            if name in self.ended:
+                self.ended.remove(name)
+                for target in nodes[name].targets:
+                    self.unended_sources[target] += 1
+        self.structure.repair(repair)
+        self.with_a_row = set()
+        for name in names:
+            self.tasks[name] = TaskState(task_id=name)
+            self.unended_sources[name] = sum(source not in self.ended for source in nodes[name].sources)
 
     def file(self, task: TaskState) -> list[str]:
         """Index a new or changed task. Returns the tasks that were waiting only for it."""
@@ -128,7 +149,8 @@ class GoalState:
             self.task_of.update((request.approval_id, name) for request in task.requests)
             if due_at := task.due_at:
                 heapq.heappush(self._timers, (due_at, name))
-        freed = [task_of_item(name)] if name[-1] == "]" else []
+        whole, item = Instance.of(name)
+        freed = [] if item is None else [whole]
         if freed:
             self.broods[freed[0]].file(task)
         if task.status not in TASK_ENDINGS or name in self.ended:

@@ -3,18 +3,20 @@
 from collections import deque
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from synedrix.domain.audit import chain_hash
 from synedrix.domain.effort import Effort
 from synedrix.domain.memory import Change
+from synedrix.domain.payloads import content_of_event
 from synedrix.domain.principals import Principal
-from synedrix.domain.records import Approval, TaskDefinition, TaskGraph, Vote
+from synedrix.domain.records import Approval, Link, TaskDefinition, Vote
 from synedrix.domain.scheduling.quotas import Quotas
 from synedrix.domain.scheduling.state import GoalState, Rules
 from synedrix.domain.scheduling.tasks import Attempt, TaskState
 from synedrix.domain.statuses import ApprovalStatus, ChoreKind, Decision, GraphStatus, check_transition
-from synedrix.domain.structure import Structure, task_of_item
-from synedrix.domain.values import Json, digest
+from synedrix.domain.structure import Instance, Node, task_of_item
+from synedrix.domain.values import Json
 
 Row = dict[str, Json]
 Actor = tuple[str, str]
@@ -40,9 +42,16 @@ class GraphChange:
     activated_at: datetime | None = None
 
 
+class Version(NamedTuple):
+    """A new graph version. That of a repair has only the plan and the links of the tasks that it redefines."""
+
+    graph: Row
+    links: list[Link]
+
+
 class Step:
     def __init__(self, state: GoalState, rules: Rules, now: datetime) -> None:
-        self.state, self.rules = state, rules
+        self.state, self.rules, self.payloads = state, rules, state.payloads
         # A goal's clock never runs backwards, so its timestamps agree with the order of its events.
         self.now = state.head.clock = max(now, state.head.clock)
         self.undecided: deque[str] = deque()
@@ -51,11 +60,12 @@ class Step:
         self.offered = False
         self.quotas = Quotas(state, rules, [])
 
-        self.versions: list[tuple[TaskGraph, Structure]] = []
+        self.versions: list[Version] = []
         self.graphs: dict[int, GraphChange] = {}
         self.tasks: dict[int, dict[str, TaskState]] = {}
         self.new_inputs: set[str] = set()
-        self.new_items: dict[int, list[TaskDefinition]] = {}
+        # By version: the tasks and items that have no row in it yet.
+        self.new_rows: dict[int, dict[str, Node]] = {}
         # Cancelling one of these later could strike after someone has mended it.
         self.ended_sub_goals: set[str] = set()
         self.memory: list[Change] = []
@@ -86,6 +96,12 @@ class Step:
         """Note that a task, or its execution, has changed."""
         state = self.state
         self.tasks.setdefault(state.head.graph_version, {})[task.task_id] = task
+        if state.with_a_row is not None and task.task_id not in state.with_a_row:
+            state.with_a_row.add(task.task_id)
+            self.add_row(task)
+            # An item's executions refer to the row of its task.
+            if (whole := task_of_item(task.task_id)) not in state.with_a_row:
+                self.touch(state.tasks[whole])
         if task.execution:
             self.executions[task.execution.execution_id] = task.execution
         for name in state.file(task):
@@ -94,8 +110,9 @@ class Step:
                 target.cause = task.cause
                 self.undecided.append(name)
 
-    def add_item(self, item: TaskState) -> None:
-        self.new_items.setdefault(self.state.head.graph_version, []).append(self.state.definition(item))
+    def add_row(self, task: TaskState) -> None:
+        node = self.state.structure.nodes[task.task_id]
+        self.new_rows.setdefault(self.state.head.graph_version, {})[task.task_id] = node
 
     def emit(
         self,
@@ -112,7 +129,7 @@ class Step:
         goal, head = self.state.goal, self.state.head
         previous = f"{goal.goal_id}-e{head.event_count}" if head.event_count else goal.goal_id
         head.event_count += 1
-        if entity[0] == "task" and entity[1][-1] == "]":
+        if entity[0] == "task" and Instance.of(entity[1]).item is not None:
             entity = "item", entity[1]
         if domain == "os" and self.state.releases:
             payload = payload | self._release_of(entity[1] if entity[0] in ("task", "item") else payload.get("task_id"))
@@ -136,6 +153,8 @@ class Step:
             "goal_id": goal.goal_id,
             "sequence": head.event_count,
         }
+        if content := content_of_event(event):
+            event = self.payloads.seal(event, content)
         event["hash"] = head.event_hash = chain_hash(head.event_hash, event)
         self.events.append(event)
         return event_id
@@ -147,7 +166,7 @@ class Step:
 
     def open_request(self, request: Approval, cause: str | None) -> str:
         asked = request.model_dump(include={"reasons", "rules", "expires_at"})
-        about = {"capability": request.required_capability, "input_digest": digest(request.input)}
+        about = {"capability": request.required_capability, "input_digest": self.payloads.digest(request.input)}
         return self.emit_for_request(request, "approval.requested", cause, HITL_GATEWAY, **about, **asked)
 
     def cast_vote(

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, field, structs
 
+from synedrix.domain.payloads import NotLoaded, Unloaded
 from synedrix.domain.records import Approval
 from synedrix.domain.scheduling.calls import Call
 from synedrix.domain.statuses import ExecutionStatus, TaskStatus
@@ -78,7 +79,7 @@ class TaskState(Struct, kw_only=True):
     reason_message: str | None = None
     call: Call = field(default_factory=Call)
     outcome_id: str | None = None
-    result: Any = None
+    kept_result: Any = field(default=None, name="result")
     started_at: datetime | None = None
     completed_at: datetime | None = None
     attempts: int = 0
@@ -99,7 +100,16 @@ class TaskState(Struct, kw_only=True):
 
     @property
     def input(self) -> dict[str, Any] | None:
-        return self.call.input
+        if isinstance(self.call.input, Unloaded):
+            raise NotLoaded
+        given: dict[str, Any] | None = self.call.input
+        return given
+
+    @property
+    def result(self) -> Any:
+        if isinstance(self.kept_result, Unloaded):
+            raise NotLoaded
+        return self.kept_result
 
     @property
     def tool_calls(self) -> list[Call]:

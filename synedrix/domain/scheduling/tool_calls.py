@@ -7,6 +7,7 @@ from msgspec import structs
 from synedrix.domain.agents import AgentDeclaration, ToolPermission
 from synedrix.domain.catalog import Executor, Offers, bound_key
 from synedrix.domain.errors import escape_text, show_path
+from synedrix.domain.payloads import RESULT
 from synedrix.domain.plan import PlanApproval
 from synedrix.domain.records import ToolDefinition
 from synedrix.domain.scheduling import conversations, gate, waiting
@@ -153,7 +154,7 @@ def store_result(step: Step, task: TaskState, call: Call, report: Report) -> Non
         "result": report.result,
         "errors": report.errors,
     }
-    step.effect_results.append(row)
+    step.effect_results.append(row := step.payloads.seal(row, RESULT))
     step.emit_for_task(
         task, "agent.tool.returned", **where, tool_id=call.tool_id, outcome_status=report.status, digest=digest(row)
     )

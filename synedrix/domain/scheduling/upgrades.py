@@ -60,19 +60,16 @@ def plan_upgrade(state: GoalState, catalog: Catalog) -> tuple[Json, dict[str, Ex
 
 def moved_tasks(before: Structure, after: Structure, newer: Mapping[str, Executor]) -> Collection[str]:
     """Those that got their newer executor, and differ in nothing else that the plan says."""
-    if not newer:
-        return ()
-    old, new = ({task["task_id"]: task for task in version.plan()["tasks"]} for version in (before, after))
 
-    def as_written(tasks: dict[str, Json], structure: Structure, name: str) -> str:
+    def as_written(structure: Structure, name: str) -> str:
         links = sorted(map(fingerprint, structure.nodes[name].links))
-        return fingerprint([tasks[name] | {"executor": None, "purpose": None}, links])
+        return fingerprint([structure.written[name] | {"executor": None, "purpose": None}, links])
 
     return {
         name
         for name, executor in newer.items()
-        if name in new and bound_key(after.nodes[name].task) == executor.key
-        if as_written(old, before, name) == as_written(new, after, name)
+        if name in after.nodes and bound_key(after.nodes[name].task) == executor.key
+        if as_written(before, name) == as_written(after, name)
     }
 
 

@@ -36,13 +36,13 @@ SELECT a.* FROM {latest} g, LATERAL (
 
 -- name: endings
 -- Lessons drawn from these go to the reader's own memory, so no other instance's goals are read. Nor is memory itself.
-SELECT g.goal_id, g.purpose, t.* FROM {latest} g, LATERAL (
-    SELECT task_id, required_capability AS capability, status, reason_code, left(reason_message, 500) AS reason,
-        (SELECT left(result::text, 500) FROM runtime.outcomes
+SELECT g.goal_id, runtime.content($1, g.purpose) AS purpose, t.* FROM {latest} g, LATERAL (
+    SELECT task_id, required_capability AS capability, status, reason_code, 
+        left(runtime.content($1, reason_message), 500) AS reason,
+        (SELECT left(runtime.content($1, result)::text, 500) FROM runtime.outcomes
             WHERE tenant_id = $1 AND task_graph_id = t.task_graph_id AND outcome_id = t.outcome_id) AS result
-    FROM runtime.tasks t
-    WHERE tenant_id = $1 AND task_graph_id = 't' || substr(g.goal_id, 2) AND graph_version = g.graph_version
-        AND g.business_instance_id IS NOT DISTINCT FROM $2 AND required_capability NOT LIKE 'core.memory.%'
+    FROM runtime.tasks_at($1, 't' || substr(g.goal_id, 2), g.graph_version) t
+    WHERE g.business_instance_id IS NOT DISTINCT FROM $2 AND required_capability NOT LIKE 'core.memory.%'
         AND status IN ('succeeded', 'failed', 'blocked') AND ($5::text IS NULL OR required_capability = $5)
     ORDER BY status = 'succeeded', position LIMIT 20
 ) t LIMIT $4;

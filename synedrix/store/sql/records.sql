@@ -1,8 +1,11 @@
 -- What clients read. Large documents are built here, in one snapshot, and pass through the API as bytes.
 
 -- name: glance
-SELECT business_instance_id, status, graph_version, event_count, authors, purpose
+SELECT business_instance_id, status, graph_version, event_count, authors
 FROM runtime.goals WHERE tenant_id = $1 AND goal_id = $2;
+
+-- name: purpose
+SELECT purpose FROM runtime.goals WHERE tenant_id = $1 AND goal_id = $2;
 
 -- name: ending
 SELECT status, output FROM runtime.goals WHERE tenant_id = $1 AND goal_id = $2;
@@ -15,12 +18,12 @@ SELECT goal_id, tenant_id, business_instance_id, purpose, submitter, created_at,
 FROM runtime.goals
 WHERE tenant_id = $1 AND goal_id < $2 AND ($3::text IS NULL OR business_instance_id = $3)
     AND ($4::text IS NULL OR status = $4)
-    AND ($6 = '' OR strpos(lower(concat_ws(' ', purpose, submitter, goal_id, correlation_id) COLLATE pg_c_utf8),
+    AND ($6 = '' OR strpos(lower(concat_ws(' ', runtime.content($1, purpose), submitter, goal_id, correlation_id) COLLATE pg_c_utf8),
         lower($6 COLLATE pg_c_utf8)) > 0)
 ORDER BY goal_id DESC LIMIT $5;
 
 -- name: view
-SELECT convert_to(row_to_json(whole)::text, 'UTF8') FROM (
+SELECT row_to_json(whole)::text FROM (
     SELECT g.goal_id, g.tenant_id, g.business_instance_id, g.correlation_id, g.submitter, g.created_at, g.purpose,
         g.input, g.priority, g.planning, g.parent,
         CASE WHEN v.graph_version = g.graph_version THEN g.output END AS output, g.paused, g.event_count,
@@ -29,35 +32,51 @@ SELECT convert_to(row_to_json(whole)::text, 'UTF8') FROM (
                 v.status, v.created_by, v.created_at, v.activated_at, v.completed_at, v.superseded_at, v.correlation_id,
                 v.graph_hash, v.replan_trigger, v.replan_reason
         ) graph) AS graph,
-        (SELECT json_agg(task) FROM (
-            SELECT tenant_id, business_instance_id, task_id, task_graph_id, graph_version, task_type, purpose,
+        (WITH instances AS (
+            SELECT *, (SELECT result FROM runtime.outcomes
+                    WHERE tenant_id = $1 AND task_graph_id = $3 AND outcome_id = t.outcome_id) AS result,
+                CASE WHEN reason_code IS NOT NULL
+                    THEN json_build_object('code', reason_code, 'message', reason_message) END AS reason
+            FROM runtime.tasks_at($1, $3, v.graph_version) t
+        ), lists AS (
+            SELECT jsonb_object_agg(task_id, items::text) AS by_task FROM (
+                SELECT split_part(task_id, '[', 1) AS task_id, json_agg(json_build_object(
+                    'status', status, 'result', CASE WHEN status = 'succeeded' THEN result END, 'reason', reason
+                ) ORDER BY item_index) AS items
+                FROM instances WHERE item_index IS NOT NULL GROUP BY 1
+            ) list
+        )
+        SELECT json_agg(task) FROM (
+            SELECT tenant_id, business_instance_id, task_id, task_graph_id, v.graph_version, task_type, purpose,
                 required_capability, executor, input_payload, status, timeout_ms, side_effect_class, policy_required,
                 approval_mode, idempotency_required, idempotent, optional, "when", approval, retry, fallback,
                 remediation, app, inline, active_tool_set, created_at, started_at, completed_at, input, outcome_id,
-                for_each, release, sub_goal_id,
-                (SELECT result FROM runtime.outcomes
-                    WHERE tenant_id = $1 AND task_graph_id = $3 AND outcome_id = t.outcome_id) AS result,
+                for_each, release, sub_goal_id, result,
                 CASE WHEN for_each IS NOT NULL THEN (
-                    SELECT coalesce(json_agg(json_build_object('item', listed.item, 'status', i.status, 'result', (
-                            SELECT result FROM runtime.outcomes WHERE i.status = 'succeeded'
-                                AND tenant_id = $1 AND task_graph_id = $3 AND outcome_id = i.outcome_id
-                        ), 'reason', CASE WHEN i.reason_code IS NOT NULL
-                            THEN json_build_object('code', i.reason_code, 'message', i.reason_message) END
-                    ) ORDER BY place), '[]')
-                    FROM json_array_elements(t.input -> 'items') WITH ORDINALITY AS listed (item, place), LATERAL (
-                        SELECT status, reason_code, reason_message, outcome_id FROM runtime.tasks
-                        WHERE tenant_id = $1 AND task_graph_id = $3 AND graph_version = v.graph_version
-                            AND task_id = t.task_id || '[' || place - 1 || ']' LIMIT 1
-                    ) i
-                ) END AS items,
-                CASE WHEN reason_code IS NOT NULL
-                    THEN json_build_object('code', reason_code, 'message', reason_message) END AS reason
-            FROM runtime.tasks t WHERE tenant_id = $1 AND task_graph_id = $3 AND graph_version = v.graph_version
-                AND item_index IS NULL
-            ORDER BY position
+                    SELECT coalesce(json_agg(json_build_object(
+                        'item', item, 'status', state -> 'status', 'result', state -> 'result', 'reason', state -> 'reason'
+                    )), '[]')
+                    FROM ROWS FROM (
+                        json_array_elements(runtime.content($1, input) -> 'items'),
+                        json_array_elements(((SELECT by_task FROM lists) ->> task_id)::json)
+                    ) AS listed (item, state)
+                ) END AS items, reason
+            FROM instances WHERE item_index IS NULL ORDER BY position
         ) task) AS tasks,
-        (SELECT coalesce(json_agg(e ORDER BY length(edge_id), edge_id), '[]') FROM runtime.task_edges e
-            WHERE tenant_id = $1 AND task_graph_id = $3 AND graph_version = v.graph_version) AS edges,
+        -- A repair replaces all the edges that lead to its tasks.
+        (WITH repairs AS (
+            SELECT jsonb_object_agg(task_id, graph_version ORDER BY graph_version) AS newest
+            FROM runtime.task_graphs, unnest(repaired) AS task_id
+            WHERE tenant_id = $1 AND task_graph_id = $3 AND graph_version <= v.graph_version
+        )
+        SELECT coalesce(json_agg(edge), '[]') FROM (
+            SELECT tenant_id, task_graph_id, v.graph_version, edge_id, source_task_id, target_task_id, edge_type, accepts,
+                condition
+            FROM runtime.task_edges e WHERE tenant_id = $1 AND task_graph_id = $3
+                AND graph_version BETWEEN runtime.whole_version($1, $3, v.graph_version) AND v.graph_version
+                AND graph_version >= coalesce(((SELECT newest FROM repairs) -> target_task_id)::integer, 0)
+            ORDER BY e.graph_version, length(edge_id), edge_id
+        ) edge) AS edges,
         (SELECT coalesce(json_agg(execution), '[]') FROM (
             SELECT tenant_id, business_instance_id, execution_id, task_graph_id, graph_version, task_id, attempt,
                 executor_type, executor_id, executor_version, status, correlation_id, causation_id, outcome_id,
@@ -73,8 +92,11 @@ SELECT convert_to(row_to_json(whole)::text, 'UTF8') FROM (
         AND v.tenant_id = $1 AND v.task_graph_id = $3 AND v.graph_version = coalesce($4, g.graph_version)
 ) whole;
 
--- name: plan
-SELECT plan FROM runtime.task_graphs WHERE tenant_id = $1 AND task_graph_id = $2 AND graph_version = $3;
+-- name: plans
+-- A whole plan, and the repairs after it.
+SELECT plan FROM runtime.task_graphs
+WHERE tenant_id = $1 AND task_graph_id = $2 AND graph_version BETWEEN runtime.whole_version($1, $2, $3) AND $3
+ORDER BY graph_version;
 
 -- name: events
 SELECT event_id, tenant_id, event_type, domain, entity_type, entity_id, source_type, source_id, timestamp,
@@ -117,9 +139,8 @@ FROM (
     SELECT goal_id, business_instance_id, submitter, graph_version FROM runtime.goals
     WHERE tenant_id = $1 AND ($2::text IS NULL OR business_instance_id = $2) ORDER BY goal_id DESC LIMIT $3
 ) g, LATERAL (
-    (SELECT task_id, required_capability, executor, side_effect_class, input, NULL AS agent_id FROM runtime.tasks
-    WHERE tenant_id = $1 AND task_graph_id = 't' || substr(g.goal_id, 2) AND graph_version = g.graph_version
-        AND input IS NOT NULL AND for_each IS NULL
+    (SELECT task_id, required_capability, executor, side_effect_class, input, NULL AS agent_id 
+    FROM runtime.tasks_at($1, 't' || substr(g.goal_id, 2), g.graph_version) WHERE input IS NOT NULL AND for_each IS NULL
     ORDER BY position)
     UNION ALL
     (SELECT task_id, capability, executor, side_effect_class, input, agent_id
@@ -129,8 +150,9 @@ FROM (
 LIMIT $4;
 
 -- name: audit
-SELECT convert_to(row_to_json(whole)::text, 'UTF8') FROM (
-    SELECT 'synedrix-audit/1' AS format,
+SELECT row_to_json(whole)::text FROM (
+    SELECT 'synedrix-audit/' || g.audit_format AS format,
+        (SELECT text::json FROM runtime.payloads WHERE tenant_id = $1 AND payload_id = $2) AS salt,
         (SELECT to_json(goal) FROM (
             SELECT g.tenant_id, g.business_instance_id, g.goal_id, g.correlation_id, g.submitter, g.created_at,
                 g.purpose, g.input, g.priority, g.planning, g.parent

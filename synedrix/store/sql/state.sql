@@ -1,46 +1,56 @@
 -- name: head
-SELECT g.revision, g.graph_version, g.status, g.paused, g.clock, g.serial, g.event_count, g.event_hash, g.check_at,
+SELECT g.revision, g.graph_version, g.repairs, g.status, g.paused, g.clock, g.serial, g.event_count, g.event_hash, g.check_at,
     g.due_at, g.authors, g.blocked_calls, g.owed, g.slots, g.caller, g.proposal, clock_timestamp() AS now,
     (SELECT revision FROM platform.registry) AS registry_revision
 FROM runtime.goals g WHERE g.tenant_id = $1 AND g.goal_id = $2;
 
--- name: structure
-SELECT
-    (SELECT to_json(g) FROM (
-        SELECT tenant_id, business_instance_id, goal_id, correlation_id, submitter, created_at, purpose, input,
-            priority, planning, parent
-        FROM runtime.goals WHERE tenant_id = $1 AND goal_id = v.goal_id
-    ) g) AS goal,
+-- name: goal
+SELECT tenant_id, business_instance_id, goal_id, correlation_id, submitter, created_at, purpose, input, priority,
+    planning, parent, (SELECT text::json FROM runtime.payloads WHERE tenant_id = $1 AND payload_id = $2) AS salt
+FROM runtime.goals WHERE tenant_id = $1 AND goal_id = $2;
+
+-- name: versions
+-- What leads from version $3 to $4: a whole version if there is one between them, and the repairs after it.
+SELECT v.graph_version, v.graph_hash, v.repaired, v.output, v.plan,
     (SELECT json_agg(t) FROM (
         SELECT task_id, task_type, purpose, required_capability, executor, input_payload, timeout_ms, side_effect_class,
             policy_required, approval_mode, idempotency_required, idempotent, optional, "when", approval, retry,
             fallback, remediation, app, inline, active_tool_set, for_each, release
-        FROM runtime.tasks WHERE tenant_id = $1 AND task_graph_id = $2 AND graph_version = $3 AND item_index IS NULL
+        FROM runtime.tasks WHERE tenant_id = $1 AND task_graph_id = $2 AND graph_version = v.graph_version
+            AND item_index IS NULL AND coalesce(task_id = ANY (v.repaired), true)
         ORDER BY position
     ) t) AS tasks,
-    (SELECT json_agg(e) FROM (
+    (SELECT coalesce(json_agg(e), '[]') FROM (
         SELECT source_task_id, target_task_id, edge_type, accepts, condition
-        FROM runtime.task_edges WHERE tenant_id = $1 AND task_graph_id = $2 AND graph_version = $3
+        FROM runtime.task_edges WHERE tenant_id = $1 AND task_graph_id = $2 AND graph_version = v.graph_version
         ORDER BY length(edge_id), edge_id
-    ) e) AS links,
-    v.output, v.plan::text
-FROM runtime.task_graphs v WHERE v.tenant_id = $1 AND v.task_graph_id = $2 AND v.graph_version = $3;
+    ) e) AS links
+FROM runtime.task_graphs v
+WHERE v.tenant_id = $1 AND v.task_graph_id = $2 AND v.graph_version <= $4 AND v.graph_version >= coalesce((
+    SELECT max(graph_version) FROM runtime.task_graphs
+    WHERE tenant_id = $1 AND task_graph_id = $2 AND graph_version > $3 AND graph_version <= $4 AND repaired IS NULL
+), $3 + 1)
+ORDER BY v.graph_version;
 
 -- name: changed_tasks
-SELECT row_to_json(changed) FROM (
-    SELECT t.task_id, t.status, t.reason_code, t.reason_message, t.input, t.outcome_id, t.started_at, t.completed_at,
-        t.attempts, t.failures, t.losses, t.partial, t.stopped, t.uncertain, t.proven, t.due_at, t.wait_token,
-        t.cause, t.granted, t.conversation, t.sub_goal_id, t.call_status, t.wait,
-        (SELECT result FROM runtime.outcomes
-            WHERE tenant_id = $1 AND task_graph_id = $2 AND outcome_id = t.outcome_id) AS result,
+-- Each task's newest row from version $3 on. Its input and its result stand apart, since they may be left unloaded.
+SELECT row_to_json(rest)::text, t.input, (
+    SELECT result FROM runtime.outcomes WHERE tenant_id = $1 AND task_graph_id = $2 AND outcome_id = t.outcome_id
+)
+FROM (
+    SELECT DISTINCT ON (task_id) * FROM runtime.tasks
+    WHERE tenant_id = $1 AND task_graph_id = $2 AND graph_version >= $3 AND revision > $4 AND revision > 0
+    ORDER BY task_id, graph_version DESC
+) t, LATERAL (
+    SELECT t.task_id, t.graph_version, t.status, t.reason_code, t.reason_message, t.outcome_id, t.started_at,
+        t.completed_at, t.attempts, t.failures, t.losses, t.partial, t.stopped, t.uncertain, t.proven, t.due_at,
+        t.wait_token, t.cause, t.granted, t.conversation, t.sub_goal_id, t.call_status, t.wait, t.postponed,
         (SELECT to_json(x) FROM runtime.executions x
             WHERE tenant_id = $1 AND task_graph_id = $2 AND execution_id = t.execution_id) AS execution,
         (SELECT to_json(a) FROM runtime.approvals a
             WHERE tenant_id = $1 AND goal_id = $5 AND approval_id = t.approval_id) AS approval
-    FROM runtime.tasks t
-    WHERE t.tenant_id = $1 AND t.task_graph_id = $2 AND t.graph_version = $3 AND t.revision > $4 AND t.revision > 0
-    ORDER BY t.item_index
-) changed;
+) rest
+ORDER BY t.item_index, t.position;
 
 -- name: revoke_expired
 -- No lease could be renewed while Postgres was down, so each has its full time again after a restart.

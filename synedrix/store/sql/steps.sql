@@ -5,39 +5,38 @@
 SELECT $1::text, $2::text, $3::text, $4::text, $5::text;
 
 -- name: goal
-INSERT INTO runtime.goals (tenant_id, goal_id, business_instance_id, correlation_id, submitter, created_at, purpose,
-    input, idempotency_key, request_digest, priority, caller, planning, parent, clients_key)
-VALUES ($1, $2, $4, $5, $a, $b, $c, $d, $e, $f, $g, $h, $i, $j, $k);
+INSERT INTO runtime.goals SELECT * FROM json_populate_record(NULL::runtime.goals, $a);
 
--- name: graph
-INSERT INTO runtime.task_graphs (tenant_id, goal_id, task_graph_id, business_instance_id, correlation_id, graph_version,
-    planning_mode, status, created_by, created_at, activated_at, graph_hash, replan_trigger, replan_reason, plan, output)
-SELECT $1, $2, $3, $4, $5, graph_version, planning_mode, status, created_by, created_at, activated_at, graph_hash,
-    replan_trigger, replan_reason, $b::text::json, $c
-FROM json_populate_record(NULL::runtime.task_graphs, $a);
+-- name: salt
+INSERT INTO runtime.payloads (tenant_id, payload_id, text) VALUES ($1, $2, $a);
 
--- name: definitions
-INSERT INTO runtime.tasks (tenant_id, task_graph_id, business_instance_id, graph_version, created_at, position, task_id,
-    task_type, purpose, required_capability, executor, input_payload, timeout_ms, side_effect_class, policy_required,
-    approval_mode, idempotency_required, idempotent, optional, "when", approval, retry, fallback, remediation, app,
-    inline, active_tool_set, for_each, item_index, release)
-SELECT $1, $3, $4, $a, $b, ordinality, task_id || coalesce('[' || item_index || ']', ''), task_type, purpose,
-    required_capability, executor, input_payload, timeout_ms, side_effect_class, policy_required, approval_mode,
-    idempotency_required, idempotent, optional, "when", approval, retry, fallback, remediation, app, inline,
-    active_tool_set, for_each, item_index, release
-FROM json_populate_recordset(NULL::runtime.tasks, $c) WITH ORDINALITY;
+-- name: payloads
+INSERT INTO runtime.payloads (tenant_id, payload_id, text, parts)
+SELECT $1, payload_id, text, string_to_array(nullif(parts, ''), ' ')
+FROM unnest($a::text[], $b::text[], $c::text[]) AS new (payload_id, text, parts) ON CONFLICT DO NOTHING;
+
+-- name: graphs
+INSERT INTO runtime.task_graphs SELECT * FROM json_populate_recordset(NULL::runtime.task_graphs, $a);
+
+-- name: new_tasks
+-- The inner record has what all of them share, and the state of a task that nothing has touched.
+INSERT INTO runtime.tasks SELECT * FROM json_populate_recordset(json_populate_record(NULL::runtime.tasks, json_build_object(
+    'tenant_id', $1, 'task_graph_id', $3, 'business_instance_id', $4, 'created_at', $a::timestamptz, 'revision', 0,
+    'status', 'pending', 'attempts', 0, 'failures', 0, 'losses', 0, 'partial', false, 'stopped', false,
+    'uncertain', false, 'proven', false, 'postponed', false
+)), $b);
 
 -- name: edges
 INSERT INTO runtime.task_edges (tenant_id, task_graph_id, graph_version, edge_id, source_task_id, target_task_id,
     edge_type, accepts, condition)
-SELECT $1, $3, $a, 'edge-' || ordinality, source_task_id, target_task_id, edge_type, accepts, condition
-FROM json_populate_recordset(NULL::runtime.task_edges, $b) WITH ORDINALITY;
+SELECT $1, $3, graph_version, edge_id, source_task_id, target_task_id, edge_type, accepts, condition
+FROM json_populate_recordset(NULL::runtime.task_edges, $a);
 
 -- name: head
 UPDATE runtime.goals
-SET (revision, graph_version, status, paused, clock, serial, event_count, event_hash, check_at, due_at, authors,
+SET (revision, graph_version, repairs, status, paused, clock, serial, event_count, event_hash, check_at, due_at, authors,
     blocked_calls, owed, slots, proposal, output) = (
-    SELECT revision, graph_version, status, paused, clock, serial, event_count, event_hash, check_at, due_at, authors,
+    SELECT revision, graph_version, repairs, status, paused, clock, serial, event_count, event_hash, check_at, due_at, authors,
         blocked_calls, owed, slots, proposal, CASE WHEN $b THEN r.output ELSE goals.output END
     FROM json_populate_record(NULL::runtime.goals, $a) r
 )
@@ -55,11 +54,11 @@ WHERE tenant_id = $1 AND task_graph_id = $3 AND graph_version = $a;
 UPDATE runtime.tasks t
 SET revision = $b, (status, reason_code, reason_message, input, started_at, completed_at, execution_id, approval_id,
     outcome_id, attempts, failures, losses, partial, stopped, uncertain, proven, due_at, wait_token, cause, granted,
-    sub_goal_id, call_status, wait, conversation) = (
+    sub_goal_id, call_status, wait, postponed, conversation) = (
     SELECT r.status, r.reason_code, r.reason_message, coalesce((r.input #>> '{}')::json, t.input), r.started_at,
         r.completed_at, r.execution_id, r.approval_id, r.outcome_id, r.attempts, r.failures, r.losses, r.partial,
         r.stopped, r.uncertain, r.proven, r.due_at, r.wait_token, r.cause, r.granted, r.sub_goal_id, r.call_status, r.wait,
-        (r.conversation #>> '{}')::json
+        r.postponed, (r.conversation #>> '{}')::json
     FROM jsonb_populate_record(NULL::runtime.tasks, $d::jsonb -> t.task_id) r
 )
 WHERE t.tenant_id = $1 AND t.task_graph_id = $3 AND t.graph_version = $a AND t.task_id = ANY ($c::text[]);
