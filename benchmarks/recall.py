@@ -9,7 +9,7 @@ import time
 import asyncpg
 
 from benchmarks.suites import fresh_stack
-from synedrix.domain.memory import shelf, shelves_for
+from synedrix.domain.memory import partition, partitions_for
 from synedrix.local.services import settings_for
 from synedrix.settings import Settings
 from synedrix.store import memories, queries
@@ -30,14 +30,14 @@ async def fill(owner_dsn: str) -> None:
     chance, weights = random.Random(1), list(itertools.accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
     texts = [" ".join(chance.choices(WORDS, cum_weights=weights, k=20)) for _ in range(RECORDS)]
     owner = await asyncpg.connect(owner_dsn)
-    await owner.execute(_ADD, shelf(None, "semantic", None), texts)
+    await owner.execute(_ADD, partition(None, "semantic", None), texts)
     await owner.executemany(queries.load("memories")["file"], [("bench", str(n + 1)) for n in range(RECORDS)])
     await owner.execute("VACUUM ANALYZE")
     await owner.close()
 
 
 async def main() -> None:
-    shelves = shelves_for(None, ["episodic", "semantic", "procedural"], None)
+    partitions = partitions_for(None, ["episodic", "semantic", "procedural"], None)
     with fresh_stack() as stack:
         await fill(stack.postgres_admin_dsn)
         async with Database.open(settings_for(stack, Settings())) as db, db.tenant("bench") as tx:
@@ -45,11 +45,11 @@ async def main() -> None:
                 took = []
                 for _ in range(25):
                     began = time.perf_counter()
-                    found = await memories.recall(tx, shelves, " ".join(words), 5)
+                    found = await memories.recall(tx, partitions, " ".join(words), 5)
                     took.append(time.perf_counter() - began)
                 print(f"{name}: {len(found)} records in {statistics.median(took) * 1000:.1f} ms")
             explain = f"EXPLAIN (ANALYZE, COSTS OFF) {queries.load('memories')['recall']}"
-            for (line,) in await tx.connection.fetch(explain, "bench", shelves, " ".join(QUERIES["a mix"]), 5):
+            for (line,) in await tx.connection.fetch(explain, "bench", partitions, " ".join(QUERIES["a mix"]), 5):
                 print(line)
 
 

@@ -17,8 +17,8 @@ from synedrix import Client, Unreachable
 from synedrix.local import control
 from synedrix.local.services import settings_for
 from synedrix.local.state import StackInfo
-from synedrix.services.keys import create_key
-from synedrix.services.quotas import tenant_share
+from synedrix.services.governance.keys import create_key
+from synedrix.services.scheduling.quotas import tenant_share
 from synedrix.settings import Settings
 from synedrix.store.database import Database
 

@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from synedrix.agents.app import App
     from synedrix.client import Client
     from synedrix.domain.errors import (
         Conflict,
@@ -15,8 +14,9 @@ if TYPE_CHECKING:
         Unauthenticated,
         Unreachable,
     )
-    from synedrix.executors.answers import Block, Escalate, Partial, RequireApproval, TaskError, Wait
-    from synedrix.executors.context import Context
+    from synedrix.sdk.answers import Block, Escalate, Partial, RequireApproval, TaskError, Wait
+    from synedrix.sdk.app import App
+    from synedrix.sdk.context import Context
 
 __all__ = [
     "App",
@@ -49,9 +49,9 @@ _MODULES = {
         "Unauthenticated",
         "Unreachable",
     ),
-    "executors.answers": ("Block", "Escalate", "Partial", "RequireApproval", "TaskError", "Wait"),
-    "agents.app": ("App",),
-    "executors.context": ("Context",),
+    "sdk.answers": ("Block", "Escalate", "Partial", "RequireApproval", "TaskError", "Wait"),
+    "sdk.app": ("App",),
+    "sdk.context": ("Context",),
 }
 
 # Hidden from type checkers, which would otherwise accept any misspelt name.

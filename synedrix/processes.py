@@ -71,7 +71,7 @@ async def background(*jobs: Coroutine[Any, Any, None]) -> AsyncIterator[list[asy
                 await asyncio.wait(running, timeout=0.2)
 
 
-class Errands:
+class BackgroundTasks:
     """Tasks that outlive whoever started them. The event loop alone would not keep them alive."""
 
     def __init__(self) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from synedrix.domain.agents import DeploymentMode
+from synedrix.domain.agents.declarations import DeploymentMode
 from synedrix.domain.errors import Problem, Refused
 from synedrix.domain.limits import Limits
 

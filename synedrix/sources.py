@@ -10,11 +10,18 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from synedrix.domain.documents import WRAPPING_DEPTH, Document, Syntax, document_problems, problem_of, read_document
 from synedrix.domain.errors import Problem, Refused
 from synedrix.domain.limits import Limits
-from synedrix.domain.python_values import Unwritable, Writer
 from synedrix.domain.values import Json
+from synedrix.domain.values.documents import (
+    WRAPPING_DEPTH,
+    Document,
+    Syntax,
+    document_problems,
+    problem_of,
+    read_document,
+)
+from synedrix.domain.values.python import Unwritable, Writer
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Document
 Input = Mapping[str, Any] | BaseModel

@@ -1,9 +1,12 @@
+import compileall
 import signal
 import socket
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 import pytest
 
+import synedrix
 from synedrix.local import control
 from synedrix.local.services import settings_for
 from synedrix.settings import Settings
@@ -27,6 +30,12 @@ QUICK = {
 for number in (signal.SIGINT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
+
+
+def pytest_configure(config):
+    """Where Python is told to write no bytecode, each process that the tests start would compile everything anew."""
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(Path(synedrix.__file__).parent, quiet=1)
 
 
 def pytest_collection_modifyitems(items):

@@ -6,7 +6,7 @@ import secrets
 from contextlib import AsyncExitStack
 
 from synedrix import App, Client
-from synedrix.services.keys import create_key
+from synedrix.services.governance.keys import create_key
 from synedrix.workers.process import running_worker
 
 

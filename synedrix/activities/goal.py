@@ -11,19 +11,19 @@ from typing import Any
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from synedrix.domain import transport
 from synedrix.domain.errors import NotFound
-from synedrix.domain.scheduling import inline
+from synedrix.domain.scheduling import inline, transport
 from synedrix.domain.scheduling.inline import Lookahead
 from synedrix.domain.scheduling.state import goal_of
 from synedrix.domain.scheduling.step import Step
-from synedrix.domain.transport import Advance, Execute, Fire, Next, RunInline
-from synedrix.domain.work import Report, Work
-from synedrix.executors.runner import Runner
+from synedrix.domain.scheduling.transport import Advance, Execute, Fire, Next, RunInline
+from synedrix.domain.scheduling.work import Report, Work
 from synedrix.processes import log_fault
-from synedrix.services import schedules, work
+from synedrix.sdk.running.runner import Runner
+from synedrix.services.plans import schedules
 from synedrix.services.runtime import Runtime
-from synedrix.services.work import StoreControl
+from synedrix.services.scheduling import work
+from synedrix.services.scheduling.work import StorePort
 from synedrix.telemetry import logs
 
 _SLICE_SECONDS = 1.0
@@ -57,15 +57,15 @@ class GoalActivities:
     @activity.defn(name=transport.EXECUTE)
     async def execute(self, asked: Execute) -> Next:
         runner = self._runner
-        foreseen: asyncio.Future[Next] = asyncio.get_running_loop().create_future()
+        early: asyncio.Future[Next] = asyncio.get_running_loop().create_future()
 
-        def foresee(news: Next) -> None:
-            if news.executions and not foreseen.done():
-                foreseen.set_result(news)
+        def tell_early(news: Next) -> None:
+            if news.executions and not early.done():
+                early.set_result(news)
 
-        control = StoreControl(self._rt, self._worker_id, runner.offers, runner.unhooked, foresee)
-        body = runner.start(control, asked.tenant_id, asked.execution_id)
-        ends: list[asyncio.Future[Any]] = [body, foreseen]
+        port = StorePort(self._rt, self._worker_id, runner.offers, runner.unhooked, tell_early)
+        body = runner.start(port, asked.tenant_id, asked.execution_id)
+        ends: list[asyncio.Future[Any]] = [body, early]
         try:
             while not (await asyncio.wait(ends, timeout=runner.leases.interval, return_when=asyncio.FIRST_COMPLETED))[
                 0
@@ -73,27 +73,27 @@ class GoalActivities:
                 activity.heartbeat()
         except asyncio.CancelledError:
             # The activity has vanished, but the lease has not. The body goes on, and then tells the goal itself.
-            body.add_done_callback(partial(self._wake, asked, control, None))
+            body.add_done_callback(partial(self._wake, asked, port, None))
             raise
         if not body.done():
             # The commit and Temporal's round trip overlap. An execution that is never stored cannot be claimed.
-            body.add_done_callback(partial(self._wake, asked, control, foreseen.result()))
-            return foreseen.result()
+            body.add_done_callback(partial(self._wake, asked, port, early.result()))
+            return early.result()
         with _scrubbed(f"execution {asked.execution_id}", asked.tenant_id, goal_of(asked.execution_id)):
             reported = body.result()
-        assert control.next
+        assert port.next
         if not reported:
-            control.next.more = True
+            port.next.more = True
             if asked.repeat:
                 # Perhaps only another worker of this app has the executor. Do not spin meanwhile.
                 await asyncio.sleep(0.2)
-        return control.next
+        return port.next
 
-    def _wake(self, asked: Execute, control: StoreControl, told: Next | None, body: asyncio.Task[bool]) -> None:
+    def _wake(self, asked: Execute, port: StorePort, told: Next | None, body: asyncio.Task[bool]) -> None:
         if not body.cancelled() and (error := body.exception()):
             log_fault(f"execution {asked.execution_id}", error)
-        if control.next and control.next != told:
-            self._rt.transport.wake(asked.tenant_id, goal_of(asked.execution_id), control.next, "due")
+        if port.next and port.next != told:
+            self._rt.transport.wake(asked.tenant_id, goal_of(asked.execution_id), port.next, "due")
 
     @activity.defn(name=transport.FIRE)
     async def fire(self, asked: Fire) -> None:

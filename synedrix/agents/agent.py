@@ -18,21 +18,21 @@ from langgraph.pregel import Pregel
 from synedrix.agents import own_graphs, tools, topologies
 from synedrix.agents.checkpoints import PostgresCheckpoints
 from synedrix.agents.models import Model, address_of, keys_of, may_pass, pause_for_retry, shun_langsmith
-from synedrix.agents.patterns import Consensus, Role, cast_of, takes
 from synedrix.agents.resuming import require_same_nodes
 from synedrix.agents.run import Run
-from synedrix.agents.sources import Source, check_reach
+from synedrix.agents.sources import check_reach
 from synedrix.agents.stage import Stage, typed
 from synedrix.agents.traces import Trace
 from synedrix.agents.watch import CHECKED, WATCHING, Watch
-from synedrix.domain.agents import MOST_ITERATIONS, AgentDeclaration
+from synedrix.domain.agents.declarations import MOST_ITERATIONS, AgentDeclaration
+from synedrix.domain.scheduling.work import LeaseLost, Report
 from synedrix.domain.values import Json, decode
-from synedrix.domain.work import Report
-from synedrix.executors.answers import Concluded, TaskError
-from synedrix.executors.context import Context, Revoked
-from synedrix.executors.results import Unstorable, storable
-from synedrix.executors.signatures import CONTEXT_KEY, Signature
-from synedrix.store.state import LeaseLost
+from synedrix.sdk.answers import Concluded, TaskError
+from synedrix.sdk.context import Context
+from synedrix.sdk.patterns import Consensus, Role, cast_of, takes
+from synedrix.sdk.results import Unstorable, storable
+from synedrix.sdk.signatures import CONTEXT_KEY, Signature
+from synedrix.sdk.sources import Source
 
 
 class Agent:
@@ -79,7 +79,7 @@ class Agent:
             run.trace.root.end(result, fault and str(fault))
 
     async def _invoke(self, run: Run, input: dict[str, Json]) -> Any:
-        saver = PostgresCheckpoints(run.bridge.db, run.ctx.tenant_id, run.seat.held.lease)
+        saver = PostgresCheckpoints(run.host.ask)
         stage = Stage(
             run,
             input,
@@ -161,7 +161,7 @@ async def _drive(run: Run, graph: CompiledStateGraph[Any, Any, Any, Any], start:
         WATCHING.reset(watching)
     await run.close()
     if isinstance(crash, LeaseLost):
-        raise Revoked
+        raise crash
     if failure := run.failure or watch.unusable_reply():
         raise failure
     if isinstance(crash, GraphRecursionError):

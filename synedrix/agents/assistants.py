@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from synedrix.agents.app import App
-from synedrix.agents.patterns import ReflectAndRevise, Role
+from synedrix.builtins.insights import READERS
+from synedrix.domain.agents.os_agents import OS_AGENTS
 from synedrix.domain.memory import PROPOSE
-from synedrix.domain.os_agents import OS_AGENTS
-from synedrix.executors.insights import READERS
+from synedrix.sdk.app import App
+from synedrix.sdk.patterns import ReflectAndRevise, Role
 
 CHAT, CONSOLIDATE = "os.chat", "os.consolidate"
 _CHAT = """You answer questions about this tenant's goals. Look things up with your tools, and name the ids

@@ -18,15 +18,10 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from synedrix.domain.work import Lease
-from synedrix.executors.answers import TaskError
-from synedrix.executors.context import running_loop
-from synedrix.executors.loops import at_home
-from synedrix.executors.runner import persist
-from synedrix.store import checkpoints
-from synedrix.store.checkpoints import Part, Stored
-from synedrix.store.database import Database, Transaction
-from synedrix.store.state import hold_lease
+from synedrix.domain.agents.checkpoints import Part, Stored
+from synedrix.sdk.answers import TaskError
+from synedrix.sdk.context import running_loop
+from synedrix.sdk.port import Ask
 
 T = TypeVar("T")
 
@@ -43,16 +38,16 @@ def _address(thread_id: str, namespace: str, checkpoint_id: str) -> RunnableConf
     return {"configurable": {"thread_id": thread_id, "checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}}
 
 
-def _thread(config: RunnableConfig) -> tuple[str, str]:
-    return str(config["configurable"]["thread_id"]), config["configurable"].get("checkpoint_ns", "")
+def _thread(config: RunnableConfig) -> dict[str, str]:
+    given = config["configurable"]
+    return {"thread_id": str(given["thread_id"]), "namespace": given.get("checkpoint_ns", "")}
 
 
 class PostgresCheckpoints(BaseCheckpointSaver[int]):
-    def __init__(self, db: Database, tenant_id: str, lease: Lease | None = None) -> None:
+    def __init__(self, ask: Ask) -> None:
         # The default serializer would build any type that a stored checkpoint names.
         super().__init__(serde=JsonPlusSerializer(allowed_msgpack_modules=None))
-        self._db, self._tenant_id, self._lease = db, tenant_id, lease
-        self._loop = asyncio.get_running_loop()
+        self._ask, self._loop = ask, asyncio.get_running_loop()
 
     # These three are for a plain node that invokes a subgraph.
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
@@ -67,12 +62,8 @@ class PostgresCheckpoints(BaseCheckpointSaver[int]):
         on_loop(self._loop, self.aput_writes(config, writes, task_id, task_path))
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        async def read() -> CheckpointTuple | None:
-            async with self._db.tenant(self._tenant_id, snapshot=True) as tx:
-                stored = await checkpoints.find(tx, *_thread(config), get_checkpoint_id(config))
-                return await self._assemble(tx, stored) if stored else None
-
-        return await persist(read)
+        stored = await self._ask("checkpoint.find", **_thread(config), checkpoint_id=get_checkpoint_id(config))
+        return await self._assemble(stored) if stored else None
 
     async def alist(
         self,
@@ -84,28 +75,20 @@ class PostgresCheckpoints(BaseCheckpointSaver[int]):
     ) -> AsyncIterator[CheckpointTuple]:
         if not config:
             raise ValueError("checkpoints are listed by thread")
-        namespace, found = config["configurable"].get("checkpoint_ns"), list[CheckpointTuple]()
-        until = get_checkpoint_id(before) if before else None
+        within = _thread(config) | {"namespace": config["configurable"].get("checkpoint_ns")}
+        ids = {"checkpoint_id": get_checkpoint_id(config), "before": get_checkpoint_id(before) if before else None}
 
-        async def read() -> None:
-            async with self._db.tenant(self._tenant_id, snapshot=True) as tx:
-                for stored in await checkpoints.search(
-                    tx, _thread(config)[0], namespace, get_checkpoint_id(config), until
-                ):
-                    if limit is not None and len(found) >= limit:
-                        break
-                    metadata = self.serde.loads_typed((stored.encoding, stored.data))[1]
-                    if all(metadata.get(key) == value for key, value in (filter or {}).items()):
-                        found.append(await self._assemble(tx, stored))
+        def matches(stored: Stored) -> bool:
+            metadata = self.serde.loads_typed((stored.encoding, stored.data))[1]
+            return all(metadata.get(key) == value for key, value in (filter or {}).items())
 
-        await at_home(read)
-        for each in found:
-            yield each
+        for stored in [each for each in await self._ask("checkpoint.search", **within, **ids) if matches(each)][:limit]:
+            yield await self._assemble(stored)
 
-    async def _assemble(self, tx: Transaction, stored: Stored) -> CheckpointTuple:
+    async def _assemble(self, stored: Stored) -> CheckpointTuple:
         checkpoint, metadata, parent = self.serde.loads_typed((stored.encoding, stored.data))
         checkpoint["channel_values"], writes = {}, []
-        for part in await checkpoints.contents(tx, stored, checkpoint["channel_versions"]):
+        for part in await self._ask("checkpoint.contents", checkpoint=stored, versions=checkpoint["channel_versions"]):
             content = self.serde.loads_typed((part.encoding, part.data))
             if part.kind == "value":
                 checkpoint["channel_values"][part.id] = content
@@ -133,7 +116,7 @@ class PostgresCheckpoints(BaseCheckpointSaver[int]):
             if channel in values
         ]
         await self._put(config, [*parts, Part("checkpoint", checkpoint["id"], "", 0, *self.serde.dumps_typed(head))])
-        return _address(*_thread(config), checkpoint["id"])
+        return _address(**_thread(config), checkpoint_id=checkpoint["id"])
 
     async def aput_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
@@ -150,17 +133,7 @@ class PostgresCheckpoints(BaseCheckpointSaver[int]):
             await self._put(config, list(parts.values()))
 
     async def _put(self, config: RunnableConfig, parts: list[Part]) -> None:
-        async def write() -> None:
-            async with self._db.tenant(self._tenant_id) as tx:
-                if self._lease:
-                    await hold_lease(tx, self._lease)
-                await checkpoints.put(tx, *_thread(config), parts)
-
-        await persist(write)
+        await self._ask("checkpoint.put", **_thread(config), parts=parts)
 
     async def adelete_thread(self, thread_id: str) -> None:
-        async def delete() -> None:
-            async with self._db.tenant(self._tenant_id) as tx:
-                await checkpoints.delete(tx, str(thread_id))
-
-        await at_home(delete)
+        await self._ask("checkpoint.delete", thread_id=str(thread_id))

@@ -14,13 +14,13 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.types import Send
 
 from synedrix.agents.models import with_retries
-from synedrix.agents.patterns import Role
 from synedrix.agents.repeats import REPEAT, is_repeat, without_copies
 from synedrix.agents.stage import Graph, Stage, State, exhausted, failure, is_text, read_answer
 from synedrix.agents.tools import place, text_of
 from synedrix.domain.errors import escape_text
 from synedrix.domain.values import to_text
-from synedrix.executors.signatures import Signature
+from synedrix.sdk.patterns import Role
+from synedrix.sdk.signatures import Signature
 
 _MOST_REPAIRS = 2
 _TEXT = Signature.between(None, str)

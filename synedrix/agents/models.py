@@ -13,9 +13,9 @@ from langchain_core.exceptions import ModelError
 from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr, ValidationError
 
-from synedrix.agents.extras import require
 from synedrix.domain.errors import did_you_mean
-from synedrix.executors.answers import TaskError
+from synedrix.sdk.answers import TaskError
+from synedrix.sdk.extras import require
 
 _EXTRAS = {"openai": "openai", "azure_openai": "openai", "anthropic": "anthropic", "ollama": "ollama"}
 # The first would send model calls through LangSmith. With the others set and tracing off, LangChain refuses to run.

@@ -14,8 +14,8 @@ from langgraph.graph.state import CompiledStateGraph
 from synedrix.agents.stage import read_answer, typed
 from synedrix.agents.state_types import serializer_for
 from synedrix.domain.values import Json, encode, to_text
-from synedrix.executors.answers import TaskError
-from synedrix.executors.signatures import Signature
+from synedrix.sdk.answers import TaskError
+from synedrix.sdk.signatures import Signature
 
 Compiled = CompiledStateGraph[Any, Any, Any, Any]
 _LINEAGE = ("correlation_id", "causation_id", "invocation_id")

@@ -5,8 +5,8 @@ import json
 from urllib.parse import urlsplit
 
 from synedrix.domain.errors import Problem, Refused, Unreachable
+from synedrix.domain.plans.planning.dynamic import Planner
 from synedrix.processes import log_fault
-from synedrix.services.planning import Planner
 from synedrix.settings import Settings
 
 # Four tries must fit within the two minutes that a client waits.

@@ -6,16 +6,17 @@ import httpx
 import msgspec
 from pydantic import ValidationError
 
-from synedrix.agents.sources import Endpoint, check_reach, is_air_gapped, unreachable
-from synedrix.domain.catalog import Executor
+from synedrix.agents.sources import check_reach, is_air_gapped, unreachable
+from synedrix.domain.agents.peers import AWAITS_CALLBACK, mismatch, report_of
 from synedrix.domain.errors import show_path
-from synedrix.domain.peers import AWAITS_CALLBACK, mismatch, report_of
 from synedrix.domain.records import Outcome
+from synedrix.domain.registry.catalog import Executor
 from synedrix.domain.values import Json, decode, encode
-from synedrix.executors.answers import Concluded, Partial, TaskError, Wait
-from synedrix.executors.context import Context
-from synedrix.executors.results import Unstorable, storable
-from synedrix.executors.signatures import CONTEXT_KEY
+from synedrix.sdk.answers import Concluded, Partial, TaskError, Wait
+from synedrix.sdk.context import Context, host_of
+from synedrix.sdk.results import Unstorable, storable
+from synedrix.sdk.signatures import CONTEXT_KEY
+from synedrix.sdk.sources import Endpoint
 
 _ASK_AGAIN_SECONDS = (1, 2, 5, 15, 60)
 _NOTHING_BEGAN = (401, 403, 404, 405, 413, 422)
@@ -32,15 +33,14 @@ class Remote:
 
     async def run(self, /, **input: Any) -> Any:
         ctx: Context = input.pop(CONTEXT_KEY)
-        assert ctx._seat
-        executor = ctx._seat.runner.offers[ctx._seat.work.executor]
+        executor = host_of(ctx).binding(host_of(ctx).work.executor).executor
         what, request = f"the remote {executor.type}", _request(ctx, executor, input)
         if ctx.wait_token == AWAITS_CALLBACK:
             raise NoOutcome(f"{what} did not call back in time")
         check_reach(ctx, what, self._endpoint.url)
         asked_before = int(ctx.wait_token or 0)
         try:
-            status, body = await self._post(request, ctx.tenant_id, ctx._seat.runner.settings.max_plan_bytes)
+            status, body = await self._post(request, ctx.tenant_id, host_of(ctx).settings.max_plan_bytes)
         except (httpx.ConnectError, httpx.ConnectTimeout) as failure:
             if not asked_before:
                 raise unreachable(what, failure) from None
@@ -84,8 +84,7 @@ class Remote:
 
 
 def _request(ctx: Context, executor: Executor, input: Json) -> Json:
-    assert ctx._seat
-    execution_id, invocation = ctx._seat.held.lease.execution_id, ctx._seat.work.invocation
+    execution_id, invocation = host_of(ctx).lease.execution_id, host_of(ctx).work.invocation
     request = {"correlation_id": ctx.correlation_id, "input": input}
     request |= {"callback_path": f"/v1/callbacks/{execution_id}"} if executor.callback_ms else {}
     if not (executor.agent and invocation):
@@ -102,8 +101,7 @@ def _request(ctx: Context, executor: Executor, input: Json) -> Json:
 
 
 def _adopt(outcome: Outcome, ctx: Context) -> Any:
-    assert ctx._seat
-    limits = ctx._seat.runner.settings
+    limits = host_of(ctx).settings
     try:
         ctx._notes["sub_workflow_outcomes"] = storable(
             [outcome], "outcome", limits.max_plan_bytes, limits.max_value_depth

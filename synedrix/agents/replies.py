@@ -6,7 +6,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from synedrix.domain.errors import escape_text
-from synedrix.executors.answers import TaskError
+from synedrix.sdk.answers import TaskError
 
 # Where a reason may be: OpenAI and most others, Anthropic, Bedrock, Ollama, and LangChain's own summary.
 _KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "normalized_finish_reason")

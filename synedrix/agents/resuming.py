@@ -6,8 +6,8 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
 
-from synedrix.domain.scheduling.conversations import CODE_CHANGED
-from synedrix.executors.answers import TaskError
+from synedrix.domain.agents.conversations import CODE_CHANGED
+from synedrix.sdk.answers import TaskError
 
 # The channels in which LangGraph keeps the nodes that are to run next: by an edge, and by a `Send`.
 _EDGE, _SENDS = "branch:to:", "__pregel_tasks"

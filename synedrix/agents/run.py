@@ -1,10 +1,9 @@
 """One stretch of an invocation on one worker, from its claim until it ends or waits."""
 
 import asyncio
-import contextvars
 from collections import Counter
 from collections.abc import Coroutine, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
@@ -13,19 +12,15 @@ from msgspec import structs
 
 from synedrix.agents.checkpoints import on_loop
 from synedrix.agents.traces import Trace
-from synedrix.domain.agents import AgentDeclaration
-from synedrix.domain.plan import DEFAULT_TIMEOUT_MS
+from synedrix.domain.agents.declarations import AgentDeclaration
+from synedrix.domain.plans.plan import DEFAULT_TIMEOUT_MS
+from synedrix.domain.scheduling.work import Proposal, Report, Verdict, Work, error
 from synedrix.domain.values import Json, digest, fingerprint
-from synedrix.domain.work import Proposal, Report, Verdict, Work
-from synedrix.executors.answers import TaskError
-from synedrix.executors.app import Binding
-from synedrix.executors.calls import error
-from synedrix.executors.context import Context
-from synedrix.executors.loops import at_home
-from synedrix.executors.results import Unstorable, storable
-from synedrix.executors.runner import persist
-from synedrix.services.bridge import Bridge
-from synedrix.services.work import StoreControl
+from synedrix.sdk.answers import TaskError
+from synedrix.sdk.bindings import Binding
+from synedrix.sdk.context import Context, host_of
+from synedrix.sdk.results import Unstorable, storable
+from synedrix.sdk.running.calls import not_made
 
 T = TypeVar("T")
 
@@ -45,13 +40,12 @@ def _position(place: str, tool_id: str, input: Json) -> str:
 
 class Run:
     def __init__(self, ctx: Context, agent: AgentDeclaration, trace: Trace) -> None:
-        assert ctx._seat and ctx._seat.work.invocation and isinstance(ctx._seat.control, StoreControl)
-        self.ctx, self.agent, self.trace, self.seat = ctx, agent, trace, ctx._seat
-        self.invocation, self.settings = ctx._seat.work.invocation, ctx._seat.runner.settings
-        self.bridge = Bridge(ctx._seat.control, ctx._seat.held.lease)
-        app, _, version = self.seat.work.executor
+        self.ctx, self.agent, self.trace, self.host = ctx, agent, trace, host_of(ctx)
+        assert self.host.work.invocation
+        self.invocation, self.settings = self.host.work.invocation, self.host.settings
+        app, _, version = self.host.work.executor
         self.tools = {
-            tool.tool_id: self.seat.runner.bindings[tool.key(app, version)]
+            tool.tool_id: self.host.binding(tool.key(app, version))
             for tool in map(agent.ceiling.__getitem__, self.invocation.active_tool_set)
         }
         self.interrupted = self._closed = False
@@ -81,7 +75,7 @@ class Run:
             await asyncio.wait(self._calls.values())
 
     async def admit_model_call(self) -> None:
-        if self._closed or self.failure or not await persist(lambda: self.bridge.allow_model_call(self.agent)):
+        if self._closed or self.failure or not await self.host.ask("model.allow", agent=self.agent):
             self.interrupt()
 
     def has_effect(self, tool_id: str) -> bool:
@@ -99,7 +93,7 @@ class Run:
 
     async def has_proposed(self, place: str, tool_id: str, arguments: Json) -> bool:
         """Whether this call with a side effect has come to the gate before."""
-        return await persist(partial(self.bridge.knows, _position(place, tool_id, self._input(arguments)[0])))
+        return bool(await self.host.ask("tool.known", position=_position(place, tool_id, self._input(arguments)[0])))
 
     async def call_tool(
         self, place: str, tool_id: str, arguments: Json, *, bound: bool = True, fault: str | None = None
@@ -122,25 +116,23 @@ class Run:
             proposal = Proposal(
                 position=position, tool_id=tool_id, input=input, bound=bound, fault=flaw or fault, hooked=hooked
             )
-            # In a context of its own, or a tool that uses LangChain would be taken for a part of the graph.
-            self._calls[position] = contextvars.Context().run(
-                self.seat.runner.detached.start, at_home(partial(self._see_through, proposal))
-            )
+            self._calls[position] = self.host.detach(partial(self._see_through, proposal))
         if not (answer := await asyncio.shield(self._calls[position])):
             self.interrupt()
         return answer
 
     async def _see_through(self, proposal: Proposal) -> Answer | None:
         while True:
-            verdict = await persist(partial(self.bridge.propose, proposal))
+            verdict = await self.host.ask("tool.propose", proposal=proposal)
             match verdict.word:
                 case "consult":
-                    proposal.hooks = await self.seat.runner.ask_hooks(self._work(proposal, verdict))
+                    proposal.hooks = await self.host.ask_hooks(self._work(proposal, verdict))
                     proposal.hooks_saw = digest(verdict.input)
                 case "run":
                     report = await self._make(proposal, verdict)
-                    capability = self.tools[proposal.tool_id].executor.capability
-                    await persist(partial(self.bridge.record, proposal, verdict.hop, capability, report))
+                    call = {"position": proposal.position, "tool": self.tools[proposal.tool_id].executor.capability}
+                    if not await self.host.ask("tool.record", **call, hop=verdict.hop, report=report):
+                        await self.host.report_late(report, verdict.hop)
                 case "done":
                     return await self._answer(proposal, verdict)
                 case "refused":
@@ -157,11 +149,11 @@ class Run:
             "agent_id": self.agent.agent_id,
         }
         return structs.replace(
-            self.seat.work,
+            self.host.work,
             executor=tool.executor.key,
             input=verdict.input,
             timeout_ms=tool.executor.timeout_ms or DEFAULT_TIMEOUT_MS,
-            call={**self.seat.work.call, **described},
+            call={**self.host.work.call, **described},
             idempotency_key=verdict.idempotency_key,
             attempt=verdict.attempt,
             approvers=verdict.approvers,
@@ -173,19 +165,18 @@ class Run:
         )
 
     async def _make(self, proposal: Proposal, verdict: Verdict) -> Report:
-        seat, runner = replace(self.seat, work=self._work(proposal, verdict)), self.seat.runner
         await asyncio.sleep((verdict.attempt - 1) * self.settings.model_retry_seconds / 2)
-        if self.ctx.cancelled or not await runner.leases.still_holds(seat.held):
-            return Report(status="failure", errors=[error("lease_lost", "the call was not made", True)], no_effect=True)
+        if self.ctx.cancelled:
+            return not_made()
         span = self.trace.begin("tool", proposal.tool_id, verdict.input)
-        report = await runner.supervise(seat, partial(self.bridge.report_late, verdict.hop))
+        report = await self.host.call_tool(self._work(proposal, verdict), verdict.hop)
         if report.status == "waiting":
             report = Report(status="failure", errors=[error("wait_unsupported", "an agent's tool cannot raise Wait")])
         span.end(report.result, report.errors[0]["code"] if report.errors else None)
         return structs.replace(report, status="failure") if report.status == "lost" else report
 
     async def _answer(self, proposal: Proposal, verdict: Verdict) -> Answer:
-        call = await persist(partial(self.bridge.result, verdict))
+        call = await self.host.ask("tool.result", execution_id=verdict.execution_id, hop=verdict.hop)
         edited = {} if digest(call.input) == digest(proposal.input) else {"reviewer_changed_arguments_to": call.input}
         if call.status in ("success", "partial"):
             more = edited | ({"errors": call.errors} if call.errors else {})

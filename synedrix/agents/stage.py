@@ -16,14 +16,14 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.graph import StateGraph
 from pydantic import ValidationError
 
-from synedrix.agents.patterns import Role, cast_of
 from synedrix.agents.run import Run
 from synedrix.agents.tools import GovernedTool, place
 from synedrix.domain.errors import show_path
+from synedrix.domain.scheduling.work import error
 from synedrix.domain.values import Json, decode, digest, flaws, to_text
-from synedrix.executors.answers import TaskError
-from synedrix.executors.calls import error
-from synedrix.executors.signatures import Signature
+from synedrix.sdk.answers import TaskError
+from synedrix.sdk.patterns import Role, cast_of
+from synedrix.sdk.signatures import Signature
 
 _MOST_DEPTH = 100
 
@@ -103,7 +103,7 @@ class Stage:
             "source": {
                 "type": "agent",
                 "id": f"{self.run.agent.agent_id}/{role.name}",
-                "version": self.run.seat.work.executor[2],
+                "version": self.run.host.work.executor[2],
             },
             "correlation_id": self.run.ctx.correlation_id,
             "causation_id": self.run.invocation.causation_id,

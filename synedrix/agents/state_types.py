@@ -17,7 +17,7 @@ from langgraph.types import Send
 from pydantic import BaseModel, SecretBytes, SecretStr
 from typing_extensions import is_typeddict
 
-from synedrix.executors.shapes import Shape
+from synedrix.sdk.shapes import Shape
 
 _log = logging.getLogger(__name__)
 _STRICT = jsonplus.JsonPlusSerializer(allowed_msgpack_modules=None)

@@ -11,10 +11,11 @@ from pydantic import Field
 from synedrix.agents.checkpoints import PostgresCheckpoints
 from synedrix.agents.repeats import REPEAT, is_repeat_in_state
 from synedrix.agents.run import Answer, Run
-from synedrix.agents.sources import Source, check_reach
+from synedrix.agents.sources import check_reach
 from synedrix.agents.watch import CHECKED
 from synedrix.domain.values import to_text
-from synedrix.executors.answers import TaskError
+from synedrix.sdk.answers import TaskError
+from synedrix.sdk.sources import Source
 
 _DESCRIBE_SECONDS = 30
 

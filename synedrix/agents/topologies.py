@@ -9,10 +9,10 @@ from langgraph.graph import END, START, StateGraph
 from pydantic import BaseModel, Field
 
 from synedrix.agents.loop import tool_loop
-from synedrix.agents.patterns import Consensus, Hierarchical, Iterative, ReflectAndRevise, Role
 from synedrix.agents.stage import Graph, Stage, State, exhausted, failure, typed
 from synedrix.domain.values import Json, decode, fingerprint, to_text
-from synedrix.executors.signatures import Signature
+from synedrix.sdk.patterns import Consensus, Hierarchical, Iterative, ReflectAndRevise, Role
+from synedrix.sdk.signatures import Signature
 
 
 class Critique(BaseModel):

@@ -6,10 +6,10 @@ import json
 from typing import Any
 
 from synedrix.agents.sources import may_reach
-from synedrix.domain.agents import AgentDeclaration
+from synedrix.domain.agents.declarations import AgentDeclaration
 from synedrix.domain.errors import escape_text
 from synedrix.domain.scheduling.tasks import Usage
-from synedrix.executors.context import Context
+from synedrix.sdk.context import Context, host_of
 from synedrix.telemetry import spans
 
 _MOST_CHARACTERS = 100_000
@@ -41,8 +41,7 @@ class Trace:
     """One stretch of an invocation. No span stays open across an approval, since each is exported once."""
 
     def __init__(self, ctx: Context, agent: AgentDeclaration, input: object, tracer: Any) -> None:
-        assert ctx._seat
-        self._tracer, self._with_content, self.root = tracer, ctx._seat.runner.settings.trace_content, Span()
+        self._tracer, self._with_content, self.root = tracer, host_of(ctx).settings.trace_content, Span()
         named = ("tenant_id", "goal_id", "correlation_id")
         # Langfuse reads a trace's attributes from every one of its spans.
         self._shared = {f"langfuse.trace.metadata.{name}": getattr(ctx, name) for name in named} | {
@@ -58,8 +57,7 @@ class Trace:
 
     @classmethod
     async def open(cls, ctx: Context, agent: AgentDeclaration, input: object) -> "Trace":
-        assert ctx._seat
-        settings, tracer = ctx._seat.runner.settings, None
+        settings, tracer = host_of(ctx).settings, None
         if settings.langfuse_url and may_reach(ctx, settings.langfuse_url):
             keys = base64.b64encode(f"{settings.langfuse_public_key}:{settings.langfuse_secret_key}".encode()).decode()
             headers = (("Authorization", f"Basic {keys}"), ("x-langfuse-ingestion-version", "4"))

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -20,8 +19,7 @@ from synedrix.agents.sources import is_air_gapped
 from synedrix.agents.traces import Span
 from synedrix.domain.errors import escape_text
 from synedrix.domain.scheduling.tasks import Usage
-from synedrix.executors.answers import TaskError
-from synedrix.executors.runner import persist
+from synedrix.sdk.answers import TaskError
 
 # In the metadata of the models and tools that a graph is given.
 CHECKED = "synedrix_checked"
@@ -96,7 +94,7 @@ class Watch(BaseCallbackHandler):
         )
         fault = fault_of(reply, first.generation_info)
         asked.span.end(_shown(reply), fault.code if fault else None, usage)
-        run.from_thread(persist(partial(run.bridge.count_tokens, asked.model, usage)))
+        run.from_thread(run.host.ask("model.count", model=asked.model, usage=usage))
         if fault:
             if self._own_graph:
                 self._unusable[asked.place] = fault

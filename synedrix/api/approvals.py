@@ -8,7 +8,7 @@ from synedrix.api.wire import Caller, Cursor, Id, Limit, answer, body, known_id
 from synedrix.domain.messages import Decide, Edit, Page, Resolve
 from synedrix.domain.records import Approval
 from synedrix.domain.statuses import ApprovalStatus
-from synedrix.services import approvals
+from synedrix.services.governance import approvals
 
 router = APIRouter(prefix="/v1/approvals", tags=["approvals"])
 

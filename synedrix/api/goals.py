@@ -27,7 +27,8 @@ from synedrix.domain.records import Event, GoalSummary, GoalView, Outcome, ToolC
 from synedrix.domain.statuses import GRAPH_ENDINGS, GraphStatus
 from synedrix.domain.values import encode
 from synedrix.manifests.schemas import GoalRequest
-from synedrix.services import goals, reading, submit
+from synedrix.services.plans import submit
+from synedrix.services.scheduling import goals, reading
 
 router = APIRouter(prefix="/v1", tags=["goals"])
 Sequence = Annotated[int, Query(ge=0, lt=2**31, description="The `sequence` of the last event that you have")]

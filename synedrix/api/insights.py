@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from synedrix.api.wire import Caller, Id, answer, known_id
-from synedrix.domain.forecast import Forecast
-from synedrix.domain.history import Advice, Insights
+from synedrix.domain.insights.forecast import Forecast
+from synedrix.domain.insights.history import Advice, Insights
 from synedrix.services import insights
 
 router = APIRouter(prefix="/v1", tags=["insights"])
@@ -25,4 +25,4 @@ async def advise(call: Caller, capability: Annotated[str, Query(max_length=200)]
 
 @router.get("/goals/{goal_id}/forecast", response_model=Forecast)
 async def forecast(call: Caller, goal_id: Id) -> Response:
-    return answer(await insights.foresee(call.rt, call.who, known_id(goal_id)))
+    return answer(await insights.forecast_of(call.rt, call.who, known_id(goal_id)))

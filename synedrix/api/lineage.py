@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from synedrix.api.wire import Caller, Cursor, Id, Limit, answer, known_id
-from synedrix.domain.lineage import Causes, Touched
+from synedrix.domain.audit.lineage import Causes, Touched
 from synedrix.domain.messages import Page
-from synedrix.services import lineage
+from synedrix.services.audit import lineage
 
 router = APIRouter(prefix="/v1/lineage", tags=["lineage"])
 _Name = Annotated[str | None, Query(max_length=200)]

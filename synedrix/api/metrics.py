@@ -36,7 +36,7 @@ class Metrics(Collector):
         async with self._reading:
             if time.monotonic() > self._good_until:
                 self._figures = await metrics.read(self._rt.db)
-                self._redis_up = await self._rt.board.takes_writes()
+                self._redis_up = await self._rt.notes.takes_writes()
                 self._good_until = time.monotonic() + 2 * self._rt.settings.check_seconds
         return Response(generate_latest(self), media_type=CONTENT_TYPE_LATEST)
 
@@ -56,7 +56,7 @@ class Metrics(Collector):
         if self._rt.settings.redis_url:
             yield GaugeMetricFamily("synedrix_redis_up", "Whether Redis takes a write", self._redis_up)
             yield CounterMetricFamily(
-                "synedrix_redis_errors", "This process's calls to Redis that failed", self._rt.board.faults.count
+                "synedrix_redis_errors", "This process's calls to Redis that failed", self._rt.notes.faults.count
             )
         for kind, (count, age, what) in _WAITING.items():
             yield GaugeMetricFamily(f"synedrix_{count}", f"The number of {what}", self._figures.waiting[kind])

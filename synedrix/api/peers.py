@@ -4,11 +4,12 @@ from fastapi import APIRouter, Response
 from pydantic import ValidationError
 
 from synedrix.api.wire import Caller, Id, Wait, answer, body, known_id
-from synedrix.domain.agents import InvocationRequest, Unfinished
+from synedrix.domain.agents.declarations import InvocationRequest, Unfinished
+from synedrix.domain.agents.peers import StepAnswer, StepRequest
 from synedrix.domain.errors import Problem, Refused, show_path
-from synedrix.domain.peers import StepAnswer, StepRequest
 from synedrix.domain.records import Outcome
-from synedrix.services import callbacks, hosted_elsewhere, invocations
+from synedrix.services.agents import callbacks, invocations
+from synedrix.services.plans import hosted_elsewhere
 
 router = APIRouter(prefix="/v1", tags=["other orchestrators"])
 

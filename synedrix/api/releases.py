@@ -4,8 +4,8 @@ from fastapi import APIRouter, Response
 
 from synedrix.api.wire import Caller, answer, body
 from synedrix.domain.messages import Deployment, Page, Rollback
-from synedrix.domain.releases import Release
-from synedrix.services import releases
+from synedrix.domain.registry.releases import Release
+from synedrix.services.registry import releases
 
 router = APIRouter(prefix="/v1/deployments", tags=["releases"])
 

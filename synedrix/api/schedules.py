@@ -4,8 +4,8 @@ from fastapi import APIRouter, Response
 
 from synedrix.api.wire import Caller, Id, answer, body, known_id
 from synedrix.domain.messages import Page
-from synedrix.domain.schedules import NewSchedule, Schedule
-from synedrix.services import schedules
+from synedrix.domain.plans.schedules import NewSchedule, Schedule
+from synedrix.services.plans import schedules
 
 router = APIRouter(prefix="/v1/schedules", tags=["schedules"])
 

@@ -5,14 +5,16 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from synedrix.api.wire import Caller, Cursor, Id, Limit, answer, body, known_id, placed
-from synedrix.domain.catalog import Executor
-from synedrix.domain.deliveries import FailedDelivery, Resend, Resent
-from synedrix.domain.forms import SLUG
+from synedrix.domain.audit.deliveries import FailedDelivery, Resend, Resent
+from synedrix.domain.governance.policy import Policy
+from synedrix.domain.governance.policy_lint import AppliedPolicy
 from synedrix.domain.messages import ConsoleLink, NewWebhook, Page, PolicyTrial, TrialResult, Webhook
-from synedrix.domain.policy import Policy
-from synedrix.domain.policy_lint import AppliedPolicy
+from synedrix.domain.registry.catalog import Executor
+from synedrix.domain.values.forms import SLUG
 from synedrix.manifests import schemas
-from synedrix.services import policies, reading, sessions, webhooks
+from synedrix.services.audit import webhooks
+from synedrix.services.governance import policies, sessions
+from synedrix.services.scheduling import reading
 
 router = APIRouter(prefix="/v1", tags=["tenant"])
 

@@ -10,13 +10,13 @@ from fastapi import Depends, Path, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel
 
-from synedrix.domain.documents import Document, Syntax, read_document
 from synedrix.domain.errors import NotFound, Problem, Refused, Unauthenticated
-from synedrix.domain.forms import F, read_form
-from synedrix.domain.principals import Principal
+from synedrix.domain.governance.principals import Principal
+from synedrix.domain.plans.planning.dynamic import Planner
 from synedrix.domain.values import Json, encode
-from synedrix.services.keys import authenticate
-from synedrix.services.planning import Planner
+from synedrix.domain.values.documents import Document, Syntax, read_document
+from synedrix.domain.values.forms import F, read_form
+from synedrix.services.governance.keys import authenticate
 from synedrix.services.runtime import Runtime
 from synedrix.telemetry import logs
 

@@ -5,9 +5,9 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from synedrix.api.wire import Caller, Wait, answer, body
-from synedrix.domain.remote import Claim, Enrol, Enrolled, Finish, Gate, Poll, Renew
-from synedrix.services import remote
-from synedrix.services.remote import ROLE
+from synedrix.domain.scheduling.remote import Claim, Enrol, Enrolled, Finish, Gate, Poll, Renew
+from synedrix.services.scheduling import remote
+from synedrix.services.scheduling.remote import ROLE
 
 router = APIRouter(prefix="/v1/worker", tags=["workers"])
 

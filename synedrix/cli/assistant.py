@@ -5,8 +5,8 @@ from synedrix.domain.errors import Refused
 
 async def serve() -> None:
     """Let an assistant list capabilities and validate, submit and inspect goals, over MCP on standard input."""
-    from synedrix.agents.extras import require
     from synedrix.cli.options import connect
+    from synedrix.sdk.extras import require
 
     try:
         require("mcp", "mcp")

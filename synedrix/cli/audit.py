@@ -61,8 +61,8 @@ async def verify(
 
 
 def _verify_file(file: Path) -> "Verification":
-    from synedrix.domain import audit
-    from synedrix.domain.documents.json_text import read_json
+    from synedrix.domain.audit import chain
+    from synedrix.domain.values.documents.json_text import read_json
 
     try:
         text = file.read_text(encoding="utf-8")
@@ -71,7 +71,7 @@ def _verify_file(file: Path) -> "Verification":
     except UnicodeDecodeError:
         raise Refused([Problem("invalid_document", f"{file} is not UTF-8 text, so it is no export")]) from None
     # The strict reader: with a duplicate key, a person could read one value while the other is verified.
-    return audit.verify(read_json(text))
+    return chain.verify(read_json(text))
 
 
 def _describe(found: "Verification") -> list[str]:

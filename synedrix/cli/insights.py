@@ -15,7 +15,7 @@ def _figure(value: float | None, form: str = "{:,.2f} s") -> str:
 
 async def registry(as_json: AsJson = False) -> None:
     """List the agents of Synedrix itself and, if a server answers, the executors that this key can use."""
-    from synedrix.domain.os_agents import OS_AGENTS
+    from synedrix.domain.agents.os_agents import OS_AGENTS
 
     try:
         async with connect() as client:

@@ -38,7 +38,7 @@ async def create(
     as_json: AsJson = False,
 ) -> None:
     """Make a key, and its tenant if that is new. The key is printed once."""
-    from synedrix.services.keys import create_key
+    from synedrix.services.governance.keys import create_key
     from synedrix.store.database import Database
 
     tenant_id = _owner(tenant, platform)
@@ -68,7 +68,7 @@ async def create(
 
 async def show(tenant: _Tenant = None, platform: _Platform = False, as_json: AsJson = False) -> None:
     """List a tenant's keys, revoked ones included."""
-    from synedrix.services.keys import list_keys
+    from synedrix.services.governance.keys import list_keys
     from synedrix.store.database import Database
 
     tenant_id = _owner(tenant, platform)
@@ -94,7 +94,7 @@ async def revoke(
     key_id: Annotated[str, typer.Argument(metavar="KEY_ID", help="From `synedrix keys list`.")], as_json: AsJson = False
 ) -> None:
     """Stop a key from working."""
-    from synedrix.services.keys import revoke_key
+    from synedrix.services.governance.keys import revoke_key
     from synedrix.store.database import Database
 
     async with Database.open(server_settings()) as db:

@@ -12,7 +12,7 @@ from synedrix.cli.terminal import Status, count, fields, safe, say, say_items, s
 from synedrix.domain.errors import Refused
 
 if TYPE_CHECKING:
-    from synedrix.services.projecting import Projector
+    from synedrix.services.audit.projecting import Projector
 
 
 async def lineage(
@@ -43,7 +43,7 @@ async def lineage(
 @asynccontextmanager
 async def _projector() -> AsyncIterator["Projector"]:
     from synedrix.projection.graph import GraphStore
-    from synedrix.services.projecting import Projector
+    from synedrix.services.audit.projecting import Projector
     from synedrix.store.database import Database
 
     settings = server_settings()

@@ -10,7 +10,7 @@ from synedrix.domain.errors import Problem, Refused
 
 if TYPE_CHECKING:
     from synedrix.client import Client
-    from synedrix.domain.documents import Document
+    from synedrix.domain.values.documents import Document
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Apps = Annotated[
@@ -35,7 +35,7 @@ def read(file: str) -> "Document":
 
 def read_value(option: str, text: str) -> Any:
     """The value of an option that takes JSON, or `@FILE` for a JSON or YAML file."""
-    from synedrix.domain.documents import read_document
+    from synedrix.domain.values.documents import read_document
     from synedrix.sources import configured_limits, read_file
 
     if text.startswith("@"):

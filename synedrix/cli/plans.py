@@ -16,10 +16,10 @@ from synedrix.domain.errors import Refused, Unreachable
 from synedrix.domain.statuses import Trigger
 
 if TYPE_CHECKING:
-    from synedrix.domain.documents import Document
     from synedrix.domain.messages import Diff, Replanned
-    from synedrix.domain.planning import Planned
+    from synedrix.domain.plans.planning import Planned
     from synedrix.domain.records import GoalView
+    from synedrix.domain.values.documents import Document
 
 _Plan = Annotated[str, typer.Argument(metavar="PLAN", help="A YAML or JSON file.")]
 _Input = Annotated[str | None, typer.Option("--input", metavar="JSON|@FILE", help="Replaces the plan's input, whole.")]
@@ -48,11 +48,11 @@ def validate(plan: _Plan, input: _Input = None, app: Apps = None, as_json: AsJso
 
 
 def compile_offline(file: str, document: "Document", input: dict[str, Any] | None, specs: Sequence[str]) -> "Planned":
-    from synedrix.domain.catalog import Catalog, family_of
-    from synedrix.domain.compiler import Submission
-    from synedrix.domain.planning import plan_goal
-    from synedrix.domain.policy import PolicySet
+    from synedrix.domain.governance.policy import PolicySet
+    from synedrix.domain.plans.compiler import Submission
+    from synedrix.domain.plans.planning import plan_goal
     from synedrix.domain.records import Deployed
+    from synedrix.domain.registry.catalog import Catalog, family_of
     from synedrix.domain.scheduling.state import Rules
     from synedrix.manifests.loading import load_apps
     from synedrix.sources import configured_limits, load_plan, placing
@@ -117,7 +117,7 @@ def run(
 
     from synedrix.cli.views import exit_status
     from synedrix.client.endpoint import configured_key, configured_url
-    from synedrix.domain.planning import needs_a_model
+    from synedrix.domain.plans.planning import needs_a_model
     from synedrix.local.state import running
 
     document, values, apps = read(plan), read_input(input), app or []

@@ -10,8 +10,8 @@ from synedrix.cli.terminal import count, fields, indent, json_lines, paint, safe
 from synedrix.domain.errors import Refused
 
 if TYPE_CHECKING:
+    from synedrix.domain.governance.policy import Policy, Rule
     from synedrix.domain.messages import TriedCall
-    from synedrix.domain.policy import Policy, Rule
 
 _File = Annotated[str, typer.Argument(metavar="POLICY", help="A YAML or JSON file.")]
 

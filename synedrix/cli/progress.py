@@ -23,7 +23,7 @@ Watcher = Callable[[Event, GoalView], None]
 async def follow(client: Client, goal: GoalView, *, after: int) -> GoalView:
     """Show what happens past event `after`, until the goal is no longer active, and then where it stands."""
     live = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-    with _board(goal) if live else _lines() as watcher:
+    with _notes(goal) if live else _lines() as watcher:
         goal = await _watch(client, goal, after, watcher)
     say(*views.tasks(goal), *views.standing(goal))
     return goal
@@ -109,7 +109,7 @@ class _Board:
 
 
 @contextmanager
-def _board(goal: GoalView) -> Iterator[Watcher]:
+def _notes(goal: GoalView) -> Iterator[Watcher]:
     from rich.live import Live
     from rich.text import Text
 

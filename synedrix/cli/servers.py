@@ -32,11 +32,11 @@ def server_settings() -> "Settings":
 
 
 async def migrate(as_json: AsJson = False) -> None:
-    """Bring the database up to date. It is safe to repeat."""
+    """Bring the database up to date. It is safe to interrupt, and to repeat."""
     from synedrix.settings import load_settings
     from synedrix.workers import setup
 
-    applied = await setup.migrate(load_settings())
+    applied = await setup.migrate(load_settings(), lambda name, goals: say(f"{name}: {goals:,} goals done", err=True))
     if as_json:
         say_json({"applied": applied})
     else:

@@ -18,8 +18,8 @@ async def limits(
     as_json: AsJson = False,
 ) -> None:
     """Show or set a tenant's limits."""
-    from synedrix.domain.shares import Share
-    from synedrix.services.quotas import tenant_share
+    from synedrix.domain.scheduling.shares import Share
+    from synedrix.services.scheduling.quotas import tenant_share
     from synedrix.store.database import Database
 
     given = {"concurrency": concurrency, "rate": rate, "top_priority": top_priority}
@@ -44,11 +44,11 @@ async def retire(
     as_json: AsJson = False,
 ) -> None:
     """Forget a tenant's own app, so that new plans no longer use it."""
-    from synedrix.services import registry
+    from synedrix.services.registry import offers
     from synedrix.store.database import Database
 
     async with Database.open(settings := server_settings()) as db:
-        retired = await registry.retire(db, tenant, name, version, settings.executor_grace_seconds)
+        retired = await offers.retire(db, tenant, name, version, settings.executor_grace_seconds)
     if as_json:
         say_items(retired)
     else:

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 from synedrix.cli.terminal import Status, command, count, fields, indent, json_lines, moment, paint, safe, table
+from synedrix.domain.plans.structure import item_id
 from synedrix.domain.records import Approval, GoalView, Task
-from synedrix.domain.structure import item_id
-from synedrix.domain.text import TASK_SIGNS
+from synedrix.domain.values.text import TASK_SIGNS
 
 _MOST_TASKS = 40
 _MOST_REQUESTS = 10

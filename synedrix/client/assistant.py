@@ -11,10 +11,10 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from synedrix.client.calls import Client
-from synedrix.domain.documents import Document, read_document
 from synedrix.domain.errors import SynedrixError
 from synedrix.domain.records import GoalView
 from synedrix.domain.values import Json, to_text
+from synedrix.domain.values.documents import Document, read_document
 from synedrix.sources import configured_limits
 
 _INSTRUCTIONS = """Synedrix runs a plan as a governed goal. A plan is YAML or JSON:

@@ -8,12 +8,13 @@ from pydantic import RootModel
 
 from synedrix.client.connection import Connection, Query, resource
 from synedrix.client.endpoint import Duty, find_endpoint, local_endpoint
-from synedrix.domain.agents import DeploymentMode, Unfinished
-from synedrix.domain.catalog import Executor
-from synedrix.domain.deliveries import FailedDelivery, Resent
-from synedrix.domain.forecast import Forecast
-from synedrix.domain.history import Advice, Insights
-from synedrix.domain.lineage import Causes, Touched
+from synedrix.domain.agents.declarations import DeploymentMode, Unfinished
+from synedrix.domain.audit.deliveries import FailedDelivery, Resent
+from synedrix.domain.audit.lineage import Causes, Touched
+from synedrix.domain.governance.policy import Policy
+from synedrix.domain.governance.policy_lint import AppliedPolicy
+from synedrix.domain.insights.forecast import Forecast
+from synedrix.domain.insights.history import Advice, Insights
 from synedrix.domain.messages import (
     ConsoleLink,
     Deployment,
@@ -26,12 +27,11 @@ from synedrix.domain.messages import (
     Webhook,
     Why,
 )
-from synedrix.domain.policy import Policy
-from synedrix.domain.policy_lint import AppliedPolicy
+from synedrix.domain.plans.schedules import Schedule
 from synedrix.domain.records import Approval, Event, GoalSummary, GoalView, Outcome, ToolCallRecord
-from synedrix.domain.references import descend
-from synedrix.domain.schedules import Schedule
+from synedrix.domain.registry.catalog import Executor
 from synedrix.domain.statuses import GRAPH_ENDINGS, ApprovalStatus, GraphStatus, Trigger
+from synedrix.domain.values.references import descend
 from synedrix.local.state import StackInfo
 from synedrix.sources import Input, Source, configured_limits, load, load_plan, located, placing, to_json
 

@@ -6,21 +6,22 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from decimal import Decimal
 from functools import partial
+from typing import Any
 
 import msgspec
 
 from synedrix.client.connection import Connection
 from synedrix.client.endpoint import Endpoint, find_endpoint
-from synedrix.domain.catalog import CORE_APP, ExecutorKey
 from synedrix.domain.errors import Forbidden, NotFound, Refused, Unauthenticated, Unreachable
-from synedrix.domain.policy import Match
-from synedrix.domain.remote import Enrolled, HookAnswer, Offer, invalid_output
+from synedrix.domain.governance.policy import Match
+from synedrix.domain.registry.catalog import CORE_APP, ExecutorKey
+from synedrix.domain.scheduling.remote import Enrolled, HookAnswer, Offer, invalid_output
+from synedrix.domain.scheduling.work import Lease, Report, Topic, Work
 from synedrix.domain.values import Json, decode
-from synedrix.domain.work import Lease, Report, Work
-from synedrix.executors.app import App
-from synedrix.executors.leases import Renew
-from synedrix.executors.runner import Runner, new_worker_id, persist
 from synedrix.processes import background, log_fault
+from synedrix.sdk.app import App
+from synedrix.sdk.running.leases import Renew
+from synedrix.sdk.running.runner import Runner, new_worker_id, persist
 from synedrix.settings import Settings
 
 _log = logging.getLogger(__name__)
@@ -30,7 +31,7 @@ _POLL_SECONDS = 15
 _ANSWER_SECONDS = 15
 
 
-class HttpControl:
+class HttpPort:
     def __init__(self, api: Connection) -> None:
         self._api, self._worker = api, new_worker_id()
         self._offer_ids: list[str] = []
@@ -81,6 +82,9 @@ class HttpControl:
             work.executor = self._local_keys[work.executor]
         return work
 
+    async def ask(self, lease: Lease, work: Work, topic: Topic, arguments: dict[str, Any]) -> Any:
+        raise Refused("only the operator's workers run agents, recipes and the built-ins")
+
     async def renew(self, leases: Sequence[Lease]) -> dict[str, bool]:
         return dict(decode(await self._send("renew", {"leases": [_holding(lease) for lease in leases]})))
 
@@ -104,7 +108,7 @@ def _holding(lease: Lease) -> dict[str, Json]:
     return {"execution_id": lease.execution_id, "lease_id": lease.lease_id}
 
 
-async def _take_work(control: HttpControl, runner: Runner, tenant_id: str, at_once: int) -> None:
+async def _take_work(port: HttpPort, runner: Runner, tenant_id: str, at_once: int) -> None:
     running: dict[asyncio.Task[bool], str] = {}
 
     def ended(task: asyncio.Task[bool]) -> None:
@@ -115,10 +119,8 @@ async def _take_work(control: HttpControl, runner: Runner, tenant_id: str, at_on
     while True:
         if len(running) >= at_once:
             await asyncio.wait(running, timeout=1, return_when=asyncio.FIRST_COMPLETED)
-        for execution_id in await persist(
-            lambda: control.poll(min(at_once - len(running), 1000), list(running.values()))
-        ):
-            running[task := runner.start(control, tenant_id, execution_id)] = execution_id
+        for execution_id in await persist(lambda: port.poll(min(at_once - len(running), 1000), list(running.values()))):
+            running[task := runner.start(port, tenant_id, execution_id)] = execution_id
             task.add_done_callback(ended)
 
 
@@ -126,7 +128,7 @@ async def _take_work(control: HttpControl, runner: Runner, tenant_id: str, at_on
 async def _renewer(endpoint: Endpoint) -> AsyncIterator[Renew]:
     api = Connection(endpoint)
     try:
-        yield HttpControl(api).renew
+        yield HttpPort(api).renew
     finally:
         await api.close()
 
@@ -141,14 +143,14 @@ async def tenant_worker(
     async with AsyncExitStack() as stack:
         api = Connection(endpoint := find_endpoint(url, api_key))
         stack.push_async_callback(api.close)
-        control = HttpControl(api)
-        settings = settings.model_copy(update={"lease_seconds": await control.enrol(tenant_id, apps)})
-        runner = Runner(apps, settings, control.renew)
+        port = HttpPort(api)
+        settings = settings.model_copy(update={"lease_seconds": await port.enrol(tenant_id, apps)})
+        runner = Runner(apps, settings, port.renew)
         await stack.enter_async_context(runner.guarded(partial(_renewer, endpoint)))
         refused = False
         # With a key that is refused nothing can be reported, so no task is worth waiting for.
         stack.push_async_callback(lambda: runner.drain(0 if refused else settings.drain_seconds))
-        async with background(_take_work(control, runner, tenant_id, settings.worker_concurrency)) as pollers:
+        async with background(_take_work(port, runner, tenant_id, settings.worker_concurrency)) as pollers:
             try:
                 yield pollers
             finally:

@@ -13,15 +13,16 @@ from markupsafe import Markup
 from synedrix.console.rendering import address, as_json, page, see
 from synedrix.console.timeline import timeline_of
 from synedrix.console.visits import Visit, Visitor
-from synedrix.domain.forms import read_form
 from synedrix.domain.messages import Control
 from synedrix.domain.records import GoalView
 from synedrix.domain.statuses import GraphStatus
-from synedrix.domain.text import TASK_SIGNS
 from synedrix.domain.values import decode
+from synedrix.domain.values.forms import read_form
+from synedrix.domain.values.text import TASK_SIGNS
 from synedrix.drawing.picture import picture_of
 from synedrix.drawing.svg import to_svg
-from synedrix.services import goals, insights, reading
+from synedrix.services import insights
+from synedrix.services.scheduling import goals, reading
 
 router = APIRouter(prefix="/goals")
 Id = Annotated[str, Path(pattern=r"^[\w-]{1,64}$")]
@@ -111,7 +112,7 @@ async def timeline(visit: Visitor, goal_id: Id, version: Version = None) -> Resp
     goal = await _read(visit, goal_id, version)
     now = goal.graph.superseded_at or datetime.now(UTC)
     is_going = goal.status in ("active", "suspended") and not goal.graph.superseded_at
-    forecast = await insights.foresee(visit.rt, visit.who, goal_id) if is_going else None
+    forecast = await insights.forecast_of(visit.rt, visit.who, goal_id) if is_going else None
     return await _tab(visit, "timeline", goal, version, forecast=forecast, timeline=timeline_of(goal, now))
 
 

@@ -7,14 +7,14 @@ from fastapi import APIRouter, Response
 from synedrix.console.goals import Cursor, Id
 from synedrix.console.rendering import page, see
 from synedrix.console.visits import Visit, Visitor
-from synedrix.domain.documents import read_document
 from synedrix.domain.errors import Problem, Refused
-from synedrix.domain.forms import read_form
 from synedrix.domain.messages import Decide, Edit, Resolve
 from synedrix.domain.records import Approval
 from synedrix.domain.statuses import ApprovalStatus
 from synedrix.domain.values import Json, same
-from synedrix.services import approvals
+from synedrix.domain.values.documents import read_document
+from synedrix.domain.values.forms import read_form
+from synedrix.services.governance import approvals
 
 router = APIRouter(prefix="/inbox")
 Action = Literal["approve", "reject", "edit", "happened", "did-not-happen"]

@@ -6,9 +6,10 @@ from fastapi import APIRouter, Response
 
 from synedrix.console.rendering import page
 from synedrix.console.visits import Visitor
-from synedrix.domain.catalog import CORE_APP, offer_id, short_name
-from synedrix.domain.os_agents import OS_AGENTS
-from synedrix.services import policies, reading
+from synedrix.domain.agents.os_agents import OS_AGENTS
+from synedrix.domain.registry.catalog import CORE_APP, offer_id, short_name
+from synedrix.services.governance import policies
+from synedrix.services.scheduling import reading
 
 router = APIRouter()
 

@@ -14,7 +14,7 @@ from synedrix.console import goals, inbox, insights, registry
 from synedrix.console.rendering import page, see
 from synedrix.console.visits import Visitor, cookie_name, read_form
 from synedrix.domain.errors import Refused, SynedrixError, Unauthenticated, Unreachable
-from synedrix.services import sessions
+from synedrix.services.governance import sessions
 from synedrix.services.runtime import Runtime
 
 _HEADERS = {

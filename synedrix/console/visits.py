@@ -9,8 +9,8 @@ from urllib.parse import parse_qsl
 from fastapi import Depends, Request
 
 from synedrix.domain.errors import Forbidden, Refused, Unauthenticated
-from synedrix.domain.principals import Principal
-from synedrix.services import sessions
+from synedrix.domain.governance.principals import Principal
+from synedrix.services.governance import sessions
 from synedrix.services.runtime import Runtime
 from synedrix.telemetry import logs
 

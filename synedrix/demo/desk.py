@@ -9,9 +9,9 @@ from filelock import FileLock
 from pydantic import BaseModel
 
 from synedrix.demo import LEDGER, OUTBOX
-from synedrix.executors.answers import TaskError
-from synedrix.executors.app import App
-from synedrix.executors.context import Context
+from synedrix.sdk.answers import TaskError
+from synedrix.sdk.app import App
+from synedrix.sdk.context import Context
 
 RETURN_DAYS = 30
 

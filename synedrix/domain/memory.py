@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple, get_args
 
 from pydantic import BaseModel
 
-from synedrix.domain.forms import Form
 from synedrix.domain.values import Json, digest
+from synedrix.domain.values.forms import Form
 
 Tier = Literal["working", "episodic", "semantic", "procedural", "profile"]
 DurableTier = Literal["episodic", "semantic", "procedural", "profile"]
@@ -56,7 +56,7 @@ class Denied(Exception):
     """Final: asking again for less is not allowed either."""
 
 
-def shelf(instance: str | None, tier: Tier, subject: str | None) -> str:
+def partition(instance: str | None, tier: Tier, subject: str | None) -> str:
     return digest([instance, tier, subject if tier == "profile" else None])[:32]
 
 
@@ -68,9 +68,11 @@ def resolve_recall(profile: MemoryProfile, asked: Sequence[Tier] | None, subject
     return tiers
 
 
-def shelves_for(instance: str | None, tiers: Sequence[Tier], subject: str | None) -> list[str]:
+def partitions_for(instance: str | None, tiers: Sequence[Tier], subject: str | None) -> list[str]:
     """A Business Instance sees its own and the tenant's. Nobody sees into another's."""
-    return sorted({shelf(owner, tier, subject) for owner in (instance, None) for tier in tiers if tier != "working"})
+    return sorted(
+        {partition(owner, tier, subject) for owner in (instance, None) for tier in tiers if tier != "working"}
+    )
 
 
 def resolve_write(profile: MemoryProfile, *tiers: Tier) -> None:

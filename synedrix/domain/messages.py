@@ -6,9 +6,9 @@ from typing import Annotated, Any, Generic, TypeVar
 from pydantic import BaseModel, Field
 
 from synedrix.domain.errors import Problem
-from synedrix.domain.forms import Form, Name, Note, Slug, matching
 from synedrix.domain.records import GoalView, Reason
 from synedrix.domain.statuses import PlanningMode, TaskStatus, Trigger
+from synedrix.domain.values.forms import Form, Name, Note, Slug, matching
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, model_validator
 
 from synedrix.domain.errors import Problem
-from synedrix.domain.plan import ApprovalRule, Fallback, ForEach, PlanApproval, Remediation, Retry
+from synedrix.domain.plans.plan import ApprovalRule, Fallback, ForEach, PlanApproval, Remediation, Retry
 from synedrix.domain.statuses import (
     ApprovalKind,
     ApprovalMode,

@@ -27,7 +27,10 @@ SideEffectClass = Literal["none", "low", "high", "irreversible"]
 ExecutorType = Literal["agent", "workflow", "deterministic_function", "tool"]
 EdgeType = Literal["requires", "conditional", "data", "governance"]
 PlanningMode = Literal["recipe", "adapted", "composed", "dynamic"]
-ChoreKind = Literal["resume_parent", "cancel_sub_goal", "fire_schedule", "keep_schedule", "check_drift"]
+DueKind = Literal[
+    "goal", "lease", "deliver", "project",
+    "resume_parent", "cancel_sub_goal", "fire_schedule", "keep_schedule", "check_drift",
+]  # fmt: skip
 Trigger = Literal[
     "capability_unavailable",
     "policy_step",

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from synedrix.domain.conditions import describe, parse_condition
 from synedrix.domain.records import Link, TaskDefinition
-from synedrix.domain.references import trusted
 from synedrix.domain.values import Json
+from synedrix.domain.values.conditions import describe, parse_condition
+from synedrix.domain.values.references import trusted
 
 # Of several links between two tasks, the drawing has the look of the first of these.
 _PRECEDENCE = ("governance", "conditional", "data", "requires")

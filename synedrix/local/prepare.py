@@ -12,7 +12,7 @@ from synedrix.domain.errors import SynedrixError
 from synedrix.local.credentials import Credentials
 from synedrix.local.postgres import DATABASE
 from synedrix.local.state import layout_of
-from synedrix.services.keys import create_key
+from synedrix.services.governance.keys import create_key
 from synedrix.settings import Settings, load_settings
 from synedrix.store.database import Database
 from synedrix.workers.setup import migrate

@@ -3,21 +3,20 @@
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 
-from synedrix.agents.app import App
-from synedrix.domain.agents import CYCLIC_PATTERNS
-from synedrix.domain.catalog import Catalog, Executor, bound_key
-from synedrix.domain.compiler import Submission, compile_plan
+from synedrix.domain.agents.declarations import CYCLIC_PATTERNS
 from synedrix.domain.errors import Problem, Refused
-from synedrix.domain.policy import read_policy
-from synedrix.domain.recipes import Recipe
-from synedrix.domain.structure import Node
+from synedrix.domain.governance.policy import read_policy
+from synedrix.domain.plans.compiler import Submission, compile_plan
+from synedrix.domain.plans.recipes import Recipe
+from synedrix.domain.plans.structure import Node
+from synedrix.domain.registry.catalog import Catalog, Executor, bound_key
 from synedrix.domain.values import Json
-from synedrix.executors.builtins import core
 from synedrix.manifests.contracts import Contract
 from synedrix.manifests.declaring import Declarer
 from synedrix.manifests.forms import AgentManifest, PolicyManifest, RecipeManifest, ToolManifest, WorkflowManifest
 from synedrix.manifests.hosting import Host
 from synedrix.manifests.project import Entry, Project, reading
+from synedrix.sdk.app import App, core_app
 from synedrix.sources import configured_limits
 
 
@@ -37,7 +36,7 @@ def build(project: Project, *, to_run: bool) -> Built:
     for entry in entries:
         with reading(entry.file, entry.document, entry.within):
             _declare(entry, declarer)
-    catalog, graphs = Catalog([*core.executors, *app.executors]), {}
+    catalog, graphs = Catalog([*core_app().executors, *app.executors]), {}
     for executor in (executor for executor in app.executors if executor.recipe):
         entry = project.by_name[executor.capability]
         with reading(entry.file, entry.document, entry.within):
@@ -78,7 +77,7 @@ def _declare(entry: Entry, declarer: Declarer) -> None:
                 manifest.id, Recipe(plan=manifest.plan), manifest.parameters, manifest.output, manifest.description
             )
         case WorkflowManifest():
-            contract = Contract(manifest, declarer.project, [*core.executors, *app.executors])
+            contract = Contract(manifest, declarer.project, [*core_app().executors, *app.executors])
             contract.check()
             app._versions |= dict.fromkeys((manifest.id, contract.host), manifest.version)
             if contract.is_hosted_by_langgraph:

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from synedrix.domain.agents import CYCLIC_PATTERNS
-from synedrix.domain.amendments import Written
-from synedrix.domain.catalog import Executor
-from synedrix.domain.conditions import parse_condition, reads
+from synedrix.domain.agents.declarations import CYCLIC_PATTERNS
 from synedrix.domain.errors import Path, did_you_mean
-from synedrix.domain.forms import Findings
-from synedrix.domain.plan import ApprovalRule
-from synedrix.domain.recipes import Recipe
+from synedrix.domain.plans.amendments import Written
+from synedrix.domain.plans.plan import ApprovalRule
+from synedrix.domain.plans.recipes import Recipe
+from synedrix.domain.registry.catalog import Executor
 from synedrix.domain.statuses import SIDE_EFFECT_RANK
 from synedrix.domain.values import Json
+from synedrix.domain.values.conditions import parse_condition, reads
+from synedrix.domain.values.forms import Findings
 from synedrix.manifests.forms import SERVICES, Step, WorkflowManifest
 from synedrix.manifests.project import Project
 

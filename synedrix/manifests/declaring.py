@@ -6,11 +6,11 @@ from decimal import Decimal
 from typing import Any
 
 from synedrix.agents import Permission
-from synedrix.agents.app import App
-from synedrix.domain.recipes import schema_of_fields
+from synedrix.domain.plans.recipes import schema_of_fields
 from synedrix.domain.values import Json
 from synedrix.manifests.forms import AgentManifest, Manifest, ToolManifest, ToolTerms
 from synedrix.manifests.project import Project
+from synedrix.sdk.app import App
 
 _HEADER = {"manifest_version", "kind", "version", "status", "capability"}
 _REMOTE = {"url", "headers", "remote_tenant", "callback_ms", "input", "output", "side_effect_class", "timeout_ms"}

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from synedrix.domain.agents import (
+from synedrix.domain.agents.declarations import (
     ApprovalTier,
     DecisionScope,
     DeploymentMode,
@@ -13,12 +13,12 @@ from synedrix.domain.agents import (
     ExecutionScope,
     RuntimeEngine,
 )
-from synedrix.domain.catalog import named_in
-from synedrix.domain.forms import Form, Name, Note, Slug, Version, matching
 from synedrix.domain.memory import Tier
-from synedrix.domain.plan import ApprovalRule, ForEach, Retry, TaskId, TimeoutMs
-from synedrix.domain.recipes import Fields, IdempotencyStrategy, SecurityScope
-from synedrix.domain.shares import Concurrency, Rate
+from synedrix.domain.plans.plan import ApprovalRule, ForEach, Retry, TaskId, TimeoutMs
+from synedrix.domain.plans.recipes import Fields, IdempotencyStrategy, SecurityScope
+from synedrix.domain.registry.catalog import named_in
+from synedrix.domain.scheduling.shares import Concurrency, Rate
+from synedrix.domain.values.forms import Form, Name, Note, Slug, Version, matching
 
 Handler = Annotated[str, matching(r"[\w/-]+\.py:\w+", "FILE.py:NAME, with the file inside the project")]
 # The agent specification's `write` is taken as `high`.

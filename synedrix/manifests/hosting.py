@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from synedrix.agents import Consensus, Hierarchical, Iterative, ReflectAndRevise, Role
-from synedrix.agents.patterns import Pattern
-from synedrix.domain.agents import CYCLIC_PATTERNS, MOST_CALLS, Participant
-from synedrix.domain.conditions import describe, evaluate, parse_condition, reads, within
-from synedrix.domain.forms import Findings
-from synedrix.domain.recipes import schema_of_fields
+from synedrix.domain.agents.declarations import CYCLIC_PATTERNS, MOST_CALLS, Participant
+from synedrix.domain.plans.recipes import schema_of_fields
+from synedrix.domain.values.conditions import describe, evaluate, parse_condition, reads, within
+from synedrix.domain.values.forms import Findings
 from synedrix.manifests.declaring import Declarer, permission
 from synedrix.manifests.forms import AgentManifest, Step, ToolTerms, WorkflowManifest
+from synedrix.sdk.patterns import Pattern
 
 
 class Host:

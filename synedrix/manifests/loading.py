@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from synedrix.executors.app import App
-from synedrix.executors.loading import import_app, with_builtins
+from synedrix.sdk.app import App
+from synedrix.sdk.loading import import_app, with_builtins
 
 
 def load_apps(specs: Sequence[str]) -> list[App]:

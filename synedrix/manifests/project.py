@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from synedrix.domain.documents import Document
 from synedrix.domain.errors import Problem, Refused, did_you_mean
-from synedrix.domain.forms import read_form
 from synedrix.domain.values import Json
-from synedrix.executors.loading import describe_crash
+from synedrix.domain.values.documents import Document
+from synedrix.domain.values.forms import read_form
 from synedrix.manifests.forms import KINDS, AgentManifest, AppManifest, Manifest, PolicyManifest
+from synedrix.sdk.loading import describe_crash
 from synedrix.sources import configured_limits, read_file
 
 M = TypeVar("M", bound=Manifest)

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import Field, RootModel, TypeAdapter
 
-from synedrix.domain.plan import Plan, PlanEdge, PlanTask
-from synedrix.domain.planning import Intent
-from synedrix.domain.policy import PolicyDocument, Rule
+from synedrix.domain.governance.policy import PolicyDocument, Rule
+from synedrix.domain.plans.plan import Plan, PlanEdge, PlanTask
+from synedrix.domain.plans.planning import Intent
 from synedrix.domain.values import Json
 from synedrix.manifests import forms
 

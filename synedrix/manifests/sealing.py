@@ -7,17 +7,17 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from synedrix.domain.catalog import Catalog, released_name
-from synedrix.domain.documents import Document
 from synedrix.domain.errors import Problem, Refused
-from synedrix.domain.policy_lint import suspicions
-from synedrix.domain.releases import Release, read_release, seal
+from synedrix.domain.governance.policy_lint import suspicions
+from synedrix.domain.registry.catalog import Catalog, released_name
+from synedrix.domain.registry.releases import Release, read_release, seal
 from synedrix.domain.values import Json, decode, digest, encode
-from synedrix.executors.app import App, Binding
-from synedrix.executors.builtins import core
+from synedrix.domain.values.documents import Document
 from synedrix.manifests.building import build
 from synedrix.manifests.forms import AppManifest, PolicyManifest
 from synedrix.manifests.project import Project, read_entry, reading
+from synedrix.sdk.app import App, core_app
+from synedrix.sdk.bindings import Binding
 from synedrix.sources import configured_limits, read_file
 
 _SCHEMA_VERSIONS = {"manifest": "1", "release": "1", "event": "1.0", "outcome": "1.0"}
@@ -79,7 +79,9 @@ def make_release(folder: Path, key: Ed25519PrivateKey) -> Json:
 def doubts_about(sealed: Json) -> list[str]:
     """What looks mistyped in its policies. Only a warning, as a rule may be meant for another app."""
     release = Release(**sealed)
-    catalog = Catalog([*core.executors, *(e.model_copy(update={"release_hash": None}) for e in release.executors())])
+    catalog = Catalog(
+        [*core_app().executors, *(e.model_copy(update={"release_hash": None}) for e in release.executors())]
+    )
     return [f"{p.policy_id} {each.path}: {each.message}" for p in release.policies() for each in suspicions(p, catalog)]
 
 

@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 from itertools import count
 from typing import Any, get_args
 
+from synedrix.domain.audit.lineage import Facts, Label, Ref
 from synedrix.domain.errors import Conflict, Problem, Refused, Unreachable
-from synedrix.domain.lineage import Facts, Label, Ref
 from synedrix.settings import Settings
 
 _ROWS_AT_ONCE = 1000

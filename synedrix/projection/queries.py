@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from synedrix.domain.lineage import Cause, Causes, Ref, Touched
+from synedrix.domain.audit.lineage import Cause, Causes, Ref, Touched
 from synedrix.projection.graph import GraphStore
 
 _MOST_CAUSES = 1000

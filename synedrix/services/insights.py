@@ -3,13 +3,13 @@
 import asyncio
 from typing import Any
 
-from synedrix.domain import history
 from synedrix.domain.errors import NotFound
-from synedrix.domain.forecast import Forecast, forecast
-from synedrix.domain.history import Advice, History, Insights
-from synedrix.domain.principals import BUILT_IN_ROLES, Principal
-from synedrix.services.reading import reach
+from synedrix.domain.governance.principals import BUILT_IN_ROLES, Principal
+from synedrix.domain.insights import history
+from synedrix.domain.insights.forecast import Forecast, forecast
+from synedrix.domain.insights.history import Advice, History, Insights
 from synedrix.services.runtime import Runtime
+from synedrix.services.scheduling.reading import reach
 from synedrix.store import history as past
 from synedrix.store import state as stored
 
@@ -33,7 +33,7 @@ async def advise(rt: Runtime, who: Principal, capability: str) -> Advice:
     return history.advise(runs, capability, offers)
 
 
-async def foresee(rt: Runtime, who: Principal, goal_id: str) -> Forecast:
+async def forecast_of(rt: Runtime, who: Principal, goal_id: str) -> Forecast:
     runs = await _history(rt, who)
     async with rt.db.tenant(who.tenant, snapshot=True) as tx:
         await reach(tx, who, goal_id)

@@ -12,21 +12,21 @@ from typing import Any, Generic, TypeVar
 
 from cachetools import TTLCache
 
-from synedrix.bus.board import Board
+from synedrix.bus.notes import Notes
 from synedrix.bus.updates import WORK_ON_OFFER, Updates
 from synedrix.domain.errors import Unreachable
-from synedrix.domain.payloads import NotLoaded
-from synedrix.domain.principals import covered
+from synedrix.domain.governance.principals import covered
 from synedrix.domain.scheduling import attempts, control, dispatch
 from synedrix.domain.scheduling.scheduler import settle, tick
 from synedrix.domain.scheduling.state import GoalState
 from synedrix.domain.scheduling.step import Step
-from synedrix.domain.transport import Next
-from synedrix.processes import Errands, logged
-from synedrix.services.config import Config, Configs
-from synedrix.services.observing import observe
-from synedrix.services.quotas import Sharing
-from synedrix.services.transport import Transport
+from synedrix.domain.scheduling.transport import Next
+from synedrix.domain.values.payloads import NotLoaded
+from synedrix.processes import BackgroundTasks, logged
+from synedrix.services.registry.config import Config, Configs
+from synedrix.services.scheduling.observing import observe
+from synedrix.services.scheduling.quotas import Sharing
+from synedrix.services.scheduling.transport import Transport
 from synedrix.settings import Settings
 from synedrix.store import state as stored
 from synedrix.store import steps
@@ -53,25 +53,25 @@ class Changed(Generic[T]):
 class _Request:
     operation: Callable[[Step], Any]
     known: Collection[str] | None
-    foresee: Callable[[Next], None] | None
+    tell_early: Callable[[Next], None] | None
     answer: asyncio.Future[Changed[Any]]
 
 
 class Ledger:
     def __init__(
-        self, settings: Settings, db: Database, configs: Configs, updates: Updates, board: Board, transport: Transport
+        self, settings: Settings, db: Database, configs: Configs, updates: Updates, notes: Notes, transport: Transport
     ) -> None:
-        self._db, self._configs, self._updates, self._board, self._transport = db, configs, updates, board, transport
+        self._db, self._configs, self._updates, self._notes, self._transport = db, configs, updates, notes, transport
         self._settings = settings
         self._states: TTLCache[Key, GoalState] = TTLCache(settings.cache_bytes, ttl=60, getsizeof=_weight)
         self._waiting: dict[Key, list[_Request]] = {}
-        self._errands = Errands()
+        self._background = BackgroundTasks()
 
     async def create(self, state: GoalState, config: Config, new: NewGoal) -> Next:
         """Store a goal with its first decisions, and start its workflow."""
         goal = state.goal
         async with self._db.tenant(goal.tenant_id) as tx:
-            sharing = Sharing(tx, self._board)
+            sharing = Sharing(tx, self._notes)
             step = await sharing.open_step(state, config.rules, goal.created_at)
             if new.fence:
                 await stored.hold_lease(tx, new.fence)
@@ -102,18 +102,18 @@ class Ledger:
         operation: Callable[[Step], T],
         *,
         known: Collection[str] | None = None,
-        foresee: Callable[[Next], None] | None = None,
+        tell_early: Callable[[Next], None] | None = None,
     ) -> Changed[T]:
         """Apply a pure operation, which may be run more than once, and return when it is committed.
 
         With `known`, expired leases are revoked first, and the answer lists every untaken execution but those.
-        `foresee` is told what will follow if the commit succeeds, before that is known.
+        `tell_early` is told what will follow if the commit succeeds, before that is known.
         """
         key = (tenant_id, goal_id)
-        request = _Request(operation, known, foresee, asyncio.get_running_loop().create_future())
+        request = _Request(operation, known, tell_early, asyncio.get_running_loop().create_future())
         if key not in self._waiting:
             self._waiting[key] = []
-            self._errands.start(self._drain(key))
+            self._background.start(self._drain(key))
         self._waiting[key].append(request)
         return await request.answer
 
@@ -154,7 +154,7 @@ class Ledger:
         cached = self._states.pop(key, None)
         async with self._db.tenant(key[0]) as tx:
             loaded = await stored.load(tx, key[1], cached, lock=True, everything=everything)
-            config, sharing = await self._configs.at(tx, loaded.registry_revision), Sharing(tx, self._board)
+            config, sharing = await self._configs.at(tx, loaded.registry_revision), Sharing(tx, self._notes)
             step = await sharing.open_step(loaded.state, config.rules, loaded.now)
             if any(request.known is not None for request in batch):
                 for execution_id in await stored.revoke_expired(tx, step.state, config.rules.lease_seconds):
@@ -170,8 +170,8 @@ class Ledger:
                 Changed(value, dispatch.after(step, made, known), event) for value, made, known, event in results
             ]
             for request, answer in zip(batch, answers, strict=True):
-                if request.foresee:
-                    request.foresee(replace(answer.next, revision=answer.next.revision + step.changed))
+                if request.tell_early:
+                    request.tell_early(replace(answer.next, revision=answer.next.revision + step.changed))
             turns = await self._write(tx, step, config, sharing)
         for answer in answers:
             answer.next.revision = step.state.head.revision
@@ -188,7 +188,7 @@ class Ledger:
         if step.offered:
             self._updates.publish(goal.tenant_id, WORK_ON_OFFER, settled=True)
         for key in turns:
-            self._errands.start(logged(f"giving goal {key[1]} its turn", partial(self.look, *key)))
+            self._background.start(logged(f"giving goal {key[1]} its turn", partial(self.look, *key)))
 
     async def _write(
         self, tx: Transaction, step: Step, config: Config, sharing: Sharing, new: NewGoal | None = None

@@ -6,28 +6,25 @@ from datetime import UTC, datetime
 from synedrix.domain import memory
 from synedrix.domain.errors import NotFound, Refused
 from synedrix.domain.memory import BROKER, CURATOR, EVERY_TIER, Change, Denied, Filed, Recalled, Tier
-from synedrix.domain.scheduling import attempts
 from synedrix.domain.scheduling.step import Actor, Step, place_of
+from synedrix.domain.scheduling.tasks import TaskState
+from synedrix.domain.scheduling.work import LeaseLost
 from synedrix.domain.values import Json, decode, to_text
-from synedrix.domain.work import Lease, Work
-from synedrix.services.work import StoreControl
+from synedrix.services.scheduling.holder import Holder
 from synedrix.store import memories
-from synedrix.store.state import LeaseLost
 
 
 class Memory:
     """Memory as one call sees it."""
 
-    def __init__(self, control: StoreControl, lease: Lease, work: Work) -> None:
-        self._control, self._lease, self._work, self._rt = control, lease, work, control.rt
-        self._instance, self._profile = work.call["business_instance_id"], work.memory or EVERY_TIER
+    def __init__(self, holder: Holder) -> None:
+        self._holder, self._lease, self._work, self._rt = holder, holder.lease, holder.work, holder.rt
+        self._instance, self._profile = holder.work.call["business_instance_id"], holder.work.memory or EVERY_TIER
 
     async def _note(
         self, event_type: str, actor: Actor, entity: str, change: Change | None = None, **told: Json
     ) -> None:
-        def operation(step: Step) -> bool:
-            if not (task := attempts.holder(step, self._lease)):
-                return False
+        def operation(step: Step, task: TaskState) -> bool:
             goal, origin = step.state.goal, {"agent_id": self._work.call["agent_id"], "task_id": self._work.task_id}
             if change:
                 lineage = {"goal_id": goal.goal_id, "correlation_id": goal.correlation_id, "causation_id": task.cause}
@@ -36,14 +33,14 @@ class Memory:
             step.emit(event_type, ("memory", entity), payload, task.cause, actor)
             return True
 
-        if not await self._control.change(self._lease, operation):
+        if not await self._holder.act(operation):
             raise LeaseLost
 
     async def note_denial(self, denial: Denied) -> None:
         await self._note("memory.access.denied", BROKER, self._lease.execution_id, message=str(denial))
 
     async def _working(self) -> dict[str, Recalled]:
-        notes = await self._rt.board.notes(self._lease.tenant_id, self._work.goal_id)
+        notes = await self._rt.notes.working(self._lease.tenant_id, self._work.goal_id)
         return {name: Recalled(**decode(text)) for name, text in notes.items()}
 
     async def recall(self, query: str, asked: Sequence[Tier] | None, subject: str | None, most: int) -> list[Recalled]:
@@ -52,7 +49,9 @@ class Memory:
         if "working" in tiers:
             found = sorted((await self._working()).values(), key=lambda note: note.created_at, reverse=True)[:most]
         async with self._rt.db.tenant(self._lease.tenant_id) as tx:
-            found += await memories.recall(tx, memory.shelves_for(self._instance, tiers, subject), query.strip(), most)
+            found += await memories.recall(
+                tx, memory.partitions_for(self._instance, tiers, subject), query.strip(), most
+            )
         record_ids = [record.record_id for record in found]
         await self._note("memory.access.granted", BROKER, self._lease.execution_id, tiers=tiers, record_ids=record_ids)
         return found
@@ -64,8 +63,8 @@ class Memory:
             raise Refused(f"only profile memory is kept by subject: anyone could recall this from {tier} memory")
 
     def _addition(self, record_id: str, tier: Tier, subject: str | None, content: str) -> Change:
-        shelf = memory.shelf(self._instance, tier, subject)
-        row = {"tier": tier, "shelf": shelf, "content": content, "business_instance_id": self._instance}
+        partition = memory.partition(self._instance, tier, subject)
+        row = {"tier": tier, "shelf": partition, "content": content, "business_instance_id": self._instance}
         return Change("add", record_id, row)
 
     async def propose(self, content: str, tier: Tier | None, subject: str | None) -> str:
@@ -76,7 +75,7 @@ class Memory:
             note = Recalled(
                 record_id=record_id, tier=tier, content=content, goal_id=work.goal_id, created_at=datetime.now(UTC)
             )
-            await self._rt.board.keep_note(self._lease.tenant_id, work.goal_id, record_id, to_text(note))
+            await self._rt.notes.keep_note(self._lease.tenant_id, work.goal_id, record_id, to_text(note))
         elif not await self._stored(record_id):
             addition = self._addition(record_id, tier, subject, content)
             await self._note("memory.record.committed", CURATOR, record_id, addition, tier=tier)
@@ -91,8 +90,8 @@ class Memory:
         self._check_write(tier, subject)
         if (stored := await self._stored(record_id)) and not stored.erased:
             memory.resolve_write(self._profile, before := stored.tier)
-            shelf = memory.shelf(stored.business_instance_id, tier, subject)
-            change = Change("move", record_id, {"tier": tier, "shelf": shelf})
+            partition = memory.partition(stored.business_instance_id, tier, subject)
+            change = Change("move", record_id, {"tier": tier, "shelf": partition})
         elif not stored and (note := (await self._working()).get(record_id)):
             memory.resolve_write(self._profile, before := "working")
             change = self._addition(record_id, tier, subject, note.content)
@@ -100,14 +99,14 @@ class Memory:
             raise NotFound("there is no such record")
         if before != tier or tier == "profile":
             await self._note("memory.record.promoted", CURATOR, record_id, change, from_tier=before, tier=tier)
-        await self._rt.board.keep_note(self._lease.tenant_id, self._work.goal_id, record_id, None)
+        await self._rt.notes.keep_note(self._lease.tenant_id, self._work.goal_id, record_id, None)
 
     async def erase(self, record_id: str) -> None:
         if not (stored := await self._stored(record_id)):
             if record_id not in await self._working():
                 raise NotFound("there is no such record")
             memory.resolve_write(self._profile, "working")
-            await self._rt.board.keep_note(self._lease.tenant_id, self._work.goal_id, record_id, None)
+            await self._rt.notes.keep_note(self._lease.tenant_id, self._work.goal_id, record_id, None)
             return
         memory.resolve_write(self._profile, stored.tier)
         if not stored.erased:

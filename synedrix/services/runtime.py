@@ -9,14 +9,14 @@ from redis.asyncio import Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-from synedrix.bus.board import Board
+from synedrix.bus.notes import Notes
 from synedrix.bus.updates import Updates
 from synedrix.domain.errors import Problem, Refused
 from synedrix.processes import background
 from synedrix.projection.graph import GraphStore
-from synedrix.services.config import Configs
 from synedrix.services.ledger import Ledger
-from synedrix.services.transport import Transport
+from synedrix.services.registry.config import Configs
+from synedrix.services.scheduling.transport import Transport
 from synedrix.settings import Settings
 from synedrix.store.database import Database
 
@@ -25,7 +25,7 @@ from synedrix.store.database import Database
 class Runtime:
     settings: Settings
     db: Database
-    board: Board
+    notes: Notes
     updates: Updates
     configs: Configs
     ledger: Ledger
@@ -40,14 +40,14 @@ async def open_runtime(settings: Settings, *, listen: bool = False) -> AsyncIter
         db = await stack.enter_async_context(Database.open(settings))
         if redis := _redis(settings.redis_url):
             stack.push_async_callback(redis.aclose)
-        board = Board(redis)
-        updates, configs, transport = Updates(redis, board.faults), Configs(settings), Transport(settings)
+        notes = Notes(redis)
+        updates, configs, transport = Updates(redis, notes.faults), Configs(settings), Transport(settings)
         stack.push_async_callback(transport.flush)
         jobs = (updates.send_forever, updates.listen_forever) if listen else (updates.send_forever,)
         await stack.enter_async_context(background(*(job() for job in jobs)))
         graph = await stack.enter_async_context(aclosing(GraphStore(settings)))
-        ledger = Ledger(settings, db, configs, updates, board, transport)
-        yield Runtime(settings, db, board, updates, configs, ledger, transport, graph)
+        ledger = Ledger(settings, db, configs, updates, notes, transport)
+        yield Runtime(settings, db, notes, updates, configs, ledger, transport, graph)
 
 
 def _redis(url: str) -> Redis | None:

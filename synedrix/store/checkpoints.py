@@ -1,30 +1,13 @@
 """Agents' checkpoints, as bytes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
 
+from synedrix.domain.agents.checkpoints import Part, Stored
 from synedrix.store import queries
 from synedrix.store.database import Transaction
 
 _SQL = queries.load("checkpoints")
 _AFTER_EVERY_ID = "\U0010ffff"
-
-
-class Part(NamedTuple):
-    kind: Literal["checkpoint", "value", "write"]
-    id: str
-    name: str
-    position: int
-    encoding: str
-    data: bytes
-
-
-class Stored(NamedTuple):
-    thread_id: str
-    namespace: str
-    id: str
-    encoding: str
-    data: bytes
 
 
 async def put(tx: Transaction, thread_id: str, namespace: str, parts: Sequence[Part]) -> None:

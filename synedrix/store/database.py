@@ -10,8 +10,8 @@ from typing import Any, Self
 import asyncpg
 
 from synedrix.domain.errors import Problem, Refused
-from synedrix.domain.forms import SLUG
 from synedrix.domain.values import decode, encode
+from synedrix.domain.values.forms import SLUG
 from synedrix.settings import Settings
 from synedrix.store import queries
 from synedrix.store.logins import logging_in, outages

@@ -1,7 +1,7 @@
 """Activations of releases: those of the transaction's tenant or, if it has none, of shared apps."""
 
 from synedrix.domain.messages import Deployment
-from synedrix.domain.releases import Release
+from synedrix.domain.registry.releases import Release
 from synedrix.domain.values import Json
 from synedrix.store import queries
 from synedrix.store.database import Transaction

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from synedrix.domain.history import History, Run
+from synedrix.domain.insights.history import History, Run
 from synedrix.store import queries
 from synedrix.store.database import Transaction
 

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
+from synedrix.domain.governance.principals import Principal
 from synedrix.domain.messages import ApiKey
-from synedrix.domain.principals import Principal
 from synedrix.store import queries
 from synedrix.store.database import Connection
 

@@ -89,7 +89,9 @@ def _arguments(dsn: str) -> dict[str, Any]:
     if "," in query.get("host", parts.netloc.rpartition("@")[2]) and "PGTARGETSESSIONATTRS" not in os.environ:
         # Or the first host would be chosen again after it has become a standby.
         query.setdefault("target_session_attrs", "read-write")
-    query.setdefault("application_name", "synedrix")
+    # The database refuses the bare name, which is that of 0.1.0.
+    if query.get("application_name", "synedrix") == "synedrix":
+        query["application_name"] = "synedrix/2"
     return {
         "ssl": _tls(query),
         "dsn": f"{dsn.partition('#')[0].partition('?')[0]}?{urlencode(query)}",

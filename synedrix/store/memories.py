@@ -9,8 +9,8 @@ from synedrix.store.database import Transaction
 _SQL = queries.load("memories")
 
 
-async def recall(tx: Transaction, shelves: Sequence[str], query: str, most: int) -> list[Recalled]:
-    return [Recalled(**row) for row in await tx.connection.fetch(_SQL["recall"], tx.tenant_id, shelves, query, most)]
+async def recall(tx: Transaction, partitions: Sequence[str], query: str, most: int) -> list[Recalled]:
+    return [Recalled(**row) for row in await tx.connection.fetch(_SQL["recall"], tx.tenant_id, partitions, query, most)]
 
 
 async def find(tx: Transaction, record_id: str) -> Filed | None:

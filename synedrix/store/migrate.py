@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections.abc import Callable
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import asyncpg
@@ -14,52 +15,81 @@ from synedrix.store.logins import logging_in, outages
 
 _log = logging.getLogger(__name__)
 _SQL = queries.load("setup")
+GOALS_AT_ONCE = 10_000
 
 
-async def apply_migrations(settings: Settings) -> list[str]:
-    """Apply what is missing, all or nothing, and keep up the processes' login. Returns the names applied."""
+async def apply_migrations(
+    settings: Settings, tell: Callable[[str, int], object] = lambda name, goals: None
+) -> list[str]:
+    """Apply what is missing, and keep up the processes' login. Returns the names applied.
+
+    Each migration commits by itself, and so does each batch of one, after which `tell` is given the goals done so far.
+    """
     with logging_in("SYNEDRIX_POSTGRES_ADMIN_DSN", settings.postgres_admin_dsn) as login:
         connection = await asyncpg.connect(**login, statement_cache_size=0)
+    applied: list[str] = []
     try:
         with outages():
-            async with connection.transaction():
-                await connection.execute(_SQL["bootstrap"])
-                applied = await _apply(connection)
-                await _provision(connection, settings)
+            while True:
+                async with connection.transaction():
+                    await connection.execute(f"{_SQL['begin']}; {_SQL['bootstrap']}")
+                    if not (name := await _first_missing(connection)):
+                        await _provision(connection, settings)
+                        return applied
+                    goals = await _advance(connection, name)
+                if goals is None:
+                    applied.append(name)
+                else:
+                    tell(name, goals)
     except asyncpg.InsufficientPrivilegeError as error:
         message = f"{error}. This login must be able to create schemas and roles."
         raise Refused([Problem("invalid_setting", message, "SYNEDRIX_POSTGRES_ADMIN_DSN")]) from None
     finally:
         connection.terminate()
-    return applied
 
 
-async def _apply(connection: Connection) -> list[str]:
-    before = dict(await connection.fetch(_SQL["applied"]))
-    applied = []
-    for name, text in queries.migrations().items():
-        checksum = hashlib.sha256(text.encode()).hexdigest()
-        if name not in before:
-            await _run(connection, name, text)
-            await connection.execute(_SQL["record"], name, checksum)
-            applied.append(name)
-        elif before[name] != checksum:
-            message = (
-                f"{name} is not the file that was applied to this database. Install the Synedrix that made it, "
-                "or use another database: for a local stack, another SYNEDRIX_HOME"
-            )
-            raise Refused([Problem("migration_changed", message)])
-    return applied
+def _checksum(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
-async def _run(connection: Connection, name: str, text: str) -> None:
+async def _first_missing(connection: Connection) -> str | None:
+    before, shipped = dict(await connection.fetch(_SQL["applied"])), queries.migrations()
+    if changed := [name for name, text in shipped.items() if name in before and before[name] != _checksum(text)]:
+        message = (
+            f"{changed[0]} is not the file that was applied to this database. Install the Synedrix that made it, "
+            "or use another database: for a local stack, another SYNEDRIX_HOME"
+        )
+        raise Refused([Problem("migration_changed", message)])
+    return next((name for name in shipped if name not in before), None)
+
+
+async def _advance(connection: Connection, name: str) -> int | None:
+    """Apply a migration, or its next batch. While more are left, returns the number of goals done."""
+    text = queries.migrations()[name]
     try:
         with outages():
-            await connection.execute(text)
+            if not name.endswith(".batched.sql"):
+                await connection.execute(text)
+            elif (goals := await _batch(connection, name, text)) is not None:
+                return goals
     except asyncpg.InsufficientPrivilegeError:
         raise
     except asyncpg.PostgresError as error:
-        raise Refused([Problem("migration_failed", f"{name} failed, and nothing was changed: {error}")]) from None
+        message = f"{name} failed: {error}. What came before it is kept, and `synedrix migrate` goes on from there"
+        raise Refused([Problem("migration_failed", message)]) from None
+    await connection.execute(_SQL["record"], name, _checksum(text))
+    return None
+
+
+async def _batch(connection: Connection, name: str, text: str) -> int | None:
+    tenant_id, after, done = await connection.fetchrow(_SQL["progress"], name) or ("", "", 0)
+    if not (tenant_id := await connection.fetchval(_SQL["enter_tenant"], tenant_id, after)):
+        return None
+    last, count = await connection.fetchrow(text, tenant_id, after, GOALS_AT_ONCE)
+    await connection.execute(
+        _SQL["note_progress"], name, tenant_id, last if count == GOALS_AT_ONCE else "", done + count
+    )
+    return int(done + count)
 
 
 async def _provision(connection: Connection, settings: Settings) -> None:

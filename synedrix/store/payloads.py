@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 
-from synedrix.domain.payloads import LARGE, SMALL, Payloads
 from synedrix.domain.values import Json, decode, to_text
+from synedrix.domain.values.payloads import LARGE, SMALL, Payloads
 from synedrix.store import queries
 from synedrix.store.database import Transaction
 

@@ -10,10 +10,6 @@ from synedrix.store.database import Connection, Transaction
 _SQL = queries.load("projection")
 
 
-async def take_due(connection: Connection, most: int, put_off_seconds: float) -> list[tuple[str, str]]:
-    return [(row[0], row[1]) for row in await connection.fetch(_SQL["take_due"], most, put_off_seconds)]
-
-
 async def note_all(tx: Transaction) -> list[str]:
     return [row[0] for row in await tx.connection.fetch(_SQL["note_all"], tx.tenant_id)]
 

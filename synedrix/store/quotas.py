@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from synedrix.domain.records import Goal
+from synedrix.domain.scheduling.shares import Share
 from synedrix.domain.scheduling.state import Use
-from synedrix.domain.shares import Share
 from synedrix.store import queries
 from synedrix.store.database import Transaction
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from synedrix.domain.catalog import Executor, offer_id
+from synedrix.domain.governance.policy import Policy
 from synedrix.domain.messages import LiveWorker
-from synedrix.domain.policy import Policy
+from synedrix.domain.registry.catalog import Executor, offer_id
 from synedrix.store import queries
 from synedrix.store.database import Connection, Transaction
 

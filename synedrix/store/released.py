@@ -1,6 +1,6 @@
 """Calls as 0.1.0 stored them, with flags in place of a status and with no wait of their own."""
 
-from synedrix.domain.peers import AWAITS_CALLBACK
+from synedrix.domain.agents.peers import AWAITS_CALLBACK
 from synedrix.domain.values import Json
 
 Row = dict[str, Json]

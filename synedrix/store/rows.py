@@ -5,12 +5,12 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from synedrix.domain.payloads import LARGE, Unloaded
+from synedrix.domain.plans.structure import Repair, Structure, task_of_item
 from synedrix.domain.records import Link, TaskDefinition
 from synedrix.domain.scheduling.state import GoalState
 from synedrix.domain.scheduling.tasks import TaskState
-from synedrix.domain.structure import Repair, Structure, task_of_item
 from synedrix.domain.values import Json, decode, to_text
+from synedrix.domain.values.payloads import LARGE, Unloaded
 from synedrix.store import payloads, released
 from synedrix.store.database import Transaction
 

@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from synedrix.domain.principals import Principal
-from synedrix.domain.schedules import NewSchedule, Schedule
+from synedrix.domain.governance.principals import Principal
+from synedrix.domain.plans.schedules import NewSchedule, Schedule
 from synedrix.store import queries
 from synedrix.store.database import Transaction
 

@@ -6,13 +6,13 @@ from datetime import datetime
 from typing import Any
 
 from synedrix.domain.errors import NotFound
+from synedrix.domain.plans.structure import Repair, Structure
 from synedrix.domain.records import Goal
 from synedrix.domain.scheduling.state import GoalState, Head, goal_of, graph_id
-from synedrix.domain.structure import Repair, Structure
+from synedrix.domain.scheduling.work import Lease, LeaseLost
 from synedrix.domain.values import decode, to_text
-from synedrix.domain.work import Lease
 from synedrix.store import payloads, queries, rows
-from synedrix.store.database import Connection, Transaction
+from synedrix.store.database import Transaction
 
 _SQL = queries.load("state")
 _LOCK = _SQL["head"] + " FOR NO KEY UPDATE OF g"
@@ -23,10 +23,6 @@ class Loaded:
     state: GoalState
     now: datetime
     registry_revision: int
-
-
-class LeaseLost(Exception):
-    """Another worker may have this execution now."""
 
 
 def no_such_goal() -> NotFound:
@@ -107,10 +103,6 @@ async def unreported(tx: Transaction, lease: Lease, of_a_tool: bool) -> tuple[st
         _SQL["unreported"], tx.tenant_id, graph, lease.execution_id, lease.lease_id, of_a_tool
     )
     return (row["task_id"], row["effect_open"]) if row else None
-
-
-async def take_due(connection: Connection, most: int, put_off_seconds: float) -> list[tuple[str, str]]:
-    return [(row[0], row[1]) for row in await connection.fetch(_SQL["take_due"], most, put_off_seconds)]
 
 
 async def on_offer(tx: Transaction, offer_ids: Sequence[str], known: Sequence[str], most: int) -> list[str]:

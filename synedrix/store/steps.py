@@ -9,11 +9,11 @@ from string import ascii_lowercase
 
 from msgspec import structs, to_builtins
 
-from synedrix.domain.payloads import APPROVAL, DEFINITION, EDGE, GOAL, HEAD, TASK
 from synedrix.domain.scheduling.step import Row, Step
 from synedrix.domain.scheduling.tasks import TaskState
+from synedrix.domain.scheduling.work import Lease
 from synedrix.domain.values import to_text
-from synedrix.domain.work import Lease
+from synedrix.domain.values.payloads import APPROVAL, DEFINITION, EDGE, GOAL, HEAD, TASK
 from synedrix.store import memories, queries
 from synedrix.store.database import Transaction
 
@@ -36,9 +36,12 @@ async def write(
     tx: Transaction, step: Step, deliveries: Sequence[tuple[str, int]], projected: bool, new: NewGoal | None = None
 ) -> None:
     step.state.head.revision += 1
-    parts = [*_goal_parts(step, new), *_task_parts(step), *_record_parts(step, deliveries)]
-    if projected and step.events:
-        parts.append(("unprojected", (step.state.head.event_count,)))
+    parts = [
+        *_goal_parts(step, new),
+        *_task_parts(step),
+        *_record_parts(step),
+        *_due_parts(step, deliveries, projected),
+    ]
     # Last, since the other parts add to them.
     if unwritten := step.payloads.unwritten:
         parts.append(
@@ -85,8 +88,8 @@ def _task_parts(step: Step) -> Iterator[Part]:
         touched = step.tasks.get(version, {})
         for name, node in nodes.items():
             # What an item's task wrote is in that task's row.
-            own = node.task if node.task.item_index is None else dict(node.task) | {"input_payload": {}, "when": None}
-            row = step.payloads.seal(own, DEFINITION) | {
+            blank: Row = {} if node.task.item_index is None else {"input_payload": {}, "when": None}
+            row = step.payloads.seal(node.task.__dict__ | blank, DEFINITION) | {
                 "task_id": name,
                 "graph_version": version,
                 "position": node.position,
@@ -128,8 +131,7 @@ def _task_row(step: Step, task: TaskState, with_input: bool) -> Row:
     return sealed
 
 
-def _record_parts(step: Step, deliveries: Sequence[tuple[str, int]]) -> Iterator[Part]:
-    head = step.state.head
+def _record_parts(step: Step) -> Iterator[Part]:
     tables: dict[str, Sequence[object]] = {
         "executions": list(step.executions.values()),
         "outcomes": step.outcomes,
@@ -142,12 +144,25 @@ def _record_parts(step: Step, deliveries: Sequence[tuple[str, int]]) -> Iterator
         "late_reports": step.late_reports,
     }
     yield from ((name, (table,)) for name, table in tables.items() if table)
-    if step.due_changed:
-        yield ("wake_up", (head.due_at,)) if head.due_at else ("no_wake_up", ())
-    if step.chores:
-        yield "chores", list(zip(*step.chores, strict=True))
-    if deliveries:
-        yield "deliveries", list(zip(*deliveries, strict=True))
+
+
+def _due_parts(step: Step, deliveries: Sequence[tuple[str, int]], projected: bool) -> Iterator[Part]:
+    head, goal_id = step.state.head, step.state.goal.goal_id
+    times = [("goal", goal_id, head.due_at)] if step.due_changed else []
+    times += [
+        ("lease", name, execution.lease_expires_at if execution.status == "running" else None)
+        for name, execution in step.executions.items()
+        if execution.lease_expires_at
+    ]
+    due: list[Row] = [{"kind": kind, "subject": name, "due_at": at} for kind, name, at in times if at]
+    due += [{"kind": kind, "subject": subject} for kind, subject in step.chores]
+    due += [{"kind": "deliver", "subject": f"{hook}/{goal_id}-e{n}", "sequence": n} for hook, n in deliveries]
+    if projected and step.events:
+        due.append({"kind": "project", "subject": goal_id, "sequence": head.event_count})
+    if due:
+        yield "due", (due,)
+    if over := [name for _, name, at in times if not at]:
+        yield "no_longer_due", (over,)
 
 
 async def _execute(tx: Transaction, step: Step, parts: list[Part]) -> None:

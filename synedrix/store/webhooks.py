@@ -1,21 +1,11 @@
-"""Webhooks, and the queue of deliveries to them."""
+"""Webhooks, and the deliveries to them that have failed."""
 
-from typing import NamedTuple
-
-from synedrix.domain.deliveries import FailedDelivery
+from synedrix.domain.audit.deliveries import FailedDelivery
 from synedrix.domain.messages import Webhook
 from synedrix.store import queries
-from synedrix.store.database import Connection, Transaction
+from synedrix.store.database import Transaction
 
 _SQL = queries.load("webhooks")
-
-
-class Delivery(NamedTuple):
-    tenant_id: str
-    webhook_id: str
-    goal_id: str
-    sequence: int
-    attempts: int
 
 
 async def of_tenant(tx: Transaction) -> list[Webhook]:
@@ -33,24 +23,8 @@ async def remove(tx: Transaction, webhook_id: str, instance: str | None) -> bool
     return found
 
 
-async def take_due(
-    connection: Connection, most: int, put_off_seconds: float, under_way: list[str], *, each: int, spare: int
-) -> list[Delivery]:
-    """`under_way` has a webhook's id for each of its open calls. None gets past `each`, or past one beyond `spare`."""
-    rows = await connection.fetch(_SQL["take_due"], most, put_off_seconds, under_way, each, spare)
-    return [Delivery(*row) for row in rows]
-
-
-async def retry(connection: Connection, delivery: Delivery, seconds: float) -> None:
-    await connection.execute(_SQL["retry"], *delivery[:4], seconds)
-
-
-async def done(connection: Connection, delivery: Delivery) -> None:
-    await connection.execute(_SQL["done"], *delivery[:4])
-
-
-async def give_up(connection: Connection, delivery: Delivery, failure: str) -> None:
-    await connection.execute(_SQL["give_up"], *delivery[:4], failure)
+async def give_up(tx: Transaction, webhook_id: str, goal_id: str, sequence: int, attempts: int, failure: str) -> None:
+    await tx.connection.execute(_SQL["give_up"], tx.tenant_id, webhook_id, goal_id, sequence, attempts, failure)
 
 
 async def count_failed(tx: Transaction) -> dict[str, int]:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 if TYPE_CHECKING:
-    from synedrix.executors.context import Context
+    from synedrix.sdk.context import Context
     from synedrix.testing.models import ScriptedModel, ToolCall
 
 __all__ = ["ScriptedModel", "ToolCall", "make_context"]
@@ -21,7 +21,7 @@ if not TYPE_CHECKING:
 
 def make_context(**fields: Any) -> "Context":
     """A `Context` for calling an executor directly. Each has an idempotency key of its own, unless one is given."""
-    from synedrix.executors.context import Context
+    from synedrix.sdk.context import Context
 
     defaults: dict[str, Any] = {
         "tenant_id": "test",

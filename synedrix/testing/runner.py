@@ -12,11 +12,11 @@ from synedrix.client import Client
 from synedrix.domain.errors import did_you_mean
 from synedrix.domain.records import Approval, GoalView
 from synedrix.domain.values import Json
-from synedrix.executors.app import App
 from synedrix.local.services import settings_for
 from synedrix.local.state import StackInfo
 from synedrix.manifests.loading import load_apps
-from synedrix.services.keys import create_key
+from synedrix.sdk.app import App
+from synedrix.services.governance.keys import create_key
 from synedrix.settings import load_settings
 from synedrix.sources import Input, Source, configured_limits, load
 from synedrix.store.database import Database

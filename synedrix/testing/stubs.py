@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
 from synedrix.domain.errors import did_you_mean
-from synedrix.executors.app import App, Binding
-from synedrix.executors.context import Context
-from synedrix.executors.signatures import CONTEXT_KEY
+from synedrix.sdk.app import App
+from synedrix.sdk.bindings import Binding
+from synedrix.sdk.context import Context
+from synedrix.sdk.signatures import CONTEXT_KEY
 
 if TYPE_CHECKING:
     from synedrix.agents.agent import Agent

@@ -10,15 +10,15 @@ from functools import partial
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from synedrix.activities.goal import GoalActivities
-from synedrix.domain.transport import queue_of
-from synedrix.executors.app import App
-from synedrix.executors.leases import Renew
-from synedrix.executors.loading import with_builtins
-from synedrix.executors.runner import Runner, new_worker_id
+from synedrix.domain.scheduling.transport import queue_of
 from synedrix.processes import background, repeat
-from synedrix.services import registry, releases
+from synedrix.sdk.app import App
+from synedrix.sdk.loading import with_builtins
+from synedrix.sdk.running.leases import Renew
+from synedrix.sdk.running.runner import Runner, new_worker_id
+from synedrix.services.registry import offers, releases
 from synedrix.services.runtime import open_runtime
-from synedrix.services.work import StoreControl
+from synedrix.services.scheduling.work import StorePort
 from synedrix.settings import Settings
 from synedrix.workers import jobs
 from synedrix.workers.setup import add_search_attributes
@@ -30,7 +30,7 @@ from synedrix.workflows.timed import TimedWorkflow
 @asynccontextmanager
 async def _renewer(settings: Settings, worker_id: str) -> AsyncIterator[Renew]:
     async with open_runtime(settings.model_copy(update={"postgres_pool_size": 1, "neo4j_url": ""})) as rt:
-        yield StoreControl(rt, worker_id, {}).renew
+        yield StorePort(rt, worker_id, {}).renew
 
 
 @asynccontextmanager
@@ -41,19 +41,16 @@ async def running_worker(settings: Settings, apps: Sequence[App]) -> AsyncIterat
     async with open_runtime(settings) as rt, AsyncExitStack() as stack:
         client = await rt.transport.client()
         await add_search_attributes(client)
-        runner = Runner(apps, settings, StoreControl(rt, worker_id, {}).renew)
+        runner = Runner(apps, settings, StorePort(rt, worker_id, {}).renew)
         offered = list(runner.offers.values())
         for app in apps:
             await releases.serve_unsealed(rt, app.tenant, app.full_name, app._policies)
-        await registry.register(rt, offered)
-        await registry.keep_offering(rt, offered, worker_id)
+        await offers.register(rt, offered)
+        await offers.keep_offering(rt, offered, worker_id)
         offering_seconds = min(5, settings.executor_grace_seconds / 4)
         chores = background(
-            repeat("offering executors", partial(registry.keep_offering, rt, offered, worker_id), offering_seconds),
+            repeat("offering executors", partial(offers.keep_offering, rt, offered, worker_id), offering_seconds),
             jobs.sweep_forever(rt),
-            jobs.do_chores_forever(rt),
-            jobs.relay_forever(rt),
-            jobs.project_forever(rt),
         )
         await stack.enter_async_context(runner.guarded(partial(_renewer, settings, worker_id)))
         await stack.enter_async_context(chores)

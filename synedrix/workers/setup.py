@@ -7,7 +7,7 @@ from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSe
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from synedrix.domain.transport import SEARCH_ATTRIBUTES
+from synedrix.domain.scheduling.transport import SEARCH_ATTRIBUTES
 from synedrix.store.migrate import apply_migrations as migrate
 
 __all__ = ["add_search_attributes", "migrate"]

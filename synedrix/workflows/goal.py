@@ -10,8 +10,17 @@ from temporalio.common import RetryPolicy, SearchAttributeKey
 from temporalio.exceptions import FailureError
 
 with workflow.unsafe.imports_passed_through():
-    from synedrix.domain import transport
-    from synedrix.domain.transport import MOST_OUTSTANDING, Advance, Dispatch, Execute, Next, RunInline, Start, Wake
+    from synedrix.domain.scheduling import transport
+    from synedrix.domain.scheduling.transport import (
+        MOST_OUTSTANDING,
+        Advance,
+        Dispatch,
+        Execute,
+        Next,
+        RunInline,
+        Start,
+        Wake,
+    )
 
 _STATUS = SearchAttributeKey.for_keyword(transport.SEARCH_ATTRIBUTES[2])
 # Retries are Execution rows of our own.

@@ -11,7 +11,7 @@ from temporalio.worker import (
     WorkflowOutboundInterceptor,
 )
 
-from synedrix.domain.transport import Execute
+from synedrix.domain.scheduling.transport import Execute
 
 
 class _Outbound(WorkflowOutboundInterceptor):

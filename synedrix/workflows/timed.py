@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from temporalio import workflow
 
-from synedrix.domain import transport
-from synedrix.domain.transport import Fire
+from synedrix.domain.scheduling import transport
+from synedrix.domain.scheduling.transport import Fire
 
 
 @workflow.defn(name=transport.TIMED)

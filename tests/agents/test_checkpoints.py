@@ -1,19 +1,33 @@
 import secrets
+from types import SimpleNamespace
 
 import pytest
 from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.conformance import checkpointer_test, validate
 
 from synedrix.agents.checkpoints import PostgresCheckpoints
-from synedrix.domain.work import Lease
-from synedrix.store.state import LeaseLost
+from synedrix.domain.scheduling.work import Lease, LeaseLost
+from synedrix.services.scheduling.asks import ANSWERS
+from synedrix.store import checkpoints
 from tests.agents.desk import MAIL, REFUND, turns
+
+
+def saver_of(db, tenant_id, lease=None):
+    """Without a lease, nothing is fenced."""
+
+    async def ask(topic, **given):
+        if lease:
+            return await ANSWERS[topic](SimpleNamespace(rt=SimpleNamespace(db=db), lease=lease), **given)
+        async with db.tenant(tenant_id) as tx:
+            return await getattr(checkpoints, topic.removeprefix("checkpoint."))(tx, **given)
+
+    return PostgresCheckpoints(ask)
 
 
 async def test_the_checkpointer_passes_langgraphs_conformance_suite(db):
     @checkpointer_test(name="Synedrix")
     async def saver():
-        yield PostgresCheckpoints(db, f"t-{secrets.token_hex(4)}")
+        yield saver_of(db, f"t-{secrets.token_hex(4)}")
 
     report = await validate(saver)
 
@@ -27,10 +41,10 @@ async def test_a_thread_is_its_tenants_alone_and_a_worker_without_the_lease_cann
     goal = await desk.run()
     ((thread_id,),) = await desk.tenant.rows("SELECT thread_id FROM runtime.agent_invocations")
     thread = {"configurable": {"thread_id": thread_id, "checkpoint_ns": ""}}
-    stale = PostgresCheckpoints(db, desk.tenant.id, Lease(desk.tenant.id, goal.executions[0].execution_id, "old"))
+    stale = saver_of(db, desk.tenant.id, Lease(desk.tenant.id, goal.executions[0].execution_id, "old"))
 
     assert await stale.aget_tuple(thread)
-    assert not await PostgresCheckpoints(db, (await new_tenant()).id).aget_tuple(thread)
+    assert not await saver_of(db, (await new_tenant()).id).aget_tuple(thread)
     with pytest.raises(LeaseLost):
         await stale.aput(thread, empty_checkpoint(), {}, {})
 

@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage
 
 from synedrix import Block, Conflict, Context, Escalate, Forbidden, Refused, TaskError
 from synedrix.agents import Permission
-from synedrix.domain.audit import verify
+from synedrix.domain.audit.chain import verify
 from synedrix.domain.values import decode
 from synedrix.testing import ScriptedModel, ToolCall
 from tests.agents.desk import LOOKUP, MAIL, REFUND, saying, told, turns

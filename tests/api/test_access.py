@@ -2,7 +2,7 @@
 
 import pytest
 
-from synedrix.services.keys import create_key, revoke_key
+from synedrix.services.governance.keys import create_key, revoke_key
 from tests.api.support import GATED, OFFER, POLICY, QUICK, STREAM, ended_execution, problems, routes
 from tests.planning.test_peers import envelope
 
@@ -18,7 +18,14 @@ INVOCATION = dict.fromkeys(("correlation_id", "causation_id", "invocation_id", "
 PARAMETERS = {"task_id": "a", "executor": "x", "capability": "core.echo"}
 NEVER = "0 0 1 1 * 2099"
 # What these bodies name does not exist, or is not in the state for them. That is found out past the door.
-PAST_THE_DOOR = {"resolve": 409, "invocations": 422, "steps": 422, "{execution_id}": 409, "rollback": 404}
+PAST_THE_DOOR = {
+    "resolve": 409,
+    "upgrade": 409,
+    "invocations": 422,
+    "steps": 422,
+    "{execution_id}": 409,
+    "rollback": 404,
+}
 # Who may call each route, and a body that it would accept.
 ROUTES = {
     "POST /v1/goals": (SUBMIT, QUICK),
@@ -113,6 +120,7 @@ class Target:
         body = ROUTES[route][1]
         body = body | {"url": self.hooks_url} if route == "POST /v1/webhooks" else body
         body = body | {"tenant_id": self.tenant_id} if route.endswith("enrol") else body
+        body = body | {"tenant_id": self.tenant_id} if "callbacks" in route else body
         body = body | {"execution_id": self.execution_id} if "lease_id" in (body or ()) else body
         url = path.format(**ids or self.ids)
         return await http.request(method, url, json=body, params=PARAMETERS, headers=headers)

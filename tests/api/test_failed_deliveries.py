@@ -7,15 +7,16 @@ from contextlib import closing
 import pytest
 
 from synedrix import NotFound
-from synedrix.domain import events
-from synedrix.store import webhooks
+from synedrix.domain.audit import events
+from synedrix.store import due
 from tests.api.support import GATED
 from tests.cli.support import environment, shell
 from tests.manuals import DOCS
 from tests.tenants import eventually
 
-QUEUE = """INSERT INTO platform.deliveries (tenant_id, webhook_id, goal_id, sequence, attempts, due_at)
-    SELECT $1, hook, $3, n, $5, now() - interval '1 hour' FROM unnest($2::text[]) hook, generate_series(1, $4) n"""
+QUEUE = """INSERT INTO platform.due_work (tenant_id, kind, subject, sequence, attempts, due_at)
+    SELECT $1, 'deliver', concat(hook, '/', $3::text, '-e', n), n, $5, now() - interval '1 hour'
+    FROM unnest($2::text[]) hook, generate_series(1, $4) n"""
 
 
 async def test_a_delivery_that_ran_out_of_tries_is_listed_and_can_be_sent_again(acme, receiver, http, stack, tmp_path):
@@ -72,25 +73,26 @@ async def test_a_target_that_hangs_holds_up_no_other(acme, new_tenant, webhook_s
             # It came before any of the hanging calls was given up.
             assert (await eventually(lambda: reached))[0]
         finally:
-            await acme.rows("DELETE FROM platform.deliveries WHERE tenant_id = ANY ($1)", [acme.id, zeta.id])
+            await acme.rows(
+                "DELETE FROM platform.due_work WHERE kind = 'deliver' AND tenant_id = ANY ($1)", [acme.id, zeta.id]
+            )
             for writer in hanging:
                 writer.close()
 
 
 async def test_a_relay_with_little_room_takes_first_for_the_webhooks_that_have_least_under_way(acme):
-    async def taken(under_way, spare):
+    async def taken(under_way, room):
         async with acme.db.tenant(acme.id) as tx:
             # Never committed, so no worker sees these.
             tx.commit = False
-            await tx.connection.execute("DELETE FROM platform.deliveries")
             await tx.connection.execute(QUEUE, acme.id, ["a", "b", "c"], "g", 9, 0)
-            due = await webhooks.take_due(tx.connection, 100, 30, list(under_way), each=3, spare=spare)
-        return "".join(sorted(delivery.webhook_id for delivery in due))
+            found = await due.take(tx.connection, {"deliver": (3, 30)}, list(under_way), room)
+        return "".join(sorted(delivery.line for delivery in found))
 
     assert await taken("", 100) == "aaabbbccc"
     assert await taken("aaab", 100) == "bbccc"
     assert await taken("aab", 3) == "bcc"
-    assert await taken("aab", 0) == "c"
+    assert await taken("aab", 1) == "c"
 
 
 async def test_subscribing_to_a_misspelt_event_type_warns_with_the_near_match(http, hooks_url):

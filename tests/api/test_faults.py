@@ -4,8 +4,8 @@ import httpx
 import pytest
 
 from synedrix.api.server import create_app
-from synedrix.services import reading
 from synedrix.services.runtime import open_runtime
+from synedrix.services.scheduling import reading
 from tests.api.support import QUICK, STREAM, problems
 
 

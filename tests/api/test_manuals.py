@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import synedrix
-from synedrix.domain.events import RESERVED_PREFIXES
+from synedrix.domain.audit.events import RESERVED_PREFIXES
 from synedrix.domain.records import Event
 from synedrix.domain.scheduling.moves import OUTCOME_EVENTS
 from synedrix.domain.statuses import GRAPH_ENDINGS, TASK_ENDINGS

@@ -7,9 +7,9 @@ import re
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from synedrix.domain.principals import Principal
+from synedrix.domain.governance.principals import Principal
+from synedrix.services.plans.submit import submit
 from synedrix.services.runtime import open_runtime
-from synedrix.services.submit import submit
 from synedrix.telemetry.logs import JsonLines
 from tests.agents.servers import Recorder, attributes, listening
 from tests.api.support import GATED

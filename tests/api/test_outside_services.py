@@ -28,8 +28,8 @@ async def test_a_redis_that_refuses_us_costs_one_log_line_and_shows_in_the_metri
         await server.stdout.readuntil(b"eady to accept")
         async with open_runtime(settings.model_copy(update={"redis_url": f"unix://{folder}/s"})) as rt:
             for _ in range(3):
-                await rt.board.keep_note("acme", "g", "card", "4242")
-                assert await rt.board.notes("acme", "g") == {}
+                await rt.notes.keep_note("acme", "g", "card", "4242")
+                assert await rt.notes.working("acme", "g") == {}
             figures = (await Metrics(rt).answer()).body.decode()
     finally:
         server.kill()

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from synedrix.services.keys import revoke_key
+from synedrix.services.governance.keys import revoke_key
 from synedrix.testing import ScriptedModel, ToolCall
 from tests.api.support import GATED, QUICK, STREAM, frames, problems
 from tests.plans.support import task
@@ -56,7 +56,9 @@ async def test_every_list_pages_with_no_gap_or_repeat(acme, http, openapi):
     def takes_a_cursor(methods):
         return any(parameter["name"] == "cursor" for parameter in methods.get("get", {}).get("parameters", ()))
 
-    assert {path for path, methods in openapi["paths"].items() if takes_a_cursor(methods)} == {
+    # That one is paged where deliveries are made to fail.
+    others = {"/v1/webhooks/{webhook_id}/failures"}
+    assert {path for path, methods in openapi["paths"].items() if takes_a_cursor(methods)} - others == {
         row[0] for row in lists
     } | {"/v1/lineage/goals"}
 

@@ -2,7 +2,7 @@ import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from synedrix.domain.errors import Refused
-from synedrix.services.webhooks import is_allowed
+from synedrix.services.audit.webhooks import is_allowed
 from tests.api.support import GATED, QUICK
 from tests.tenants import eventually
 
@@ -13,7 +13,9 @@ async def delivered(tenant):
     """Deliveries are queued with their events, so an empty queue means that nothing more will come."""
 
     async def drained():
-        return not await tenant.rows("SELECT FROM platform.deliveries WHERE tenant_id = $1", tenant.id)
+        return not await tenant.rows(
+            "SELECT FROM platform.due_work WHERE kind = 'deliver' AND tenant_id = $1", tenant.id
+        )
 
     await eventually(drained)
 

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from synedrix.services.keys import revoke_key
+from synedrix.services.governance.keys import revoke_key
 from tests.api.support import GATED
 from tests.plans.support import task
 from tests.store.samples import eventful_goal

@@ -4,7 +4,7 @@ from google.protobuf.message import Message
 from temporalio.api.common.v1 import Payload
 from temporalio.service import RPCError, RPCStatusCode
 
-from synedrix.domain.transport import queue_of, workflow_id
+from synedrix.domain.scheduling.transport import queue_of, workflow_id
 from tests.tenants import eventually
 
 

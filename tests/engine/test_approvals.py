@@ -3,9 +3,9 @@ import asyncio
 import pytest
 
 from synedrix import Conflict, Forbidden, Refused
-from synedrix.domain.principals import Principal
-from synedrix.domain.scheduling import reviews
-from synedrix.domain.transport import Wake
+from synedrix.domain.governance import reviews
+from synedrix.domain.governance.principals import Principal
+from synedrix.domain.scheduling.transport import Wake
 from synedrix.domain.values import decode
 from tests.engine.histories import described, ended, handle_of
 from tests.engine.lab import of_type, rule

@@ -9,7 +9,7 @@ import pytest
 from redis.asyncio import Redis
 
 from synedrix import App, Forbidden, NotFound, Refused
-from synedrix.services import registry
+from synedrix.services.registry import offers
 from tests.engine.lab import attempts, rule
 from tests.plans.support import task
 from tests.tenants import endings, eventually
@@ -140,7 +140,7 @@ async def test_graph_execution_never_bypasses_policy_approval_authority_or_busin
     await lab.rules(rule("no-mail", "block", "mail"))
     elsewhere = App("depot", tenant=lab.id, business_instance="elsewhere")
     elsewhere.function("stock.count")(lambda: 0)
-    await registry.register(rt, elsewhere.executors)
+    await offers.register(rt, elsewhere.executors)
     limited = await lab.client("bot", "submitter", capabilities=["work"])
 
     for loosened in ({"approval_mode": "none"}, {"policy_required": False}, {"side_effect_class": "low"}):

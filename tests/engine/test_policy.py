@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from synedrix import Block, Client, Forbidden, Refused, RequireApproval
-from synedrix.services.keys import create_key
+from synedrix.services.governance.keys import create_key
 from tests.engine.lab import raising, rule
 from tests.plans.support import cond, ref, task
 from tests.tenants import endings

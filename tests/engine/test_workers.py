@@ -1,12 +1,12 @@
 import asyncio
 
 from synedrix import App, Context
-from synedrix.domain.principals import Principal
-from synedrix.executors.runner import Runner
-from synedrix.services import registry
+from synedrix.domain.governance.principals import Principal
+from synedrix.sdk.running.runner import Runner
+from synedrix.services.plans.submit import submit
+from synedrix.services.registry import offers
 from synedrix.services.runtime import open_runtime
-from synedrix.services.submit import submit
-from synedrix.services.work import StoreControl
+from synedrix.services.scheduling.work import StorePort
 from tests.engine.histories import handle_of
 from tests.engine.lab import attempts, retire
 from tests.plans.support import ref, task
@@ -101,11 +101,11 @@ async def test_a_worker_that_is_stopped_just_before_a_call_leaves_it_to_the_next
     async def stop_the_worker(_):
         runner.leases.give_up()
 
-    runner = Runner([acme.app], acme.settings, StoreControl(rt, "stopping", {}).renew)
-    await registry.register(rt, acme.app.executors)
+    runner = Runner([acme.app], acme.settings, StorePort(rt, "stopping", {}).renew)
+    await offers.register(rt, acme.app.executors)
     goal = await acme.alice.submit({"tasks": [task("send", "send")]})
 
-    await runner.start(StoreControl(rt, "stopping", runner.offers), acme.id, goal.executions[0].execution_id)
+    await runner.start(StorePort(rt, "stopping", runner.offers), acme.id, goal.executions[0].execution_id)
 
     goal = await acme.alice.goal(goal.goal_id)
     assert (endings(goal), attempts(goal, "send"), calls) == ({"send": "runnable"}, ["failed", "started"], [])
@@ -155,7 +155,7 @@ async def test_a_tenants_app_hides_a_shared_capability_until_it_is_retired(acme)
     held = await acme.alice.submit(plan)
     await acme.alice.cancel(held.goal_id)
 
-    await registry.retire(acme.db, acme.id, "shop", None, 6)
+    await offers.retire(acme.db, acme.id, "shop", None, 6)
 
     assert endings(held) == {"a": "pending:executor_unavailable"}
     assert (await acme.alice.run(plan)).status == "completed"

@@ -7,8 +7,8 @@ from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer
 from temporalio.workflow import NondeterminismError
 
-from synedrix.domain import transport
-from synedrix.services.payloads import DATA_CONVERTER
+from synedrix.domain.scheduling import transport
+from synedrix.services.scheduling.converter import DATA_CONVERTER
 from synedrix.workflows.goal import GoalWorkflow
 from synedrix.workflows.routing import RepeatsGoThroughTheQueue
 

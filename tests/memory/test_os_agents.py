@@ -3,7 +3,7 @@
 import pytest
 
 from synedrix.agents import assistants
-from synedrix.executors.insights import READERS
+from synedrix.builtins.insights import READERS
 from synedrix.testing import ToolCall
 from tests.agents.desk import LOOKUP, told, turns
 from tests.memory.support import calling

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from synedrix.domain.forecast import forecast
-from synedrix.domain.history import History, Run, advise, analytics, anomalies
+from synedrix.domain.insights.forecast import forecast
+from synedrix.domain.insights.history import History, Run, advise, analytics, anomalies
 from synedrix.store import state as stored
 from tests.plans.support import task
 

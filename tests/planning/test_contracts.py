@@ -7,7 +7,7 @@ import pytest
 from starlette.responses import JSONResponse
 
 from synedrix import Refused
-from synedrix.domain.agents import CYCLIC_PATTERNS, ExecutionPattern
+from synedrix.domain.agents.declarations import CYCLIC_PATTERNS, ExecutionPattern
 from synedrix.domain.limits import Limits
 from synedrix.manifests.schemas import schemas
 from synedrix.sources import read_file

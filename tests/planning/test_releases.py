@@ -5,10 +5,10 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from synedrix import Conflict, Forbidden, Refused
-from synedrix.domain.documents import read_document
 from synedrix.domain.limits import Limits
-from synedrix.domain.releases import read_release
+from synedrix.domain.registry.releases import read_release
 from synedrix.domain.values import decode
+from synedrix.domain.values.documents import read_document
 from synedrix.manifests.sealing import doubts_about, make_release
 from tests.planning.support import EXAMPLES, KEY, STARTER, edit, load, refusal, sealed
 from tests.plans.support import task

@@ -7,11 +7,11 @@ import pytest
 from temporalio import client as temporal
 from temporalio.service import RPCError
 
-from synedrix.domain import transport
-from synedrix.domain.catalog import CORE_APP
-from synedrix.domain.cron import read_cron
 from synedrix.domain.errors import Refused
-from synedrix.services import schedules
+from synedrix.domain.plans.cron import read_cron
+from synedrix.domain.registry.catalog import CORE_APP
+from synedrix.domain.scheduling import transport
+from synedrix.services.plans import schedules
 from synedrix.services.runtime import open_runtime
 from synedrix.store import chores
 from tests.planning.support import refusal

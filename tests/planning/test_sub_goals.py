@@ -3,7 +3,7 @@
 import pytest
 
 from synedrix import Client, Context, TaskError
-from synedrix.services.keys import revoke_key
+from synedrix.services.governance.keys import revoke_key
 from tests.planning.support import refusal
 from tests.plans.support import ref, task
 from tests.tenants import endings, eventually
@@ -126,7 +126,7 @@ async def test_a_schedule_makes_a_new_goal_each_time_until_its_key_is_revoked(ac
             return (await acme.alice.schedules())[0].last_error
 
         async def gone():
-            return not await acme.rows("SELECT FROM platform.chores WHERE subject = $1", made.schedule_id)
+            return not await acme.rows("SELECT FROM platform.due_work WHERE subject = $1", made.schedule_id)
 
         assert {goal.submitter for goal in await eventually(lambda: goals(3))} == {"timer"}
         await revoke_key(acme.db, key.key_id)

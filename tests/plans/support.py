@@ -2,11 +2,11 @@
 
 import pytest
 
-from synedrix.domain.catalog import Catalog, Executor
-from synedrix.domain.compiler import Submission, compile_plan
-from synedrix.domain.documents import read_document
 from synedrix.domain.errors import Refused
 from synedrix.domain.limits import Limits
+from synedrix.domain.plans.compiler import Submission, compile_plan
+from synedrix.domain.registry.catalog import Catalog, Executor
+from synedrix.domain.values.documents import read_document
 
 ALICE = Submission("acme", "alice")
 LIMITS = Limits()

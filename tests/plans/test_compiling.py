@@ -4,8 +4,8 @@ from decimal import Decimal
 
 import pytest
 
-from synedrix.domain.catalog import Catalog
-from synedrix.domain.plan import Retry
+from synedrix.domain.plans.plan import Retry
+from synedrix.domain.registry.catalog import Catalog
 from tests.plans.support import NUMBER, compiled, cond, definition, edge, executor, problem, record, ref, task
 
 FAILED = cond("a.status", "eq", "failed")

@@ -3,8 +3,8 @@ from itertools import product
 
 import pytest
 
-from synedrix.domain.conditions import Unknown, describe, evaluate, parse_condition, within
-from synedrix.domain.references import trusted
+from synedrix.domain.values.conditions import Unknown, describe, evaluate, parse_condition, within
+from synedrix.domain.values.references import trusted
 from tests.plans.support import cond, ref
 
 FACTS = {"one": 1, "yes": True, "word": "high", "nothing": None, "list": [1, "a"], "map": {"k": [1]}, "big": 2**53 + 1}

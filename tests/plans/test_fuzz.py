@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from synedrix.domain.errors import Refused
-from synedrix.domain.policy import PolicySet, read_policy
+from synedrix.domain.governance.policy import PolicySet, read_policy
 from synedrix.domain.values import flaws, to_text
 from tests.plans.samples import PLAN, PLAN_TEXT, POLICY
 from tests.plans.support import LIMITS, call, compile_file, read

@@ -2,7 +2,7 @@ from itertools import permutations
 
 import pytest
 
-from synedrix.domain.policy import Match, Policy, PolicySet, read_policy
+from synedrix.domain.governance.policy import Match, Policy, PolicySet, read_policy
 from synedrix.domain.values import decode, encode
 from tests.plans.samples import POLICY
 from tests.plans.support import LIMITS, call, cond, ref, refusal

@@ -2,8 +2,8 @@ from decimal import Decimal
 
 import pytest
 
-from synedrix.domain.conditions import within
-from synedrix.domain.references import NoValue, TooLarge, parse_template, resolve, trusted
+from synedrix.domain.values.conditions import within
+from synedrix.domain.values.references import NoValue, TooLarge, parse_template, resolve, trusted
 from tests.plans.support import ref
 
 DATA = {"a": {"x.y": [10, 20], "none": None, "price": Decimal("1.50"), "sly": {"$from": "a.price"}}}

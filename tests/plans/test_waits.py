@@ -2,11 +2,11 @@
 
 import pytest
 
-from synedrix.domain.catalog import Catalog
-from synedrix.executors.builtins import core
+from synedrix.domain.registry.catalog import Catalog
+from synedrix.sdk.app import core_app
 from tests.plans.support import compiled, cond, definition, problem, ref, task
 
-CORE = Catalog(core.executors)
+CORE = Catalog(core_app().executors)
 
 
 def wait(input, **more):

@@ -6,8 +6,8 @@ from typing import get_args
 import pytest
 
 from synedrix import Context, Escalate, NotFound, Unreachable
-from synedrix.domain.lineage import Label
-from synedrix.services.projecting import Projector
+from synedrix.domain.audit.lineage import Label
+from synedrix.services.audit.projecting import Projector
 from tests.agents.desk import LOOKUP, MAIL, Desk, turns
 from tests.cli.support import environment, shell
 from tests.manuals import follow
@@ -23,7 +23,9 @@ NAP = {"tasks": [task("a", "core.sleep", input_payload={"seconds": 0})]}
 
 async def caught_up(tenant):
     async def none_left():
-        return not await tenant.rows("SELECT FROM platform.unprojected WHERE tenant_id = $1", tenant.id)
+        return not await tenant.rows(
+            "SELECT FROM platform.due_work WHERE kind = 'project' AND tenant_id = $1", tenant.id
+        )
 
     await eventually(none_left)
 

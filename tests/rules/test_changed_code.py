@@ -2,13 +2,15 @@
 
 import pytest
 
-from synedrix.domain.agents import AgentDeclaration
-from synedrix.domain.catalog import Catalog
+from synedrix.domain.agents import tool_calls
+from synedrix.domain.agents.declarations import AgentDeclaration
 from synedrix.domain.errors import Conflict
-from synedrix.domain.scheduling import attempts, control, reviews, tool_calls, upgrades
+from synedrix.domain.governance import reviews
+from synedrix.domain.registry.catalog import Catalog
+from synedrix.domain.scheduling import attempts, control, upgrades
 from synedrix.domain.scheduling.replans import apply_revision, revise
 from synedrix.domain.scheduling.why import explain
-from synedrix.domain.work import Proposal, Report
+from synedrix.domain.scheduling.work import Proposal, Report
 from tests.plans.support import executor, ref, task
 from tests.rules.world import ALICE, World, failure
 

@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from synedrix.domain.cron import read_cron
-from synedrix.domain.schedules import NewSchedule, check_times
+from synedrix.domain.plans.cron import read_cron
+from synedrix.domain.plans.schedules import NewSchedule, check_times
 from tests.plans.support import refusal
 
 NEW_YEAR = datetime(2025, 1, 1, tzinfo=UTC)

@@ -5,12 +5,14 @@ from decimal import Decimal
 
 import pytest
 
-from synedrix.domain import conditions, effort, principals, structure
-from synedrix.domain.conditions import Unknown, compare, evaluate, parse_condition, within
-from synedrix.domain.policy import PolicySet, read_policy
-from synedrix.domain.references import trusted
+from synedrix.domain.governance import principals
+from synedrix.domain.governance.policy import PolicySet, read_policy
+from synedrix.domain.plans import structure
 from synedrix.domain.scheduling import control
 from synedrix.domain.scheduling.why import explain
+from synedrix.domain.values import conditions, effort
+from synedrix.domain.values.conditions import Unknown, compare, evaluate, parse_condition, within
+from synedrix.domain.values.references import trusted
 from tests.plans.support import LIMITS, call, cond, ref, task
 from tests.rules.world import World
 
@@ -115,7 +117,7 @@ EACH = [task("a", "slow", input_payload=LARGE, for_each={"items": list(range(12)
 def test_a_step_with_too_much_to_decide_leaves_the_rest_to_the_next(tasks):
     world = World({"input": {"text": "a" * 600_000}, "tasks": [task("ask", "slow", approval={}), *tasks]})
     begun = [len(world.with_status("runnable"))]
-    while world.state.next_timer():
+    while world.state.next_deadline(world.now):
         assert world.state.head.status == "active" and world.state.head.due_at <= world.now
         world.pass_time(0)
         begun.append(len(world.with_status("runnable")))
@@ -128,7 +130,7 @@ def test_a_goal_can_be_cancelled_between_such_steps(tasks):
     world = World({"input": {"text": "a" * 600_000}, "tasks": tasks})
     world.do(control.cancel, "alice", "")
 
-    assert (world.ended, world.state.next_timer()) == (True, None)
+    assert (world.ended, world.state.next_deadline(world.now)) == (True, None)
 
 
 def test_why_explains_what_is_left_to_the_next_step():

@@ -4,14 +4,15 @@ import random
 from collections import Counter
 from contextlib import suppress
 
-from synedrix.domain.compiler import Submission
 from synedrix.domain.errors import Refused
+from synedrix.domain.governance import reviews
+from synedrix.domain.governance.policy import read_policy
+from synedrix.domain.governance.principals import Principal
 from synedrix.domain.limits import Limits
-from synedrix.domain.policy import read_policy
-from synedrix.domain.principals import Principal
-from synedrix.domain.scheduling import attempts, control, reviews
+from synedrix.domain.plans.compiler import Submission
+from synedrix.domain.scheduling import attempts, control
 from synedrix.domain.scheduling.replans import apply_revision, revise
-from synedrix.domain.work import Report
+from synedrix.domain.scheduling.work import Report
 from tests.plans.support import cond, ref, task
 from tests.rules.world import World, failure
 

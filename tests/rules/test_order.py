@@ -2,9 +2,10 @@ import random
 from collections import Counter
 
 from synedrix.domain.errors import Refused
-from synedrix.domain.principals import Principal
-from synedrix.domain.scheduling import attempts, inline, reviews
-from synedrix.domain.work import Report
+from synedrix.domain.governance import reviews
+from synedrix.domain.governance.principals import Principal
+from synedrix.domain.scheduling import attempts, inline
+from synedrix.domain.scheduling.work import Report
 from tests.plans.support import cond, edge, ref, task
 from tests.rules.world import CATALOG, World, failure
 

@@ -2,12 +2,13 @@
 
 import pytest
 
-from synedrix.domain.catalog import Catalog
 from synedrix.domain.errors import Conflict
+from synedrix.domain.governance import reviews
+from synedrix.domain.governance.policy import Match, read_policy
 from synedrix.domain.limits import Limits
-from synedrix.domain.policy import Match, read_policy
-from synedrix.domain.scheduling import reviews, waking
-from synedrix.domain.work import Report
+from synedrix.domain.registry.catalog import Catalog
+from synedrix.domain.scheduling import waking
+from synedrix.domain.scheduling.work import Report
 from tests.plans.support import executor, task
 from tests.rules.world import CATALOG, World, failure
 

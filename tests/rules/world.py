@@ -3,18 +3,18 @@
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
-from synedrix.domain.catalog import Catalog
-from synedrix.domain.compiler import Submission, compile_plan
+from synedrix.domain.governance.policy import PolicySet
+from synedrix.domain.governance.principals import Principal
 from synedrix.domain.limits import Limits
-from synedrix.domain.policy import PolicySet
-from synedrix.domain.principals import Principal
+from synedrix.domain.plans.compiler import Submission, compile_plan
 from synedrix.domain.records import Goal
+from synedrix.domain.registry.catalog import Catalog
 from synedrix.domain.scheduling import attempts, control
 from synedrix.domain.scheduling.scheduler import settle, tick
 from synedrix.domain.scheduling.state import GoalState, Head, Rules
 from synedrix.domain.scheduling.step import Step
+from synedrix.domain.scheduling.work import Lease, Report
 from synedrix.domain.statuses import EXECUTION_ENDINGS, GRAPH_ENDINGS, TASK_ENDINGS
-from synedrix.domain.work import Lease, Report
 from tests.plans.support import executor
 
 CATALOG = Catalog(

@@ -8,8 +8,8 @@ import pytest
 from langgraph.graph import START, MessagesState, StateGraph
 
 from synedrix import App, Context
-from synedrix.executors.loops import AppLoops, start_loop
 from synedrix.processes import LOOP_FOR_APPS
+from synedrix.sdk.running.loops import AppLoops, start_loop
 from synedrix.testing import ToolCall
 from tests.agents.desk import turns
 from tests.engine.lab import attempts

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 from decimal import Decimal
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import psutil
@@ -10,8 +11,8 @@ import pytest
 
 from synedrix import App, Context, Forbidden, Wait
 from synedrix.client.data_plane import tenant_worker
-from synedrix.executors.context import Revoked
-from synedrix.services.keys import revoke_key
+from synedrix.sdk.context import Revoked
+from synedrix.services.governance.keys import revoke_key
 from synedrix.testing import make_context
 from tests.engine.lab import attempts, of_type
 from tests.plans.support import ref, task
@@ -206,7 +207,7 @@ async def test_a_call_that_times_out_while_it_waits_at_confirm_does_not_go_on():
         ctx.cancelled = True
         return True
 
-    ctx._confirm = lease_holds_but_time_is_up
+    ctx._host = SimpleNamespace(confirm=lease_holds_but_time_is_up)
     with pytest.raises(Revoked):
         await ctx.confirm()
 

@@ -9,8 +9,8 @@ from temporalio.client import Client as Temporal
 
 from synedrix import App, Context
 from synedrix.processes import background, repeat
-from synedrix.services.quotas import tenant_share
 from synedrix.services.runtime import open_runtime
+from synedrix.services.scheduling.quotas import tenant_share
 from tests.engine.histories import described, handle_of
 from tests.plans.support import task
 from tests.sharing.floor import fan
@@ -139,7 +139,7 @@ async def test_a_task_that_waits_holds_no_slot(floor, acme, waits):
 async def test_lifting_a_limit_lets_the_whole_line_go(floor, acme):
     await tenant_share(acme.db, acme.id, concurrency=1)
     goals = [await acme.alice.submit(fan("floor.free")) for _ in range(4)]
-    due = "SELECT min(due_at) FROM platform.wake_ups WHERE goal_id = ANY ($1)"
+    due = "SELECT min(due_at) FROM platform.due_work WHERE kind = 'goal' AND subject = ANY ($1)"
     [(own_check,)] = await acme.rows(due, [goal.goal_id for goal in goals[2:]])
 
     await tenant_share(acme.db, acme.id, concurrency=None)

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from synedrix import App, NotFound
-from synedrix.services.quotas import tenant_share
+from synedrix.services.scheduling.quotas import tenant_share
 from synedrix.store.database import Database
 from synedrix.workers.process import running_worker
 from tests.plans.support import ref, task

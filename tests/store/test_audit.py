@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from synedrix.domain import audit
-from synedrix.domain.documents.json_text import read_json
+from synedrix.domain.audit import chain
 from synedrix.domain.errors import Refused
 from synedrix.domain.values import encode
+from synedrix.domain.values.documents.json_text import read_json
 from tests.plans.support import task
 from tests.store.samples import ODD_VALUES, eventful_goal
 from tests.tenants import Tenant
@@ -56,7 +56,7 @@ def tampered(superuser, tenant):
 async def verdict(tenant, goal):
     """The problems found in the database, which must be those found offline in the exported file."""
     online = await tenant.admin.verify_audit(goal.goal_id)
-    assert audit.verify(read_json((await tenant.admin.export_audit(goal.goal_id)).decode())) == online
+    assert chain.verify(read_json((await tenant.admin.export_audit(goal.goal_id)).decode())) == online
     assert online.valid == (not online.problems)
     return [(problem.code, problem.path) for problem in online.problems]
 
@@ -65,7 +65,7 @@ async def test_an_untouched_goal_verifies_whatever_its_values(tenant, goal, expo
     assert await verdict(tenant, goal) == []
     assert encode(goal.output) == encode(ODD_VALUES)
     assert [len(export[part]) for part in ("graphs", "approvals", "effect_intents", "outcomes")] == [2, 1, 1, 4]
-    found = audit.verify(export)
+    found = chain.verify(export)
     assert (found.events, found.outcomes, found.head) == (goal.event_count, 4, export["events"][-1]["hash"])
 
 
@@ -165,7 +165,7 @@ async def test_stored_json_that_readers_could_read_differently_is_refused_with_i
 
 def test_an_added_a_repeated_and_a_reordered_record_are_found(export):
     def codes(**parts):
-        return [problem.code for problem in audit.verify(export | parts).problems]
+        return [problem.code for problem in chain.verify(export | parts).problems]
 
     outcomes, (first, second, *rest) = export["outcomes"], export["events"]
     assert codes(outcomes=[*outcomes, outcomes[0] | {"outcome_id": "new"}]) == ["outcome_added"]
@@ -209,7 +209,7 @@ def test_a_mangled_export_is_refused_or_invalid_and_never_a_crash(export):
             parent = parent[key]
         was, parent[path[-1]] = parent[path[-1]], JUNK[junk]
         try:
-            found = audit.verify(mangled)
+            found = chain.verify(mangled)
         except Refused as refusal:
             assert str(refusal).encode()
         else:
@@ -222,4 +222,4 @@ def test_a_mangled_export_is_refused_or_invalid_and_never_a_crash(export):
 @pytest.mark.parametrize("document", [None, [], "text", {}, {"format": "synedrix-audit/2"}])
 def test_what_is_no_export_is_refused(document):
     with pytest.raises(Refused, match="not an audit export"):
-        audit.verify(document)
+        chain.verify(document)

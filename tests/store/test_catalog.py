@@ -5,10 +5,11 @@ import pytest
 # A table outside `runtime` is seen by every tenant. Add one here only if it holds no tenant content.
 SHARED = {
     "platform.api_keys",
-    "platform.chores",
-    "platform.deliveries",
     "platform.deployments",
+    "platform.due_work",
     "platform.executors",
+    "platform.failed_deliveries",
+    "platform.migration_progress",
     "platform.migrations",
     "platform.offers",
     "platform.policies",
@@ -17,8 +18,6 @@ SHARED = {
     "platform.sessions",
     "platform.slots",
     "platform.tenants",
-    "platform.unprojected",
-    "platform.wake_ups",
     "platform.workers",
 }
 OWN_TENANT = "(tenant_id = NULLIF(current_setting('app.tenant_id'::text, true), ''::text))"

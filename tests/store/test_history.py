@@ -32,7 +32,7 @@ REOPENINGS = [
     "UPDATE runtime.approvals SET status = 'rejected'",
     "UPDATE runtime.approvals SET votes = '[]'",
 ]
-ERASABLE = ("webhooks", "checkpoint_parts", "schedules", "memory_words")
+ERASABLE = ("webhooks", "checkpoint_parts", "schedules", "memory_words", "shared_goal_calls")
 REFUSED = {"expected_exception": asyncpg.IntegrityConstraintViolationError, "match": "would rewrite history"}
 
 

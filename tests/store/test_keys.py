@@ -3,7 +3,7 @@ import hashlib
 import pytest
 
 from synedrix.domain.errors import NotFound, Refused, Unauthenticated
-from synedrix.services.keys import authenticate, create_key, list_keys, revoke_key
+from synedrix.services.governance.keys import authenticate, create_key, list_keys, revoke_key
 
 
 async def test_only_the_hash_of_a_key_is_stored(acme):

@@ -8,8 +8,9 @@ from urllib.parse import quote, urlsplit
 import asyncpg
 import pytest
 
-from synedrix.domain.errors import Refused
-from synedrix.services.keys import authenticate, create_key
+from benchmarks.migration import OLD_GOALS
+from synedrix.domain.errors import Refused, Unreachable
+from synedrix.services.governance.keys import authenticate, create_key
 from synedrix.store import migrate, queries
 from synedrix.store.database import Database
 from synedrix.store.migrate import apply_migrations
@@ -77,7 +78,7 @@ async def test_migrating_makes_the_login_and_migrating_again_changes_nothing(scr
     assert await works(scratch.settings)
 
 
-async def test_several_migrations_at_once_queue_for_the_lock_and_one_does_the_work(scratch, superuser):
+async def test_several_migrations_at_once_queue_for_the_lock_and_each_is_applied_once(scratch, superuser):
     waiting = "SELECT count(*) = 4 FROM pg_stat_activity WHERE datname = $1 AND wait_event = 'advisory'"
     holder = await asyncpg.connect(scratch.settings.postgres_admin_dsn)
     await holder.execute("SELECT pg_advisory_lock(hashtext('synedrix.migrate'))")
@@ -85,7 +86,7 @@ async def test_several_migrations_at_once_queue_for_the_lock_and_one_does_the_wo
     await eventually(lambda: superuser.fetchval(waiting, scratch.name))
     await holder.close()
 
-    assert sorted(await racing) == [[], [], [], list(SHIPPED)]
+    assert sorted(name for applied in await racing for name in applied) == list(SHIPPED)
     assert await works(scratch.settings)
 
 
@@ -98,12 +99,15 @@ async def test_a_migration_that_was_edited_after_it_was_applied_is_refused(scrat
     assert refusal.value.errors[0].code == "migration_changed"
 
 
-async def test_a_migration_that_fails_leaves_nothing_behind(scratch, monkeypatch):
+async def test_a_migration_that_fails_leaves_nothing_behind_and_those_before_it_stay(scratch, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(queries, "migrations", lambda: SHIPPED | {"9999_broken.sql": "SELECT 1 / 0"})
+        patch.setattr(
+            queries, "migrations", lambda: SHIPPED | {"9999_broken.sql": "CREATE TABLE platform.half (); SELECT 1 / 0"}
+        )
         with pytest.raises(Refused, match=r"9999_broken\.sql.*division by zero"):
             await apply_migrations(scratch.settings)
-    assert await apply_migrations(scratch.settings) == list(SHIPPED)
+        patch.setattr(queries, "migrations", lambda: SHIPPED | {"9999_broken.sql": "CREATE TABLE platform.half ()"})
+        assert await apply_migrations(scratch.settings) == ["9999_broken.sql"]
 
 
 async def test_a_database_that_is_empty_or_behind_is_refused_with_the_cure(scratch, monkeypatch):
@@ -157,3 +161,40 @@ async def test_t3_a_login_that_row_level_security_would_not_bind_is_refused_with
         assert (problem.code, problem.path) == ("unsafe_login", "SYNEDRIX_POSTGRES_DSN")
         assert fault in problem.message and "synedrix migrate" in problem.message
         assert urlsplit(dsn).password not in problem.message
+
+
+async def test_stored_goals_are_migrated_in_batches_that_go_on_after_an_interruption(scratch, monkeypatch):
+    """By an owner whom row-level security binds."""
+    settings = scratch.using(postgres_admin_dsn=await scratch.owner(""))
+    await scratch.login("app", "IN ROLE synedrix_runtime")
+    with monkeypatch.context() as patch:
+        patch.setattr(queries, "migrations", lambda: dict(list(SHIPPED.items())[:5]))
+        await apply_migrations(settings)
+    root = await asyncpg.connect(scratch.settings.postgres_admin_dsn)
+    await root.execute(OLD_GOALS.format(goals=25))
+    monkeypatch.setattr(migrate, "GOALS_AT_ONCE", 5)
+    done = []
+
+    def interrupt(name, goals):
+        done.append(goals)
+        if len(done) == 2:
+            raise InterruptedError
+
+    with pytest.raises(Unreachable):
+        await apply_migrations(settings, interrupt)
+    assert (await refusal_to_open(settings)).code == "not_migrated"
+    await apply_migrations(settings, interrupt)
+
+    assert done == [5, 10, 12, 17, 22, 25]
+    assert await root.fetchval("SELECT count(*) FROM platform.due_work WHERE kind = 'goal'") == 5
+    assert await root.fetchval("SELECT count(*) FROM runtime.goals WHERE NOT clients_key") == 2
+    await root.close()
+
+
+async def test_a_process_of_the_first_release_is_told_to_stop(settings):
+    old = await asyncpg.connect(settings.postgres_dsn, server_settings={"application_name": "synedrix"})
+    for table in ("migrations", "api_keys", "registry"):
+        # That release shows the text of this class of error.
+        with pytest.raises(asyncpg.OperatorInterventionError, match="Stop this process, and start the new release"):
+            await old.fetch(f"SELECT FROM platform.{table}")
+    await old.close()

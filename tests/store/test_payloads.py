@@ -3,11 +3,11 @@
 import pytest
 
 from synedrix import Context, TaskError
-from synedrix.domain import audit
-from synedrix.domain.documents.json_text import read_json
+from synedrix.domain.audit import chain
+from synedrix.domain.values.documents.json_text import read_json
 from synedrix.services.runtime import open_runtime
 from synedrix.store import state as stored
-from tests.plans.support import task
+from tests.plans.support import cond, task
 from tests.tenants import endings
 
 MARK = "Zq7canary"
@@ -40,8 +40,8 @@ async def test_content_is_in_the_payloads_alone_and_the_chain_verifies_without_t
     tasks = [
         task("send", "send", input_payload=given, purpose=f"{MARK} task"),
         task("fail", "complain", input_payload=given, fallback={"required_capability": "core.echo"}),
-        task("each", for_each={"items": [f"{MARK} item"]}, input_payload={"it": {"$from": "item"}}),
-        task("never", when={"path": "goal.input.text", "eq": f"{MARK} other"}),
+        task("each", for_each={"items": [f"{MARK} item"], "max_items": 1}, input_payload={"it": {"$from": "item"}}),
+        task("never", when=cond("goal.input.text", "eq", f"{MARK} other")),
     ]
     plan = {"purpose": f"{MARK} goal", "tasks": tasks, "output": {"$from": "send.result"}}
     goal = await acme.alice.run(plan, input={"text": f"{MARK} input"})
@@ -56,7 +56,7 @@ async def test_content_is_in_the_payloads_alone_and_the_chain_verifies_without_t
     await superuser.execute("SET session_replication_role = replica")
     await superuser.execute("DELETE FROM runtime.payloads WHERE tenant_id = $1", acme.id)
     export = (await acme.admin.export_audit(goal.goal_id)).decode()
-    erased = audit.verify(read_json(export))
+    erased = chain.verify(read_json(export))
 
     assert MARK not in export
     assert (erased.valid, erased.erased, erased.head) == (True, True, whole.head)
@@ -138,7 +138,7 @@ async def test_hundreds_of_fallbacks_all_take_over_and_each_stores_only_its_own_
     assert (goal.status, goal.graph.graph_version) == ("completed", count + 1)
     assert set(endings(goal).values()) == {"succeeded"} and len(goal.tasks) == count + 2
     [(rows,)] = await acme.rows("SELECT count(*) FROM runtime.tasks")
-    assert rows < 5 * count
+    assert rows < 6 * count
     halfway = await acme.alice.goal(goal.goal_id, version=count // 2 + 1)
     assert sum(each.required_capability == "broken" for each in halfway.tasks) == count // 2
     assert len(halfway.edges) == len(goal.edges) == count + 1

@@ -2,10 +2,10 @@
 
 from pydantic import ValidationError
 
-from synedrix.domain.contracts import Contract
 from synedrix.domain.errors import show_path
-from synedrix.executors.results import Unstorable, storable
-from synedrix.executors.signatures import Signature
+from synedrix.domain.values.contracts import Contract
+from synedrix.sdk.results import Unstorable, storable
+from synedrix.sdk.signatures import Signature
 
 
 class Stopped(Exception):

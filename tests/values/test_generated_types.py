@@ -28,7 +28,7 @@ from typing_extensions import TypedDict
 from synedrix.domain.errors import Refused
 from synedrix.domain.limits import Limits
 from synedrix.domain.values import decode, encode
-from synedrix.executors.signatures import Signature
+from synedrix.sdk.signatures import Signature
 from synedrix.sources import to_json
 from tests.values.support import Stopped, received, relay, stored
 

@@ -13,10 +13,10 @@ from pydantic import Base64Bytes, BaseModel, Field, SecretStr, computed_field
 
 from synedrix import App, Refused
 from synedrix.agents.stage import read_answer, typed
-from synedrix.domain.catalog import Catalog
+from synedrix.domain.registry.catalog import Catalog
 from synedrix.domain.values import flaws, is_json
-from synedrix.executors.results import Unstorable, storable
-from synedrix.executors.signatures import Signature
+from synedrix.sdk.results import Unstorable, storable
+from synedrix.sdk.signatures import Signature
 from synedrix.sources import to_json
 from tests.plans.support import LIMITS, compiled, ref, task
 from tests.values.support import Stopped, passed_on, received, relay, stored

@@ -1,54 +1,22 @@
 """Tools that live in another process, and the addresses that an air-gapped agent may reach."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
 from urllib.parse import urlsplit
 
-from synedrix.executors.answers import TaskError
-from synedrix.executors.context import Context
-from synedrix.executors.signatures import Signature
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    url: str = field(repr=False)
-    headers: Mapping[str, str] = field(repr=False)
-
-    def __post_init__(self) -> None:
-        parts = urlsplit(self.url)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise ValueError("the address must be an http or https URL")
-        # The HTTP library's own complaint would quote the value, in an outcome.
-        for name, value in self.headers.items():
-            if not (isinstance(value, str) and re.fullmatch(r"([!-~]([ -~]*[!-~])?)?", value)):
-                raise ValueError(f"the header {name} must be printable ASCII, with no space or line break at its ends")
-
-
-class Source(Protocol):
-    protocol: Literal["mcp", "a2a"]
-    signature: Signature
-    # None for a program on this machine.
-    url: str | None
-
-    async def call(self, /, **input: Any) -> Any: ...
-
-    async def describe(self) -> tuple[str, dict[str, Any]]:
-        """What the other side says that it does, and the schema of its input."""
+from synedrix.sdk.answers import TaskError
+from synedrix.sdk.context import Context
 
 
 def is_air_gapped(ctx: Context) -> bool:
-    if not (seat := ctx._seat):
+    if not (host := ctx._host):
         return False
-    invocation = seat.work.invocation
-    return "air-gapped" in (seat.runner.settings.deployment_mode, invocation and invocation.deployment_mode)
+    invocation = host.work.invocation
+    return "air-gapped" in (host.settings.deployment_mode, invocation and invocation.deployment_mode)
 
 
 def may_reach(ctx: Context, url: str) -> bool:
-    if not (ctx._seat and is_air_gapped(ctx)):
+    if not (ctx._host and is_air_gapped(ctx)):
         return True
-    return urlsplit(url).hostname in {host.lower() for host in ctx._seat.runner.settings.local_hosts}
+    return urlsplit(url).hostname in {host.lower() for host in ctx._host.settings.local_hosts}
 
 
 def check_reach(ctx: Context, what: str, url: str | None) -> None:

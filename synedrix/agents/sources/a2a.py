@@ -10,10 +10,11 @@ from a2a.helpers import get_data_parts
 from a2a.types import AgentCard, GetTaskRequest, Message, Part, Role, SendMessageRequest, Task, TaskState
 from pydantic import BaseModel, Field
 
-from synedrix.agents.sources import Endpoint, check_reach, left_out, unreachable
-from synedrix.executors.answers import TaskError
-from synedrix.executors.context import Context
-from synedrix.executors.signatures import CONTEXT_KEY, Signature
+from synedrix.agents.sources import check_reach, left_out, unreachable
+from synedrix.sdk.answers import TaskError
+from synedrix.sdk.context import Context
+from synedrix.sdk.signatures import CONTEXT_KEY, Signature
+from synedrix.sdk.sources import Endpoint
 
 _UNDER_WAY = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 

@@ -19,14 +19,15 @@ from mcp.types import (
     Tool,
 )
 
-from synedrix.agents.sources import Endpoint, check_reach, left_out, unreachable
-from synedrix.domain.contracts import Contract
+from synedrix.agents.sources import check_reach, left_out, unreachable
 from synedrix.domain.errors import escape_text, show_path
 from synedrix.domain.limits import MIB
 from synedrix.domain.values import encode
-from synedrix.executors.answers import TaskError
-from synedrix.executors.context import Context
-from synedrix.executors.signatures import CONTEXT_KEY, Signature
+from synedrix.domain.values.contracts import Contract
+from synedrix.sdk.answers import TaskError
+from synedrix.sdk.context import Context
+from synedrix.sdk.signatures import CONTEXT_KEY, Signature
+from synedrix.sdk.sources import Endpoint
 
 _MOST_NAMED = 20
 
@@ -132,6 +133,6 @@ def _result_of(answer: CallToolResult, ctx: Context) -> Any:
             shown = [escape_text(name, 200) for name in others[:_MOST_NAMED]]
             ctx.emit("mcp.content.omitted", {"count": len(others), "parts": shown})
         return answer.structured_content
-    if ctx._seat and ctx._seat.work.call["side_effect_class"] == "none":
+    if ctx._host and ctx._host.work.call["side_effect_class"] == "none":
         raise TaskError("tool_error", text)
     raise McpToolError(text)

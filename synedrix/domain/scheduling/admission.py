@@ -1,10 +1,9 @@
 """From a task with its input to an execution: policy, people, and what may hold it back."""
 
-from synedrix.domain.catalog import bound_key, is_remote, offer_id
-from synedrix.domain.scheduling import gate, repairs
-from synedrix.domain.scheduling.clearance import (
-    is_governed,
-)
+from synedrix.domain.governance import gate
+from synedrix.domain.governance.clearance import is_governed
+from synedrix.domain.registry.catalog import bound_key, is_remote, offer_id
+from synedrix.domain.scheduling import repairs
 from synedrix.domain.scheduling.moves import move_task
 from synedrix.domain.scheduling.state import GoalState, Rules
 from synedrix.domain.scheduling.step import Step

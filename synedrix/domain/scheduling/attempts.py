@@ -3,26 +3,25 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from synedrix.domain.catalog import Executor, Offers, bound_key, short_name
-from synedrix.domain.payloads import RESULT
-from synedrix.domain.peers import AWAITS_CALLBACK
-from synedrix.domain.policy import Match, describe_call
+from synedrix.domain.agents import conversations, tool_calls
+from synedrix.domain.agents.peers import AWAITS_CALLBACK
+from synedrix.domain.governance import gate
+from synedrix.domain.governance.clearance import idempotency_key, is_governed
+from synedrix.domain.governance.policy import Match, describe_call
 from synedrix.domain.records import Goal, TaskDefinition
-from synedrix.domain.scheduling import conversations, gate, repairs, tool_calls, waiting
+from synedrix.domain.registry.catalog import Executor, Offers, bound_key, short_name
+from synedrix.domain.scheduling import repairs, waiting
 from synedrix.domain.scheduling.admission import hold_back
-from synedrix.domain.scheduling.clearance import idempotency_key, is_governed
-from synedrix.domain.scheduling.endings import (
-    end_execution,
-    end_task,
-)
-from synedrix.domain.scheduling.moves import error, move_execution, move_task
+from synedrix.domain.scheduling.endings import end_execution, end_task
+from synedrix.domain.scheduling.moves import move_execution, move_task
 from synedrix.domain.scheduling.runnability import Ending
 from synedrix.domain.scheduling.step import Actor, Step
 from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.scheduling.waits import Wait, WaitKind
+from synedrix.domain.scheduling.work import Lease, Report, Work, error
 from synedrix.domain.statuses import SIDE_EFFECT_RANK, ExecutionStatus, OutcomeStatus
 from synedrix.domain.values import Json, digest
-from synedrix.domain.work import Lease, Report, Work
+from synedrix.domain.values.payloads import RESULT
 
 _EXECUTION_STATUS: dict[str, ExecutionStatus] = {"failure": "failed", "timeout": "timed_out"}
 

@@ -6,8 +6,8 @@ from msgspec import Struct, field
 
 from synedrix.domain.records import Approval, ToolDefinition
 from synedrix.domain.scheduling.waits import Wait
+from synedrix.domain.scheduling.work import Report
 from synedrix.domain.statuses import IllegalTransition
-from synedrix.domain.work import Report
 
 CallStatus = Literal["proposed", "begun", "unanswered", "repeated", "doubted", "done", "refused"]
 CallEvent = Literal["intend", "succeed", "fail", "lose", "doubt", "withdraw", "rule_out", "give_up", "refuse"]

@@ -1,8 +1,7 @@
 """Starting, pausing, resuming and cancelling a goal."""
 
 from synedrix.domain.errors import Conflict
-from synedrix.domain.payloads import GOAL
-from synedrix.domain.scheduling import proposals
+from synedrix.domain.governance import proposals
 from synedrix.domain.scheduling.endings import drop_checkpoints, end_task
 from synedrix.domain.scheduling.moves import move_graph
 from synedrix.domain.scheduling.runnability import Ending
@@ -11,6 +10,7 @@ from synedrix.domain.scheduling.step import Step, person
 from synedrix.domain.scheduling.versions import add_version, set_going
 from synedrix.domain.statuses import GRAPH_ENDINGS, TASK_ENDINGS
 from synedrix.domain.values import digest
+from synedrix.domain.values.payloads import GOAL
 
 
 def start(step: Step, proposed: bool = False) -> None:

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable
 from itertools import islice
 
-from synedrix.domain.catalog import CORE_APP
+from synedrix.domain.registry.catalog import CORE_APP
 from synedrix.domain.scheduling.step import Step
 from synedrix.domain.scheduling.tasks import TaskState
-from synedrix.domain.transport import MOST_OUTSTANDING, Dispatch, Next, queue_of
+from synedrix.domain.scheduling.transport import MOST_OUTSTANDING, Dispatch, Next, queue_of
 
 
 def after(step: Step, made: Iterable[str], known: Collection[str] | None = None) -> Next:
@@ -24,15 +24,14 @@ def after(step: Step, made: Iterable[str], known: Collection[str] | None = None)
     )
     room = max(0, MOST_OUTSTANDING - len(known or ()))
     executions = list(islice(untaken, room + 1))
-    timer = state.next_timer()
-    due_at = min(filter(None, (timer.due_at if timer else None, step.quotas.opens_at(step.now))), default=None)
+    due_at = min(filter(None, (state.next_deadline(step.now), step.quotas.opens_at(step.now))), default=None)
     return Next(
         revision=state.head.revision,
         status=state.head.status,
         queue=queue_of(home),
         executions=executions[:room],
         more=len(executions) > room,
-        slices=sorted({served_by(s.removeprefix("inline:")) for s in state.shelves() if s.startswith("inline:")}),
+        slices=sorted({served_by(s.removeprefix("inline:")) for s in state.stages() if s.startswith("inline:")}),
         delay=max(0.0, (due_at - step.now).total_seconds()) if due_at else None,
         priority=state.goal.priority,
     )

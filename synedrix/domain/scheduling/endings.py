@@ -2,18 +2,16 @@
 
 from msgspec import structs
 
-from synedrix.domain.payloads import OUTCOME
+from synedrix.domain.governance.clearance import idempotency_key
 from synedrix.domain.scheduling import waiting
-from synedrix.domain.scheduling.clearance import idempotency_key
-from synedrix.domain.scheduling.moves import error, move_execution, move_task
+from synedrix.domain.scheduling.moves import move_execution, move_task
 from synedrix.domain.scheduling.runnability import Ending
 from synedrix.domain.scheduling.step import Row, Step, place_of
 from synedrix.domain.scheduling.tasks import TaskState, Usage
-from synedrix.domain.statuses import (
-    ExecutionStatus,
-    OutcomeStatus,
-)
+from synedrix.domain.scheduling.work import error
+from synedrix.domain.statuses import ExecutionStatus, OutcomeStatus
 from synedrix.domain.values import Json, digest
+from synedrix.domain.values.payloads import OUTCOME
 
 OUTCOME_EVENTS: dict[OutcomeStatus, str] = {
     "success": "os.outcome.succeeded",

@@ -4,18 +4,18 @@ from collections import ChainMap, Counter, deque
 from collections.abc import Iterable
 from itertools import islice
 
-from synedrix.domain.catalog import Offers, bound_key
-from synedrix.domain.effort import Effort, counting
+from synedrix.domain.governance.clearance import is_governed
+from synedrix.domain.registry.catalog import Offers, bound_key
 from synedrix.domain.scheduling.attempts import begin, conclude, describe_work, is_stricter
-from synedrix.domain.scheduling.clearance import is_governed
 from synedrix.domain.scheduling.runnability import Ending, prepare
 from synedrix.domain.scheduling.scheduler import decide_freed
 from synedrix.domain.scheduling.state import GoalState, Rules
 from synedrix.domain.scheduling.step import Step
 from synedrix.domain.scheduling.tasks import TaskState
+from synedrix.domain.scheduling.work import Report, Work
 from synedrix.domain.statuses import TASK_ENDINGS
 from synedrix.domain.values import Json, to_text
-from synedrix.domain.work import Report, Work
+from synedrix.domain.values.effort import Effort, counting
 
 _MOST_SEEDS = 5000
 

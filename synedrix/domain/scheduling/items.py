@@ -1,11 +1,11 @@
 """`for_each`. Each item has a task's state of its own, so it is retried, gated and approved like any task."""
 
+from synedrix.domain.plans.structure import item_id
 from synedrix.domain.scheduling.endings import end_task, record_outcome
 from synedrix.domain.scheduling.moves import move_task
 from synedrix.domain.scheduling.runnability import Ending, items_of
 from synedrix.domain.scheduling.step import Step
 from synedrix.domain.scheduling.tasks import TaskState
-from synedrix.domain.structure import item_id
 from synedrix.domain.values import flaws
 
 

@@ -2,17 +2,7 @@
 
 from synedrix.domain.scheduling.step import GraphChange, Row, Step
 from synedrix.domain.scheduling.tasks import TaskState
-from synedrix.domain.statuses import (
-    GRAPH_ENDINGS,
-    ExecutionStatus,
-    GraphStatus,
-    TaskStatus,
-    check_transition,
-)
-
-
-def error(code: str, message: str | None, retryable: bool = False) -> Row:
-    return {"code": code, "message": message or code, "retryable": retryable}
+from synedrix.domain.statuses import GRAPH_ENDINGS, ExecutionStatus, GraphStatus, TaskStatus, check_transition
 
 
 def move_graph(step: Step, status: GraphStatus, event_type: str | None = None) -> None:

@@ -1,7 +1,7 @@
 """When the end of an attempt must wait for a call that has outlived its timeout."""
 
 from synedrix.domain.scheduling.step import Step
-from synedrix.domain.work import Work
+from synedrix.domain.scheduling.work import Work
 
 
 def is_exclusive(step: Step, work: Work) -> bool:

@@ -7,9 +7,9 @@ slot cannot leak. Work that is queued counts against the rate already: however l
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from synedrix.domain.catalog import ExecutorKey, family_of
+from synedrix.domain.registry.catalog import ExecutorKey, family_of
+from synedrix.domain.scheduling.shares import parse_rate
 from synedrix.domain.scheduling.state import GoalState, Rules, Use
-from synedrix.domain.shares import parse_rate
 from synedrix.domain.values import digest
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
-from synedrix.domain.amendments import Written, add_edge, add_task, free_id, task_in, use_fallback
-from synedrix.domain.compiler import Submission, compile_repair
 from synedrix.domain.errors import Refused
-from synedrix.domain.policy import Match
+from synedrix.domain.governance.policy import Match
+from synedrix.domain.plans.amendments import Written, add_edge, add_task, free_id, task_in, use_fallback
+from synedrix.domain.plans.compiler import Submission, compile_repair
+from synedrix.domain.plans.structure import Node
 from synedrix.domain.scheduling import waiting
 from synedrix.domain.scheduling.endings import abandon_execution, drop_checkpoints, drop_sub_goal, end_task
 from synedrix.domain.scheduling.moves import move_graph
@@ -15,7 +16,6 @@ from synedrix.domain.scheduling.step import ORCHESTRATOR, Step
 from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.scheduling.versions import add_version, announce_replan, differences, follow_home
 from synedrix.domain.statuses import Trigger
-from synedrix.domain.structure import Node
 
 
 def fall_back(step: Step, task: TaskState, trigger: Trigger, why: str | None, ending: Ending | None = None) -> bool:

@@ -6,19 +6,16 @@ from itertools import islice
 
 from msgspec import structs
 
-from synedrix.domain.catalog import Catalog, Executor, bound_key
-from synedrix.domain.compiler import Submission, compile_plan
-from synedrix.domain.demands import missing_steps
 from synedrix.domain.errors import Conflict, Problem, Refused, show_path
+from synedrix.domain.governance.demands import missing_steps
+from synedrix.domain.governance.principals import covered
 from synedrix.domain.messages import Diff
-from synedrix.domain.principals import covered
+from synedrix.domain.plans.compiler import Submission, compile_plan
+from synedrix.domain.plans.structure import Structure, task_of_item
+from synedrix.domain.registry.catalog import Catalog, Executor, bound_key
 from synedrix.domain.scheduling import waiting
 from synedrix.domain.scheduling.calls import Call
-from synedrix.domain.scheduling.endings import (
-    abandon_execution,
-    drop_checkpoints,
-    drop_sub_goal,
-)
+from synedrix.domain.scheduling.endings import abandon_execution, drop_checkpoints, drop_sub_goal
 from synedrix.domain.scheduling.runnability import items_of
 from synedrix.domain.scheduling.state import GoalState, Rules
 from synedrix.domain.scheduling.step import ORCHESTRATOR, Actor, Step
@@ -26,7 +23,6 @@ from synedrix.domain.scheduling.tasks import Conversation, TaskState
 from synedrix.domain.scheduling.upgrades import leave_old_version, moved_tasks, stranded
 from synedrix.domain.scheduling.versions import add_version, announce_replan, differences, follow_home, set_going
 from synedrix.domain.statuses import TASK_ENDINGS, Trigger
-from synedrix.domain.structure import Structure, task_of_item
 from synedrix.domain.values import Json, fingerprint
 
 # What an agent's conversation rests on. It goes on through any other change, such as a new link.

@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
 
-from synedrix.domain.catalog import bound_key
-from synedrix.domain.conditions import Unknown, describe, evaluate
-from synedrix.domain.effort import one_decision, remembered, spend
 from synedrix.domain.errors import Path, show_path
+from synedrix.domain.plans.structure import Node, Structure, item_id
 from synedrix.domain.records import Link
-from synedrix.domain.references import MISSING, Constant, Lookup, NoValue, TooLarge, descend, dotted, resolve
+from synedrix.domain.registry.catalog import bound_key
 from synedrix.domain.scheduling.state import Rules
 from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.statuses import TASK_ENDINGS, TaskStatus
-from synedrix.domain.structure import Node, Structure, item_id
 from synedrix.domain.values import Json, encode, flaws, kind
+from synedrix.domain.values.conditions import Unknown, describe, evaluate
+from synedrix.domain.values.effort import one_decision, remembered, spend
+from synedrix.domain.values.references import MISSING, Constant, Lookup, NoValue, TooLarge, descend, dotted, resolve
 
 Tasks = Mapping[str, TaskState]
 

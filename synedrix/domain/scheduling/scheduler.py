@@ -2,11 +2,9 @@
 
 from datetime import timedelta
 
-from synedrix.domain.catalog import bound_key
-from synedrix.domain.contracts import Contract
-from synedrix.domain.effort import counting
 from synedrix.domain.errors import show_path
-from synedrix.domain.references import TooLarge, parse_template, resolve, trusted
+from synedrix.domain.plans.structure import task_of_item
+from synedrix.domain.registry.catalog import bound_key
 from synedrix.domain.scheduling import items, repairs, waking
 from synedrix.domain.scheduling.admission import admit, hold_back, what_holds
 from synedrix.domain.scheduling.endings import end_task
@@ -16,8 +14,12 @@ from synedrix.domain.scheduling.state import GoalState
 from synedrix.domain.scheduling.step import Step
 from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.statuses import GRAPH_ENDINGS, GraphStatus
-from synedrix.domain.structure import task_of_item
 from synedrix.domain.values import flaws
+from synedrix.domain.values.contracts import Contract
+from synedrix.domain.values.effort import counting
+from synedrix.domain.values.references import TooLarge, parse_template, resolve, trusted
+
+_LAST_RESORT = timedelta(days=1)
 
 
 def settle(step: Step) -> None:
@@ -69,13 +71,13 @@ def _decide_freed(step: Step) -> None:
 
 
 def _let_items_begin(step: Step, task: TaskState) -> None:
-    each, brood = step.state.definition(task).for_each, step.state.broods[task.task_id]
+    each, progress = step.state.definition(task).for_each, step.state.progress_of[task.task_id]
     assert each
-    while brood.queued and len(brood.begun) < (each.concurrency or each.max_items):
-        if _postponed(step, item := step.state.tasks[next(iter(brood.queued))]):
+    while progress.queued and len(progress.begun) < (each.concurrency or each.max_items):
+        if _postponed(step, item := step.state.tasks[next(iter(progress.queued))]):
             return
         _decide(step, item)
-    if not (brood.queued or brood.begun):
+    if not (progress.queued or progress.begun):
         items.gather(step, task)
 
 
@@ -113,7 +115,7 @@ def tick(step: Step) -> None:
 
 def reconsider_holds(step: Step) -> None:
     state = step.state
-    step.undecided += [task.task_id for shelf in ("held", "limited") for task in state.on(shelf)]
+    step.undecided += [task.task_id for stage in ("held", "limited") for task in state.on(stage)]
     for name in [task.task_id for task in reversed(state.unstarted())]:
         # Looked up anew, because a fallback for an earlier one makes a new version.
         task, definition = state.tasks[name], state.structure.nodes[name].task
@@ -131,7 +133,7 @@ def _conclude(step: Step) -> None:
         _resolve_output(step)
         head.paused, status = False, final_status(state)
         move_graph(step, "failed" if status.endswith("completed") and _breaks_its_contract(step) else status)
-    elif head.paused or state.shelves() == ["waiting_approval"]:
+    elif head.paused or state.stages() == ["waiting_approval"]:
         if head.status != "suspended":
             move_graph(step, "suspended")
     elif head.status != "active":
@@ -179,7 +181,11 @@ def _plan_wake_up(step: Step) -> None:
     state, head = step.state, step.state.head
     # Whatever rests on a worker or on Temporal is looked at again, in case either has lost it.
     idle = {"waiting", "retrying", "waiting_approval", *(["held"] if head.paused else [])}
-    if busy := set(state.shelves()) - idle:
+    if (busy := set(state.stages()) - idle) == {"leased"}:
+        # A lease that runs out is due work by itself, so this is only the last resort.
+        is_far = head.check_at and head.check_at > step.now + _LAST_RESORT / 2
+        head.check_at = head.check_at if is_far else step.now + _LAST_RESORT
+    elif busy:
         # A goal far down a line is told when its turn comes, and thousands of them must not all keep asking.
         in_line = busy == {"limited"} and not any(quota.my_turn for quota in step.quotas.awaited())
         times = [step.now + timedelta(seconds=step.rules.check_seconds * (12 if in_line else 1))]
@@ -190,8 +196,6 @@ def _plan_wake_up(step: Step) -> None:
         head.check_at = min(times)
     else:
         head.check_at = None
-    timer = state.next_timer()
-    undecided = step.now if state.count("postponed") else None
-    due_at = min(filter(None, (head.check_at, timer.due_at if timer else None, undecided)), default=None)
+    due_at = min(filter(None, (head.check_at, state.next_deadline(step.now))), default=None)
     if due_at != head.due_at:
         head.due_at, step.due_changed = due_at, True

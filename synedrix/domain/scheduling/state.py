@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from synedrix.domain.agents import Caller
-from synedrix.domain.catalog import CORE_APP, Catalog, ExecutorKey, bound_key
+from synedrix.domain.agents.declarations import Caller
+from synedrix.domain.governance.policy import PolicySet
 from synedrix.domain.limits import Limits
-from synedrix.domain.payloads import Payloads
-from synedrix.domain.policy import PolicySet
+from synedrix.domain.plans.structure import Instance, Repair, Structure
 from synedrix.domain.records import Approval, Deployed, Goal, TaskDefinition
+from synedrix.domain.registry.catalog import CORE_APP, Catalog, ExecutorKey, bound_key
 from synedrix.domain.scheduling.calls import Call
+from synedrix.domain.scheduling.shares import Share
 from synedrix.domain.scheduling.tasks import TaskState
-from synedrix.domain.shares import Share
 from synedrix.domain.statuses import TASK_ENDINGS, GraphStatus
-from synedrix.domain.structure import Instance, Repair, Structure
 from synedrix.domain.values import Json
+from synedrix.domain.values.payloads import Payloads
 
 # A goal's use of one limit: executions queued, executions running, and whether it waits for more.
 Use = tuple[int, int, bool]
@@ -39,7 +39,7 @@ class Rules:
     share: Share = field(default_factory=Share)
 
 
-class Debt(NamedTuple):
+class RequiredApproval(NamedTuple):
     """Approvals that a call needs because a person once rejected it, or made it by an edit."""
 
     task_id: str
@@ -67,7 +67,7 @@ class Head(Struct, kw_only=True):
     # Whoever wrote a plan for this goal counts as its submitter when approvals are counted.
     authors: list[str] = []
     blocked_calls: list[str] = []
-    owed: dict[str, list[Debt]] = {}
+    owed: dict[str, list[RequiredApproval]] = {}
     slots: dict[str, Use] = {}
     caller: Caller | None = None
     # The pending request to accept the plan.
@@ -75,7 +75,7 @@ class Head(Struct, kw_only=True):
 
 
 @dataclass
-class Brood:
+class ForEachProgress:
     """The items of one `for_each` task that have not ended."""
 
     queued: OrderedDict[str, None] = field(default_factory=OrderedDict)
@@ -105,10 +105,10 @@ class GoalState:
         self.unended_sources = {name: len(node.sources) for name, node in structure.nodes.items()}
         self.ended: set[str] = set()
         self.task_of: dict[str, str] = {}
-        self._shelves: dict[str, dict[str, None]] = defaultdict(dict)
+        self._stages: dict[str, dict[str, None]] = defaultdict(dict)
         self.by_executor: dict[tuple[str, ExecutorKey], OrderedDict[str, None]] = defaultdict(OrderedDict)
-        self.broods: dict[str, Brood] = defaultdict(Brood)
-        self._shelf_of: dict[str, str] = {}
+        self.progress_of: dict[str, ForEachProgress] = defaultdict(ForEachProgress)
+        self._stage_of: dict[str, str] = {}
         self._timers: list[tuple[datetime, str]] = []
         # In a version that a repair made, the tasks that have a row in it. In any other, all have.
         self.with_a_row: set[str] | None = None
@@ -132,12 +132,12 @@ class GoalState:
         """Index a new or changed task. Returns the tasks that were waiting only for it."""
         name = task.task_id
         self.tasks[name] = task
-        before, after = self._shelf_of.get(name), self._shelf(task)
+        before, after = self._stage_of.get(name), self._stage(task)
         if before != after:
             if before:
-                del self._shelves[before][name], self._shelf_of[name]
+                del self._stages[before][name], self._stage_of[name]
             if after:
-                self._shelves[after][name], self._shelf_of[name] = None, after
+                self._stages[after][name], self._stage_of[name] = None, after
             if not (definition := self.definition(task)).inline:
                 if before in _SLOT_USE:
                     del self.by_executor[_SLOT_USE[before], bound_key(definition)][name]
@@ -152,7 +152,7 @@ class GoalState:
         whole, item = Instance.of(name)
         freed = [] if item is None else [whole]
         if freed:
-            self.broods[freed[0]].file(task)
+            self.progress_of[freed[0]].file(task)
         if task.status not in TASK_ENDINGS or name in self.ended:
             return []
         self.ended.add(name)
@@ -162,7 +162,7 @@ class GoalState:
                 freed.append(target)
         return freed
 
-    def _shelf(self, task: TaskState) -> str | None:
+    def _stage(self, task: TaskState) -> str | None:
         if task.status == "pending" and task.postponed and task.call.input is None:
             return "postponed"
         if task.status == "pending":
@@ -178,23 +178,20 @@ class GoalState:
             return "offered"
         return f"inline:{self.definition(task).app}" if task.execution.inline else "untaken"
 
-    def on(self, shelf: str) -> Iterable[TaskState]:
-        """The tasks on one of the shelves that `_shelf` names."""
-        return (self.tasks[name] for name in self._shelves.get(shelf, ()))
+    def on(self, stage: str) -> Iterable[TaskState]:
+        """The tasks at one of the stages that `_stage` names."""
+        return (self.tasks[name] for name in self._stages.get(stage, ()))
 
-    def count(self, *shelves: str) -> int:
-        return sum(len(self._shelves.get(shelf, ())) for shelf in shelves)
+    def count(self, *stages: str) -> int:
+        return sum(len(self._stages.get(stage, ())) for stage in stages)
 
-    def shelves(self) -> list[str]:
-        return [shelf for shelf, names in self._shelves.items() if names]
+    def stages(self) -> list[str]:
+        return [stage for stage, names in self._stages.items() if names]
 
     def unstarted(self) -> list[TaskState]:
         """Tasks whose execution no worker has taken yet."""
         return [
-            task
-            for s in self.shelves()
-            if s in ("untaken", "offered") or s.startswith("inline:")
-            for task in self.on(s)
+            task for s in self.stages() if s in ("untaken", "offered") or s.startswith("inline:") for task in self.on(s)
         ]
 
     def next_timer(self) -> TaskState | None:
@@ -205,6 +202,10 @@ class GoalState:
                 return self.tasks[name]
             heapq.heappop(self._timers)
         return None
+
+    def next_deadline(self, now: datetime) -> datetime | None:
+        timer = self.next_timer()
+        return now if self.count("postponed") else timer.due_at if timer else None
 
     def definition(self, task: TaskState) -> TaskDefinition:
         return self.structure.nodes[task.task_id].task

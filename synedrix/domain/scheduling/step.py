@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from synedrix.domain.audit import chain_hash
-from synedrix.domain.effort import Effort
+from synedrix.domain.audit.chain import chain_hash
+from synedrix.domain.governance.principals import Principal
 from synedrix.domain.memory import Change
-from synedrix.domain.payloads import content_of_event
-from synedrix.domain.principals import Principal
+from synedrix.domain.plans.structure import Instance, Node, task_of_item
 from synedrix.domain.records import Approval, Link, TaskDefinition, Vote
 from synedrix.domain.scheduling.quotas import Quotas
 from synedrix.domain.scheduling.state import GoalState, Rules
 from synedrix.domain.scheduling.tasks import Attempt, TaskState
-from synedrix.domain.statuses import ApprovalStatus, ChoreKind, Decision, GraphStatus, check_transition
-from synedrix.domain.structure import Instance, Node, task_of_item
+from synedrix.domain.statuses import ApprovalStatus, Decision, DueKind, GraphStatus, check_transition
 from synedrix.domain.values import Json
+from synedrix.domain.values.effort import Effort
+from synedrix.domain.values.payloads import content_of_event
 
 Row = dict[str, Json]
 Actor = tuple[str, str]
@@ -69,7 +69,7 @@ class Step:
         # Cancelling one of these later could strike after someone has mended it.
         self.ended_sub_goals: set[str] = set()
         self.memory: list[Change] = []
-        self.chores: set[tuple[ChoreKind, str]] = set()
+        self.chores: set[tuple[DueKind, str]] = set()
         self.executions: dict[str, Attempt] = {}
         self.approvals: dict[str, Approval] = {}
         self.outcomes: list[Row] = []

@@ -5,10 +5,10 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, field, structs
 
-from synedrix.domain.payloads import NotLoaded, Unloaded
 from synedrix.domain.records import Approval
 from synedrix.domain.scheduling.calls import Call
 from synedrix.domain.statuses import ExecutionStatus, TaskStatus
+from synedrix.domain.values.payloads import NotLoaded, Unloaded
 
 
 class Attempt(Struct, kw_only=True):

@@ -2,19 +2,17 @@
 
 from collections.abc import Collection, Mapping
 
-from synedrix.domain.catalog import Catalog, Executor, bound_key
 from synedrix.domain.errors import Conflict
+from synedrix.domain.plans.structure import Structure, task_of_item
 from synedrix.domain.records import TaskDefinition
+from synedrix.domain.registry.catalog import Catalog, Executor, bound_key
 from synedrix.domain.scheduling import waiting
-from synedrix.domain.scheduling.endings import (
-    abandon_execution,
-)
+from synedrix.domain.scheduling.endings import abandon_execution
 from synedrix.domain.scheduling.moves import move_execution, move_task
 from synedrix.domain.scheduling.state import GoalState
 from synedrix.domain.scheduling.step import Step
 from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.statuses import TASK_ENDINGS
-from synedrix.domain.structure import Structure, task_of_item
 from synedrix.domain.values import Json, fingerprint
 
 

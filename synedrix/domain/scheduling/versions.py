@@ -1,12 +1,12 @@
 """Making a graph version: the first, a replan's or a repair's."""
 
-from synedrix.domain.payloads import GRAPH
+from synedrix.domain.plans.structure import NOT_STRUCTURE, Node, Repair
 from synedrix.domain.records import TaskGraph
 from synedrix.domain.scheduling.moves import move_graph
 from synedrix.domain.scheduling.step import Actor, GraphChange, Row, Step, Version
 from synedrix.domain.statuses import GraphStatus, Trigger
-from synedrix.domain.structure import NOT_STRUCTURE, Node, Repair
 from synedrix.domain.values import Json, digest, fingerprint
+from synedrix.domain.values.payloads import GRAPH
 
 
 def add_version(

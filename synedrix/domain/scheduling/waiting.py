@@ -3,10 +3,10 @@
 from datetime import timedelta
 from typing import Literal
 
-from synedrix.domain.plan import ApprovalRule
+from synedrix.domain.governance.clearance import binding, idempotency_key
+from synedrix.domain.plans.plan import ApprovalRule
 from synedrix.domain.records import Approval
 from synedrix.domain.scheduling.calls import Call
-from synedrix.domain.scheduling.clearance import binding, idempotency_key
 from synedrix.domain.scheduling.moves import move_execution, move_task
 from synedrix.domain.scheduling.step import HITL_GATEWAY, Actor, Row, Step
 from synedrix.domain.scheduling.tasks import TaskState

@@ -1,14 +1,15 @@
 """How any wait is answered or expires, and what follows by the table in `waits`."""
 
-from synedrix.domain.scheduling import attempts, gate, waiting
+from synedrix.domain.governance import gate
+from synedrix.domain.scheduling import attempts, waiting
 from synedrix.domain.scheduling.calls import Call
-from synedrix.domain.scheduling.moves import error, move_execution
+from synedrix.domain.scheduling.moves import move_execution
 from synedrix.domain.scheduling.step import HITL_GATEWAY, Actor, Step
 from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.scheduling.waits import WaitEnd
+from synedrix.domain.scheduling.work import Report, error
 from synedrix.domain.statuses import TASK_ENDINGS
 from synedrix.domain.values import Json
-from synedrix.domain.work import Report
 
 
 def end_wait(

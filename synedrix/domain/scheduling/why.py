@@ -1,9 +1,9 @@
 """Why a task is not running, by the seven runnability conditions."""
 
-from synedrix.domain.catalog import CORE_APP
+from synedrix.domain.governance.clearance import counts_for
 from synedrix.domain.messages import Check, Why
 from synedrix.domain.records import Reason
-from synedrix.domain.scheduling.clearance import counts_for
+from synedrix.domain.registry.catalog import CORE_APP
 from synedrix.domain.scheduling.runnability import Ending, prepare
 from synedrix.domain.scheduling.state import GoalState, Rules
 from synedrix.domain.scheduling.tasks import TaskState
@@ -125,11 +125,11 @@ def _failing(state: GoalState, rules: Rules, task: TaskState) -> dict[int, tuple
         facts = {"key": wait.key, "deadline": f"{wait.deadline:%F %T} UTC", "message": message}
         failing[1] = (_BY_WAIT[wait.kind][0].format(**facts), _BY_WAIT[wait.kind][1].replace("{key}", wait.key or ""))
     elif task.status == "running" and node.task.for_each:
-        brood = state.broods[task.task_id]
-        left = len(brood.begun) + len(brood.queued)
+        progress = state.progress_of[task.task_id]
+        left = len(progress.begun) + len(progress.queued)
         failing[1] = (
             f"{left:,} of its items have not ended",
-            f"synedrix why {{goal}} '{min(brood.begun or brood.queued)}'",
+            f"synedrix why {{goal}} '{min(progress.begun or progress.queued)}'",
         )
     elif task.status == "running":
         failing[1] = ("it is running", "")

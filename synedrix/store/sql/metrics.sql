@@ -22,10 +22,11 @@ UNION ALL
 SELECT 'limited', count(*), extract(epoch FROM now() - min(waiting_since))
 FROM platform.slots WHERE waiting_since IS NOT NULL
 UNION ALL
-SELECT 'sweeper', count(*), extract(epoch FROM now() - min(due_at)) FROM platform.wake_ups WHERE due_at <= now()
+SELECT 'sweeper', count(*), extract(epoch FROM now() - min(due_at))
+FROM platform.due_work WHERE line IN ('goal', 'lease') AND due_at <= now()
 UNION ALL
-SELECT 'relay', count(*), extract(epoch FROM now() - min(created_at)) FROM platform.deliveries WHERE failed_at IS NULL
+SELECT 'relay', count(*), extract(epoch FROM now() - min(since)) FROM platform.due_work WHERE kind = 'deliver'
 UNION ALL
-SELECT 'undelivered', count(*), NULL FROM platform.deliveries WHERE failed_at IS NOT NULL
+SELECT 'undelivered', count(*), NULL FROM platform.failed_deliveries
 UNION ALL
-SELECT 'projection', count(*), extract(epoch FROM now() - min(since)) FROM platform.unprojected;
+SELECT 'projection', count(*), extract(epoch FROM now() - min(since)) FROM platform.due_work WHERE line = 'project';

@@ -16,21 +16,43 @@ UPDATE platform.registry SET revision = revision WHERE false;
 -- name: applied
 SELECT name, sha256 FROM platform.migrations;
 
--- name: bootstrap
+-- name: begin
 SELECT pg_advisory_xact_lock(hashtext('synedrix.migrate'));
 -- Under forced row-level security a backfill would otherwise change no row, and say nothing.
 SET LOCAL row_security = off;
+
+-- name: bootstrap
 CREATE SCHEMA IF NOT EXISTS platform;
 CREATE TABLE IF NOT EXISTS platform.migrations (
     name text PRIMARY KEY,
     sha256 text NOT NULL,
     applied_at timestamptz NOT NULL DEFAULT now()
 );
+-- The last goal that a batched migration has done.
+CREATE TABLE IF NOT EXISTS platform.migration_progress (
+    name text PRIMARY KEY,
+    tenant_id text COLLATE "C" NOT NULL,
+    goal_id text NOT NULL,
+    goals bigint NOT NULL
+);
 DO $$ BEGIN
     IF to_regrole('synedrix_runtime') IS NULL THEN CREATE ROLE synedrix_runtime NOLOGIN; END IF;
 END $$;
 
+-- name: progress
+SELECT tenant_id, goal_id, goals FROM platform.migration_progress WHERE name = $1;
+
+-- name: enter_tenant
+-- The first tenant from $1 on or, without a goal to go on from, the first after it.
+SELECT set_config('app.tenant_id', tenant_id, true), set_config('row_security', 'on', true), set_config('jit', 'off', true)
+FROM (SELECT tenant_id FROM platform.tenants WHERE tenant_id > $1 OR (tenant_id = $1 AND $2 <> '') ORDER BY 1 LIMIT 1) t;
+
+-- name: note_progress
+INSERT INTO platform.migration_progress VALUES ($1, $2, $3, $4)
+ON CONFLICT (name) DO UPDATE SET tenant_id = $2, goal_id = $3, goals = $4;
+
 -- name: record
+WITH done AS (DELETE FROM platform.migration_progress WHERE name = $1)
 INSERT INTO platform.migrations (name, sha256) VALUES ($1, $2);
 
 -- name: provision

@@ -72,7 +72,17 @@ free AS (
 ),
 renewed AS (
     UPDATE runtime.executions SET lease_expires_at = clock_timestamp() + make_interval(secs => $5)
-    WHERE ctid = ANY (ARRAY(SELECT ctid FROM free)) RETURNING lease_id
+    WHERE ctid = ANY (ARRAY(SELECT ctid FROM free)) RETURNING lease_id, execution_id, lease_expires_at
+),
+put_off AS (
+    UPDATE platform.due_work SET due_at = clock_timestamp() + make_interval(secs => $5)
+    WHERE ctid = ANY (ARRAY(
+        SELECT d.ctid FROM renewed r, LATERAL (
+            SELECT ctid FROM platform.due_work WHERE tenant_id = $1 AND kind = 'lease' AND subject = r.execution_id
+                AND due_at + make_interval(secs => $5 / 2) < r.lease_expires_at
+            FOR UPDATE SKIP LOCKED
+        ) d
+    ))
 )
 SELECT a.lease_id, a.lease_id IN (SELECT lease_id FROM renewed) AS renewed
 FROM asked a
@@ -93,14 +103,6 @@ WHERE x.tenant_id = $1 AND x.task_graph_id = $2 AND x.execution_id = $3 AND x.le
         SELECT FROM runtime.late_reports
         WHERE tenant_id = $1 AND task_graph_id = $2 AND execution_id = $3 AND lease_id = $4
     );
-
--- name: take_due
--- Putting them off lets several sweepers share the work. The step that follows sets the real time.
-UPDATE platform.wake_ups SET due_at = clock_timestamp() + make_interval(secs => $2)
-WHERE ctid = ANY (ARRAY(
-    SELECT ctid FROM platform.wake_ups WHERE due_at <= now() ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED
-))
-RETURNING tenant_id, goal_id;
 
 -- name: on_offer
 SELECT x.execution_id FROM unnest($2::text[]) AS wanted (offer_id), LATERAL (

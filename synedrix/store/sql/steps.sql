@@ -122,21 +122,14 @@ DELETE FROM runtime.checkpoint_parts WHERE tenant_id = $1 AND thread_id = ANY ($
 INSERT INTO runtime.late_reports (tenant_id, task_graph_id, execution_id, lease_id, status, result, errors)
 SELECT $1, $3, execution_id, lease_id, status, result, errors FROM json_populate_recordset(NULL::runtime.late_reports, $a);
 
--- name: wake_up
-INSERT INTO platform.wake_ups (tenant_id, goal_id, due_at) VALUES ($1, $2, $a)
-ON CONFLICT (tenant_id, goal_id) DO UPDATE SET due_at = excluded.due_at;
+-- name: due
+-- With no time, it is due now.
+INSERT INTO platform.due_work (tenant_id, kind, subject, due_at, sequence)
+SELECT $1, kind, subject, coalesce(due_at, now()), sequence FROM json_populate_recordset(NULL::platform.due_work, $a)
+ON CONFLICT (tenant_id, kind, subject) DO UPDATE
+-- A projection that is under way is not to be taken again, and renewals may have put a lease off.
+SET due_at = CASE WHEN excluded.kind = 'project' THEN due_work.due_at ELSE excluded.due_at END, sequence = excluded.sequence
+WHERE excluded.kind <> 'lease';
 
--- name: no_wake_up
-DELETE FROM platform.wake_ups WHERE tenant_id = $1 AND goal_id = $2;
-
--- name: deliveries
-INSERT INTO platform.deliveries (tenant_id, goal_id, webhook_id, sequence)
-SELECT $1, $2, * FROM unnest($a::text[], $b::integer[]);
-
--- name: chores
-INSERT INTO platform.chores (tenant_id, kind, subject) SELECT $1, * FROM unnest($a::text[], $b::text[])
-ON CONFLICT (tenant_id, kind, subject) DO UPDATE SET due_at = now();
-
--- name: unprojected
-INSERT INTO platform.unprojected (tenant_id, goal_id, sequence) VALUES ($1, $2, $a)
-ON CONFLICT (tenant_id, goal_id) DO UPDATE SET sequence = excluded.sequence;
+-- name: no_longer_due
+DELETE FROM platform.due_work WHERE tenant_id = $1 AND kind IN ('goal', 'lease') AND subject = ANY ($a::text[]);

@@ -1,0 +1,97 @@
+"""Short-lived notes in Redis: rate counters, heartbeats, the duplicate filter and working memory. Any may be gone."""
+
+import time
+from collections.abc import Sequence
+from datetime import datetime
+
+from redis.asyncio import Redis
+
+from synedrix.bus.faults import Faults
+from synedrix.domain.scheduling.work import Lease
+
+# What a shared executor's counter is filed under. No tenant's id can begin with an underscore.
+_PLATFORM = "_platform"
+_DEDUP_SECONDS = 3600
+_WORKING_SECONDS = 86400
+
+
+def _rate_key(tenant_id: str | None, name: str, window: datetime) -> str:
+    return f"{tenant_id or _PLATFORM}:os:ratelimit:{name}:{window.timestamp():.0f}"
+
+
+def _heartbeat_key(tenant_id: str, execution_id: str) -> str:
+    return f"{tenant_id}:os:heartbeat:execution:{execution_id}"
+
+
+def _dedup_key(tenant_id: str, event_id: str) -> str:
+    return f"{tenant_id}:os:dedup:event:{event_id}"
+
+
+def _notes_key(tenant_id: str, goal_id: str) -> str:
+    return f"{tenant_id}:os:working:goal:{goal_id}:notes"
+
+
+class Notes:
+    def __init__(self, redis: Redis | None) -> None:
+        self._redis, self.faults = redis, Faults()
+
+    async def takes_writes(self) -> bool:
+        with self.faults.tolerated():
+            return bool(self._redis and await self._redis.set(f"{_PLATFORM}:os:probe", "", ex=1))
+        return False
+
+    async def _get(self, key: str) -> str | None:
+        with self.faults.tolerated():
+            return str(found) if self._redis and (found := await self._redis.get(key)) else None
+        return None
+
+    async def _set(self, values: dict[str, str], seconds: float) -> None:
+        if self._redis:
+            with self.faults.tolerated():
+                async with self._redis.pipeline(transaction=False) as pipeline:
+                    for key, value in values.items():
+                        pipeline.set(key, value, px=round(1000 * seconds))
+                    await pipeline.execute()
+
+    async def starts(self, tenant_id: str | None, name: str, window: datetime, last_start_at: datetime) -> int | None:
+        """The window's count, unless it is lost or stale. One from a step that rolled back only counts too many."""
+        count, _, stamp = (await self._get(_rate_key(tenant_id, name, window)) or "").partition("@")
+        return int(count) if stamp and float(stamp) >= last_start_at.timestamp() else None
+
+    async def set_starts(
+        self, tenant_id: str | None, name: str, window: tuple[datetime, datetime], count: int, at: datetime
+    ) -> None:
+        seconds = (window[1] - window[0]).total_seconds() + 5
+        await self._set({_rate_key(tenant_id, name, window[0]): f"{count}@{at.timestamp()}"}, seconds)
+
+    async def beat(self, leases: Sequence[Lease], seconds: float) -> None:
+        await self._set(
+            {_heartbeat_key(lease.tenant_id, lease.execution_id): str(time.time()) for lease in leases}, seconds
+        )
+
+    async def seconds_since_beat(self, tenant_id: str, execution_id: str) -> float | None:
+        found = await self._get(_heartbeat_key(tenant_id, execution_id))
+        return max(0.0, time.time() - float(found)) if found else None
+
+    async def was_handled(self, tenant_id: str, event_id: str, consumer: str) -> bool:
+        return consumer in (await self._get(_dedup_key(tenant_id, event_id)) or "").split()
+
+    async def mark_handled(self, tenant_id: str, event_id: str, consumer: str) -> None:
+        key = _dedup_key(tenant_id, event_id)
+        await self._set({key: f"{await self._get(key) or ''} {consumer}"}, _DEDUP_SECONDS)
+
+    async def working(self, tenant_id: str, goal_id: str) -> dict[str, str]:
+        with self.faults.tolerated():
+            found = await self._redis.hgetall(_notes_key(tenant_id, goal_id)) if self._redis else {}
+            return {str(name): str(text) for name, text in found.items()}
+        return {}
+
+    async def keep_note(self, tenant_id: str, goal_id: str, name: str, text: str | None) -> None:
+        """With no text, it is dropped."""
+        if self._redis:
+            with self.faults.tolerated():
+                async with self._redis.pipeline() as pipeline:
+                    key = _notes_key(tenant_id, goal_id)
+                    pipeline.hdel(key, name) if text is None else pipeline.hset(key, name, text)
+                    pipeline.expire(key, _WORKING_SECONDS)
+                    await pipeline.execute()

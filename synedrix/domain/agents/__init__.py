@@ -1,0 +1,1 @@
+"""Agents as the control plane sees them."""

@@ -1,0 +1,1 @@
+"""Events, and what is made of them: the hash chain, the lineage and deliveries."""

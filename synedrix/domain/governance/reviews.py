@@ -1,0 +1,178 @@
+"""The HITL Gateway: what a person can do with a request."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from synedrix.domain.agents import tool_calls
+from synedrix.domain.errors import Conflict, Forbidden, Problem, Refused, show_path
+from synedrix.domain.governance.clearance import counts_for, is_met, judge, owe
+from synedrix.domain.governance.principals import Principal
+from synedrix.domain.plans.amendments import Written, replace_input
+from synedrix.domain.records import Approval
+from synedrix.domain.registry.catalog import bound_key
+from synedrix.domain.scheduling import repairs, waiting, waking
+from synedrix.domain.scheduling.calls import Call, Grant
+from synedrix.domain.scheduling.endings import end_task, record_outcome
+from synedrix.domain.scheduling.replans import apply_revision
+from synedrix.domain.scheduling.runnability import Ending
+from synedrix.domain.scheduling.scheduler import decide_freed
+from synedrix.domain.scheduling.step import Step, person
+from synedrix.domain.scheduling.tasks import TaskState
+from synedrix.domain.scheduling.work import Report, error
+from synedrix.domain.statuses import Decision
+from synedrix.domain.values import Json, digest
+from synedrix.domain.values.documents import storage_problems
+
+_DECISIONS: dict[bool, Decision] = {True: "approved", False: "rejected"}
+
+
+def require_reviewer(approval: Approval, who: Principal, authors: Sequence[str]) -> None:
+    if any(counts_for(rule, who.name, who.effective_roles, authors) for rule in approval.rules):
+        return
+    if any(counts_for(rule, who.name, who.effective_roles, ()) for rule in approval.rules):
+        raise Forbidden(f'"{who.name}" submitted or replanned this goal, so someone else must decide')
+    roles = sorted({role for rule in approval.rules for role in rule.roles})
+    raise Forbidden(f'"{who.name}" needs the role {" or ".join(roles)} to decide this')
+
+
+def require_kind(approval: Approval, resolving: bool) -> None:
+    if resolving and approval.kind != "outcome_unknown":
+        raise Conflict("this request is not about an unknown outcome; approve or reject it")
+    if not resolving and approval.kind == "outcome_unknown":
+        raise Conflict("nobody knows whether this effect happened. Find out, and say so with resolve")
+
+
+def vote(step: Step, task: TaskState, call: Call, who: Principal, decision: Decision, comment: str | None) -> Approval:
+    """One rejection decides. Approval needs every rule's quorum of distinct principals."""
+    request = call.request
+    assert request
+    if any(cast.principal == who.name and cast.decision == decision for cast in request.votes):
+        return request
+    task.cause = step.cast_vote(request, who, decision, comment, task.cause)
+    step.touch(task)
+    roles_by_principal = {cast.principal: cast.roles for cast in request.votes}
+    if decision == "rejected":
+        said, saying = f"{who.name} rejected this call", f": {comment}" if comment else ""
+        owe(step.state, step.state.called(task, call), call.input, request.rules, f"{said} earlier{saying}")
+        waking.end_wait(step, task, call, "rejected", person(who.name), said + saying if call.tool_id else comment)
+    elif all(is_met(rule, roles_by_principal, step.state.head.authors) for rule in request.rules):
+        grant = (
+            call.granted if call.granted and call.granted.binding == request.binding else Grant(binding=request.binding)
+        )
+        agreed = dict(grant.roles_by_principal)
+        for name, roles in roles_by_principal.items():
+            # One person may have answered an earlier request for this call with another key, and so other roles.
+            agreed[name] = sorted({*agreed.get(name, ()), *(roles if request.kind != "escalation" else ())})
+        call.granted = Grant(
+            binding=request.binding,
+            roles_by_principal=agreed,
+            approval_ids=[*grant.approval_ids, request.approval_id],
+            escalation_approved=grant.escalation_approved or request.kind == "escalation",
+        )
+        waking.end_wait(step, task, call, "approved", person(who.name))
+    return request
+
+
+def edit(
+    step: Step, task: TaskState, call: Call, who: Principal, input: dict[str, Json], comment: str | None
+) -> Approval | Refused:
+    """Replan the task with another input. A block is returned, not raised, so that its event is stored."""
+    state, approval, definition = step.state, call.request, step.state.called(task, call)
+    assert approval
+    _check_value(step, input, "input", bound_key(definition))
+    if digest(input) == digest(approval.input):
+        return approval
+    if (ruling := judge(state, step.rules, definition, input)).decision == "block":
+        why = "; ".join(match.explanation for match in ruling.decisive)
+        _note(step, task, call, "approval.edit_refused", who, input, message=why)
+        return Refused([Problem("policy_blocked", f"policy blocks this input: {why}", "input")])
+    if call.tool_id or definition.item_index is not None:
+        return _edit_in_place(step, task, call, who, input, comment)
+
+    def change(plan: Written, written: Written) -> None:
+        replace_input(written, state.structure.nodes[task.task_id].links, {"$literal": input})
+        if definition.approval_mode == "conditional":
+            # The condition was written for the old input, so an edit could slip under it.
+            written["approval"] = {name: value for name, value in written["approval"].items() if name != "when"}
+            written["approval_mode"] = "hitl"
+
+    revision = repairs.revise_task(step, task, change)
+    if task.task_id not in revision.diff.changed:
+        return approval
+    _note(step, task, call, "approval.edited", who, input, comment=comment)
+    # Or one reviewer of two could edit a call to just under the rule that asked for both.
+    owe(state, definition, input, approval.rules, f"{who.name} edited this call")
+    reason = comment or f'{who.name} edited the input of "{task.task_id}"'
+    apply_revision(step, revision, "reviewer_request", reason, person(who.name), task.cause)
+    decide_freed(step)
+    return state.tasks[task.task_id].call.request or approval
+
+
+def _edit_in_place(
+    step: Step, task: TaskState, call: Call, who: Principal, input: dict[str, Json], comment: str | None
+) -> Approval:
+    """A tool call or an item is no part of the graph, so this is no replan. The gate judges the new input later."""
+    if call.may_have_acted if call.tool_id else task.acted:
+        raise Conflict("an earlier try of this call may have had its effect, so its input cannot change")
+    earlier, reason = (
+        _note(step, task, call, "approval.edited", who, input, comment=comment),
+        f"{who.name} edited this call",
+    )
+    waiting.close(step, task, call, "withdrawn")
+    call.input = input
+    step.new_inputs.add(task.task_id)
+    owe(step.state, step.state.called(task, call), input, earlier.rules, reason)
+    waiting.ask(step, task, call, "approval", earlier.rules, [reason])
+    assert call.request
+    return call.request
+
+
+def _note(
+    step: Step, task: TaskState, call: Call, event_type: str, who: Principal, input: Json, **more: Json
+) -> Approval:
+    assert call.request
+    task.cause = step.emit_for_request(
+        call.request, event_type, task.cause, person(who.name), input_digest=step.payloads.digest(input), **more
+    )
+    step.touch(task)
+    return call.request
+
+
+def resolve(
+    step: Step, task: TaskState, call: Call, who: Principal, happened: bool, result: Json, comment: str | None
+) -> Approval:
+    """A person has found out whether the effect happened."""
+    if happened:
+        _check_value(step, result, "result", bound_key(step.state.called(task, call)))
+    elif call.proven:
+        raise Conflict("this effect did happen: its worker has since reported success. The audit export has the result")
+    elif result is not None:
+        raise Refused([Problem("invalid_request", "an effect that did not happen has no result", "result")])
+    request, decision = call.request, _DECISIONS[happened]
+    assert request
+    task.cause = step.cast_vote(request, who, decision, comment, task.cause)
+    call.move("succeed" if happened else "rule_out")
+    call.tries, call.proven, call.token = 0, False, None
+    waking.end_wait(step, task, call, decision, person(who.name), happened=happened)
+    if call.tool_id:
+        denial = Report(status="failure", errors=[error("did_not_happen", "a person said so", True)], no_effect=True)
+        tool_calls.store_result(step, task, call, Report(status="success", result=result) if happened else denial)
+        waiting.resume(step, task)
+    elif happened:
+        source = {"type": "human", "id": who.name, "version": "1"}
+        record_outcome(step, task, "success", source, result, [], {"approval_id": request.approval_id})
+        end_task(step, task, Ending("succeeded"))
+    return request
+
+
+def _check_value(step: Step, value: Json, name: Literal["input", "result"], executor: tuple[str, str, str]) -> None:
+    limits, catalog = step.rules.limits, step.rules.catalog
+    problems = storage_problems(value, (name,), limits.max_value_bytes, limits.max_value_depth)
+    contract = (catalog.inputs if name == "input" else catalog.outputs).get(executor)
+    if contract and not problems:
+        code = "input_invalid" if name == "input" else "output_invalid"
+        problems = [
+            Problem(code, breach.message, show_path((name, *breach.path))) for breach in contract.breaches(value)
+        ]
+    if problems:
+        raise Refused(problems[:100])

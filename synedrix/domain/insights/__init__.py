@@ -1,0 +1,1 @@
+"""What past runs say of coming ones."""

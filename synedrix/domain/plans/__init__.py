@@ -1,0 +1,1 @@
+"""From what a user writes or asks for to a validated graph."""

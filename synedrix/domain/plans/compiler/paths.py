@@ -1,0 +1,76 @@
+"""What a path can hold, as far as the contracts say before anything runs."""
+
+from typing import get_args
+
+from synedrix.domain.errors import Path, did_you_mean
+from synedrix.domain.plans.compiler.drafts import Draft
+from synedrix.domain.plans.recipes import schema_of_fields
+from synedrix.domain.registry.catalog import Catalog, bound_key
+from synedrix.domain.statuses import TASK_ENDINGS, ReasonCode
+from synedrix.domain.values import Json
+from synedrix.domain.values.contracts import Contract, NoSuchPath
+from synedrix.domain.values.references import Reference, Template
+
+TEXT = frozenset({"string"})
+_TEXT_OR_NULL = frozenset({"string", "null"})
+_PARTS = ("result", "status", "reason.code", "reason.message")
+_ITEM = schema_of_fields(
+    {"item": {}, "status": {"type": "string", "enum": sorted(TASK_ENDINGS)}, "reason": {}, "result": {}}
+)
+_ITEMS = Contract({"type": "array", "items": _ITEM})
+
+
+class Paths:
+    def __init__(self, order: list[Draft], parameters: Contract | None, catalog: Catalog) -> None:
+        self.parameters = parameters
+        # The list of the task that is being checked.
+        self.items: Template | None = None
+        self._lists = {draft.task.task_id for draft in order if draft.task.for_each}
+        self._outputs = {
+            draft.task.task_id: catalog.outputs.get(bound_key(draft.definition)) for draft in order if draft.definition
+        }
+        for name in self._lists:
+            each = one.schema if (one := self._outputs.get(name)) else {}
+            # A skipped item's result is null.
+            items = {"anyOf": [each, {"type": "null"}]}
+            self._outputs[name] = Contract({"type": "array", "items": items, "$defs": each.get("$defs", {})})
+
+    def _contract(self, path: Path) -> tuple[Contract | None, Path]:
+        """The contract that describes a path, and the path within it. Raises `NoSuchPath`."""
+        root, *rest = path
+        if root == "item":
+            if self.items is None:
+                raise NoSuchPath("only the input and conditions of a task with for_each have an item")
+            if isinstance(self.items, Reference) and self.items.default is None:
+                return self._contract((*self.items.path, 0, *rest))
+            return None, ()
+        if root == "goal":
+            if rest[:1] != ["input"] and rest != ["submitter"]:
+                raise NoSuchPath("write goal.input… or goal.submitter")
+            return self.parameters if rest[0] == "input" else None, path[2:]
+        if rest[:1] == ["result"]:
+            return self._outputs.get(str(root)), path[2:]
+        if rest[:1] == ["items"] and root in self._lists:
+            return _ITEMS, path[2:]
+        if rest not in (["status"], ["reason", "code"], ["reason", "message"]):
+            raise NoSuchPath(f"a task has {', '.join(_PARTS)}.{did_you_mean(rest[0] if rest else '', _PARTS)}")
+        return None, ()
+
+    def kinds(self, path: Path) -> frozenset[str] | None:
+        """Raises `NoSuchPath`."""
+        contract, within = self._contract(path)
+        if path[0] not in ("goal", "item") and path[1] in ("status", "reason"):
+            return TEXT if path[1] == "status" else _TEXT_OR_NULL
+        return contract.kinds_at(within) if contract else None
+
+    def secret(self, path: Path) -> Path | None:
+        """The place of a secret that this path is sure to carry."""
+        contract, within = self._contract(path)
+        found = contract.secret_at(within) if contract else None
+        return None if found is None else (*path, *found[len(within) :])
+
+    def words(self, path: Path) -> list[Json] | None:
+        if path[0] not in ("goal", "item") and path[1:] in (("status",), ("reason", "code")):
+            return sorted(TASK_ENDINGS) if path[1] == "status" else [*get_args(ReasonCode), None]
+        contract, within = self._contract(path)
+        return contract.words_at(within) if contract else None

@@ -1,0 +1,1 @@
+"""The executors on offer, and sealed releases of them."""

@@ -1,1 +1,0 @@
-"""Declaring executors, and running one call of one."""

@@ -1,0 +1,1 @@
+"""All that users' code touches. It reaches the control plane only through `port`, and knows no store."""

@@ -1,0 +1,216 @@
+"""`App`: a named set of executors, served by the workers that load it."""
+
+import inspect
+import logging
+import os
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, Literal, TypeVar, overload
+
+from synedrix import builtins
+from synedrix.domain.agents.declarations import Participant
+from synedrix.domain.errors import Refused
+from synedrix.domain.governance.policy import Policy
+from synedrix.domain.governance.principals import covered
+from synedrix.domain.plans.recipes import Fields, Recipe, schema_of_fields
+from synedrix.domain.registry.catalog import CORE_APP, Executor
+from synedrix.domain.statuses import ExecutorType, SideEffectClass
+from synedrix.domain.values.forms import Form, Name, Slug
+from synedrix.sdk import agents
+from synedrix.sdk.bindings import Binding, ExecutorOptions, checked
+from synedrix.sdk.signatures import CONTEXT_KEY, Signature
+from synedrix.sdk.sources import Source
+from synedrix.sdk.sub_goals import run_sub_goal
+from synedrix.sources import configured_limits, load, to_json
+
+_log = logging.getLogger(__name__)
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _AppOptions(Form):
+    name: Slug
+    version: Name
+    tenant: Slug | None
+    business_instance: Slug | None
+
+
+class _Contracts(Form):
+    parameters: Fields
+    output: Fields | None
+
+
+class App:
+    """With `tenant`, and perhaps `business_instance`, only their goals can use it. Otherwise every tenant's can."""
+
+    _own_agents: frozenset[str] = frozenset()
+
+    def __init__(
+        self, name: str, *, version: str = "1", tenant: str | None = None, business_instance: str | None = None
+    ) -> None:
+        checked(_AppOptions, name=name, version=version, tenant=tenant, business_instance=business_instance)
+        if business_instance and not tenant:
+            raise ValueError("a Business Instance lies within a tenant, so give tenant too")
+        self.name, self.version, self.tenant, self.business_instance = name, version, tenant, business_instance
+        self._declared: dict[str, tuple[ExecutorType, ExecutorOptions, Callable[..., Any], Signature]] = {}
+        self._hooks: list[tuple[tuple[str, ...], Callable[..., Any]]] = []
+        # What manifests add: a version for each capability, and policies that come with the app.
+        self._versions: dict[str, str] = {}
+        self._policies: list[Policy] = []
+        self._sources: dict[str, Source] = {}
+        self._participants: dict[str, list[Participant]] = {}
+
+    agent, remote_agent, workflow = agents.agent, agents.remote_agent, agents.workflow
+    mcp_server, a2a_agent = agents.mcp_server, agents.a2a_agent
+
+    def function(
+        self,
+        capability: str,
+        *,
+        inline: bool = False,
+        timeout_ms: int | None = None,
+        concurrency: int | None = None,
+        rate: str | None = None,
+    ) -> Callable[[Function], Function]:
+        """Code with no side effect. `inline` is for quick code, which then needs no activity of its own."""
+        options = checked(
+            ExecutorOptions,
+            capability=capability,
+            inline=inline,
+            timeout_ms=timeout_ms,
+            concurrency=concurrency,
+            rate=rate,
+        )
+        if inline and (concurrency or rate):
+            raise ValueError("an inline function takes no slot, so it cannot have a concurrency or a rate")
+        return lambda function: self._declare("deterministic_function", options, function)
+
+    def tool(
+        self,
+        capability: str,
+        *,
+        side_effect_class: SideEffectClass,
+        idempotent: bool = False,
+        approval_mode: Literal["hitl"] | None = None,
+        timeout_ms: int | None = None,
+        concurrency: int | None = None,
+        rate: str | None = None,
+    ) -> Callable[[Function], Function]:
+        """Code that acts on the world. `idempotent` promises that a repeat under the same key has no second effect."""
+        options = checked(
+            ExecutorOptions,
+            capability=capability,
+            side_effect_class=side_effect_class,
+            idempotent=idempotent or side_effect_class == "none",
+            approval_mode=approval_mode,
+            timeout_ms=timeout_ms,
+            concurrency=concurrency,
+            rate=rate,
+        )
+        return lambda function: self._declare("tool", options, function)
+
+    def recipe(
+        self,
+        name: str,
+        plan: str | os.PathLike[str] | Mapping[str, Any],
+        *,
+        parameters: Mapping[str, Any] | None = None,
+        output: Mapping[str, Any] | None = None,
+        description: str = "",
+    ) -> None:
+        """A plan, from a file or a mapping, that goals ask for by name. It reads its parameters as `goal.input`."""
+        try:
+            document = load(plan, configured_limits()).value
+        except Refused as refusal:
+            raise ValueError(f'the recipe "{name}": {refusal}') from None
+        self._add_recipe(name, Recipe(plan=document), parameters or {}, output, description)
+
+    def _add_recipe(
+        self,
+        name: str,
+        recipe: Recipe,
+        parameters: Mapping[str, Any],
+        output: Mapping[str, Any] | None,
+        description: str,
+    ) -> None:
+        async def run(**input: Any) -> Any:
+            return await run_sub_goal(input.pop(CONTEXT_KEY), name, self._versions.get(name, self.version), input)
+
+        if not isinstance(recipe.plan.get("tasks"), list) or "input" in recipe.plan:
+            raise ValueError(f'the recipe "{name}" needs a list of tasks, and has parameters in place of an input')
+        typed = checked(_Contracts, **to_json({"parameters": parameters, "output": output}, configured_limits()))
+        schemas = (None if fields is None else schema_of_fields(fields) for fields in (typed.parameters, typed.output))
+        description = description or str(recipe.plan.get("purpose", ""))
+        options = checked(ExecutorOptions, capability=name, recipe=recipe, description=description)
+        self._declare("workflow", options, run, Signature.between(*schemas))
+
+    @overload
+    def policy_hook(self, hook: Function, /) -> Function: ...
+    @overload
+    def policy_hook(self, *capabilities: str) -> Callable[[Function], Function]: ...
+    def policy_hook(self, *given: Any) -> Any:
+        """A check at the gate, for this app's executors that match a pattern, or with none, for all its tools."""
+        if len(given) == 1 and callable(given[0]):
+            return self.policy_hook()(given[0])
+
+        def add(hook: Function) -> Function:
+            self._hooks.append((given, hook))
+            return hook
+
+        return add
+
+    def _declare(
+        self, type: ExecutorType, options: ExecutorOptions, function: Function, signature: Signature | None = None
+    ) -> Function:
+        if options.capability in self._declared:
+            raise ValueError(f'the app "{self.name}" already offers "{options.capability}"')
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError(f'"{options.capability}" must return its result, not yield it')
+        signature = signature or Signature(function)
+        for loss in signature.result_shape.losses():
+            _log.warning('the result of "%s" cannot be passed on whole: %s', options.capability, loss)
+        self._declared[options.capability] = (type, options, function, signature)
+        return function
+
+    @staticmethod
+    @cache
+    def _core() -> "App":
+        """The built-ins, which every worker offers."""
+        builtins.add_to(core := App(CORE_APP))
+        return core
+
+    @property
+    def full_name(self) -> str:
+        return "/".join(filter(None, (self.tenant, self.business_instance, self.name)))
+
+    @property
+    def executors(self) -> list[Executor]:
+        return [binding.executor for binding in self.bindings()]
+
+    def bindings(self) -> list[Binding]:
+        bound = []
+        for capability, (type, options, function, signature) in self._declared.items():
+            hooks = [
+                hook
+                for patterns, hook in self._hooks
+                if (
+                    covered(capability, patterns) if patterns else type == "tool" or options.side_effect_class != "none"
+                )
+            ]
+            description = options.description or (inspect.getdoc(function) or "").partition("\n\n")[0]
+            executor = Executor(
+                # Hooks run at the gate, which inline tasks do not pass.
+                **dict(options) | {"inline": options.inline and not hooks, "description": description},
+                app=self.full_name,
+                id=options.agent.agent_id if options.agent else capability,
+                version=self._versions.get(capability, self.version),
+                type=type,
+                tenant_id=self.tenant,
+                business_instance_id=self.business_instance,
+                input_schema=signature.input_schema,
+                output_schema=signature.output_schema,
+            )
+            bound.append(Binding(executor, function, signature, hooks))
+        return bound
+
+
+core_app = App._core

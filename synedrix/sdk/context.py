@@ -1,0 +1,88 @@
+"""What an executor is told about its call."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from synedrix.domain.audit.events import naming_fault
+from synedrix.domain.scheduling.work import MOST_EVENT_BYTES, MOST_EVENT_DEPTH, MOST_EVENTS
+from synedrix.sdk.port import Host
+from synedrix.sdk.results import storable
+from synedrix.sdk.running.loops import is_an_apps
+
+
+def running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+
+
+class Revoked(BaseException):
+    """Not an `Exception`, so that a broad handler cannot carry on to the effect."""
+
+
+@dataclass(kw_only=True)
+class Context:
+    tenant_id: str
+    goal_id: str
+    task_id: str
+    correlation_id: str
+    idempotency_key: str
+    attempt: int = 1
+    # Set in a `for_each`.
+    item_index: int | None = None
+    business_instance_id: str | None = None
+    submitter: str = ""
+    approvers: Sequence[str] = ()
+    escalation_approved: bool = False
+    wait_token: str | None = None
+    # Set in an agent's tool call.
+    invocation_id: str | None = None
+    # Set when the call should stop. A plain function cannot be interrupted, so a long one should look here.
+    cancelled: bool = False
+    events: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
+
+    # None in an inline call, and in one that a test makes by itself.
+    _host: Host | None = field(default=None, init=False, repr=False)
+    # When the function itself began and ended, which the worker's loop may learn much later.
+    _times: list[float] = field(default_factory=list, init=False, repr=False)
+    # For the outcome's `execution_context`.
+    _notes: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+
+    async def confirm(self) -> None:
+        """Call this before each effect of a long task.
+
+        It waits while the control plane cannot be reached, and ends the call if the task is no longer this worker's.
+        """
+        holds = not self.cancelled and (not self._host or await self._host.confirm())
+        # Looked at again: the call may have timed out during the wait, with its lease still good.
+        if not holds or self.cancelled:
+            raise Revoked
+
+    def confirm_blocking(self) -> None:
+        """`confirm`, for a plain function."""
+        if self._host:
+            if running_loop() is self._host.loop or is_an_apps(running_loop()):
+                raise RuntimeError("this would block the worker. In an async function, use `await ctx.confirm()`")
+            asyncio.run_coroutine_threadsafe(self.confirm(), self._host.loop).result()
+        elif self.cancelled:
+            raise Revoked
+
+    def emit(self, event_type: str, payload: dict[str, Any] | None = None) -> None:
+        """Add an event to the goal's record. It is stored with this attempt's outcome."""
+        if fault := naming_fault(event_type):
+            raise ValueError(f"cannot emit {event_type!r}: {fault}")
+        if len(self.events) >= MOST_EVENTS:
+            raise ValueError(f"one call may emit at most {MOST_EVENTS} events")
+        stored = storable(dict(payload or {}), "payload", MOST_EVENT_BYTES, MOST_EVENT_DEPTH)
+        if stored.get("tenant_id", self.tenant_id) != self.tenant_id:
+            raise ValueError("an event's tenant is its goal's, and cannot be set")
+        self.events.append((event_type, stored))
+
+
+def host_of(ctx: Context) -> Host:
+    """For Synedrix's own executors, which are never inline."""
+    assert ctx._host
+    return ctx._host

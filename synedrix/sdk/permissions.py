@@ -1,0 +1,106 @@
+"""From the tools that an agent lists to its capability ceiling."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from synedrix.domain.agents.declarations import ApprovalTier, ToolPermission, tool_id_of
+from synedrix.domain.errors import did_you_mean
+from synedrix.domain.registry.catalog import CORE_APP
+from synedrix.domain.statuses import SIDE_EFFECT_RANK, SideEffectClass
+from synedrix.sdk.bindings import Binding, checked
+from synedrix.sdk.sources import Source
+
+Tool = str | Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Permission:
+    """A tool on stricter terms than it declares. `approval` is as in a plan, and implies the tier `hitl`."""
+
+    tool: Tool
+    _: KW_ONLY
+    side_effect_class: SideEffectClass | None = None
+    approval_tier: ApprovalTier | None = None
+    approval: Mapping[str, Any] | None = None
+
+
+class Toolbox:
+    """The executors of an app that its agents could be given, and the built-in ones for memory and history."""
+
+    def __init__(
+        self, app_name: str, bindings: Sequence[Binding], core: Sequence[Binding], sources: Mapping[str, Source]
+    ) -> None:
+        self._app_name, self._sources = app_name, sources
+        # core.echo and its like are for plans.
+        built_in = [binding for binding in core if binding.executor.capability.count(".") == 2]
+        self._bindings = [
+            binding
+            for binding in (*bindings, *built_in)
+            if not (binding.executor.agent or binding.executor.recipe or binding.executor.callback_ms)
+        ]
+
+    def id_of(self, tool: Tool) -> str:
+        return self._id(self._find(tool))
+
+    def _id(self, binding: Binding) -> str:
+        return tool_id_of(self._app_name, binding.executor.capability)
+
+    def _find(self, tool: Tool) -> Binding:
+        found = [b for b in self._bindings if tool in (b.function, b.executor.capability, self._id(b))]
+        if len(found) == 1:
+            return found[0]
+        if hasattr(tool, "args_schema"):
+            raise ValueError(
+                f'"{getattr(tool, "name", "")}" is a LangChain tool, which would act outside the gate. In place of '
+                '@tool, declare its function with @app.tool("a.capability", side_effect_class=…), or with '
+                '@app.function("a.capability") if it only reads, and list that function'
+            )
+        name = getattr(tool, "__name__", tool)
+        if found:
+            raise ValueError(f'"{name}" could be any of {", ".join(b.executor.capability for b in found)}')
+        hint = did_you_mean(name, [n for b in self._bindings for n in (b.executor.capability, self._id(b))])
+        raise ValueError(f'"{name}" is not a tool or function of this app. Declare it before the agent.{hint}')
+
+    def ceiling(
+        self, tools: Sequence[Tool | Permission], mcp: Mapping[str, Sequence[str]], a2a: Sequence[str]
+    ) -> list[ToolPermission]:
+        """An outside tool is in it if, and only if, the agent's policy for its protocol names it."""
+        allowed = {f"{server}.{name}": "mcp" for server, names in mcp.items() for name in names}
+        allowed |= {f"{partner}.delegate": "a2a" for partner in a2a}
+        given = [tool if isinstance(tool, Permission) else Permission(tool) for tool in tools]
+        permissions = [self._permit(permission) for permission in given]
+        listed = {permission.capability for permission in permissions}
+        permissions += [self._permit(Permission(name)) for name in allowed if name not in listed]
+        for permission in permissions:
+            source = self._sources.get(permission.capability)
+            if (protocol := allowed.get(permission.capability)) != (source and source.protocol):
+                policy = f"{source.protocol if source else protocol}_tool_policy"
+                raise ValueError(
+                    f"{permission.tool_id} {'must be allowed by' if source else 'has no place in'} {policy}"
+                )
+        return permissions
+
+    def _permit(self, asked: Permission) -> ToolPermission:
+        binding = self._find(asked.tool)
+        executor, tool_id = binding.executor, self._id(binding)
+        effect = asked.side_effect_class or executor.side_effect_class
+        needs_a_person = asked.approval is not None or executor.approval_mode == "hitl"
+        tier = asked.approval_tier or ("hitl" if needs_a_person else "auto" if effect == "none" else "policy")
+        permission = checked(
+            ToolPermission,
+            tool_id=tool_id,
+            capability=executor.capability,
+            app=CORE_APP if executor.app == CORE_APP else None,
+            version=executor.version,
+            side_effect_class=effect,
+            approval_tier=tier,
+            approval=None if asked.approval is None else dict(asked.approval),
+        )
+        if SIDE_EFFECT_RANK[effect] < SIDE_EFFECT_RANK[executor.side_effect_class]:
+            raise ValueError(f"{tool_id} is declared {executor.side_effect_class}, and an agent cannot lower that")
+        if needs_a_person and tier != "hitl":
+            raise ValueError(f"{tool_id} needs a person, so its approval_tier must be hitl")
+        if executor.concurrency or executor.rate:
+            raise ValueError(f"{tool_id} has a limit, which an agent's calls would not count toward. Limit the agent")
+        return permission

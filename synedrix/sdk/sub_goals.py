@@ -1,0 +1,28 @@
+"""The executor behind `core.goal` and every recipe. It holds no worker while its sub-goal runs."""
+
+from typing import Any
+
+from synedrix.domain.scheduling.work import Report
+from synedrix.domain.statuses import GRAPH_ENDINGS
+from synedrix.sdk.answers import Concluded, Partial, TaskError, Wait
+from synedrix.sdk.context import Context, host_of
+
+# The sub-goal's end cuts the wait short. This is only in case that news is lost.
+_LOOK_AGAIN_SECONDS = 86400
+
+
+async def run_sub_goal(ctx: Context, recipe: str, version: str | None, input: dict[str, Any]) -> Any:
+    goal_id, status, output = await host_of(ctx).ask("sub_goal.begin", recipe=recipe, version=version, input=input)
+    ctx._notes["sub_goal_id"] = goal_id
+    if status not in GRAPH_ENDINGS:
+        raise Wait(seconds=_LOOK_AGAIN_SECONDS)
+    if status == "completed":
+        return output
+    ended = TaskError(f"sub_goal_{status}", f"the sub-goal {goal_id} ended as {status}")
+    if status == "partially_completed":
+        return Partial(output, [ended])
+    if status == "blocked":
+        raise Concluded(
+            Report(status="blocked", errors=[{"code": ended.code, "message": ended.message, "retryable": False}])
+        )
+    raise ended

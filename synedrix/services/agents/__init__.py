@@ -1,0 +1,1 @@
+"""What agents ask, here and in other systems."""

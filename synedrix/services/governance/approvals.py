@@ -1,0 +1,173 @@
+"""The inbox, and decisions on what is in it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from synedrix.domain.errors import Conflict, Forbidden, NotFound, Refused
+from synedrix.domain.governance import proposals, reviews
+from synedrix.domain.governance.clearance import counts_for
+from synedrix.domain.governance.principals import Principal
+from synedrix.domain.messages import Edit, Page, Resolve
+from synedrix.domain.records import Approval
+from synedrix.domain.scheduling.calls import Call
+from synedrix.domain.scheduling.scheduler import tick
+from synedrix.domain.scheduling.state import goal_of
+from synedrix.domain.scheduling.step import Step
+from synedrix.domain.scheduling.tasks import TaskState
+from synedrix.domain.statuses import Decision
+from synedrix.services.runtime import Runtime
+from synedrix.services.scheduling.goals import act
+from synedrix.services.scheduling.reading import page, reach
+from synedrix.store import records
+from synedrix.store import state as stored
+from synedrix.store.database import Transaction
+
+Review = Callable[[Step, TaskState, Call], Approval | Refused]
+
+
+def _no_such_approval() -> NotFound:
+    return NotFound("there is no such approval")
+
+
+async def list_approvals(
+    rt: Runtime, who: Principal, status: str | None, goal_id: str | None, cursor: str | None, limit: int
+) -> Page[Approval]:
+    async with rt.db.tenant(who.tenant) as tx:
+        roles = None if who.may_look else sorted(who.roles)
+        found = await records.approvals(
+            tx,
+            status=status,
+            goal_id=goal_id,
+            instance=who.business_instance_id,
+            roles=roles,
+            after=cursor,
+            most=limit + 1,
+        )
+    return page(found, limit, lambda approval: approval.approval_id)
+
+
+async def _stored(tx: Transaction, who: Principal, approval_id: str) -> Approval:
+    found = await records.approval(tx, approval_id)
+    if not (found and who.may_reach(found.business_instance_id)):
+        raise _no_such_approval()
+    return found
+
+
+async def get_approval(rt: Runtime, who: Principal, approval_id: str) -> Approval:
+    async with rt.db.tenant(who.tenant) as tx:
+        found = await _stored(tx, who, approval_id)
+    if not who.may_look:
+        who.require(*sorted({role for rule in found.rules for role in rule.roles}))
+    return found
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """A request with what a reviewer needs around it. `obstacle` says why this one cannot decide, if so."""
+
+    request: Approval
+    purpose: str
+    description: str
+    obstacle: str | None
+    # The votes that count toward each rule.
+    tally: list[int]
+    # A late report has shown that an effect in doubt did happen.
+    proven: bool
+
+
+async def brief(rt: Runtime, who: Principal, approval_id: str) -> Briefing:
+    request = await get_approval(rt, who, approval_id)
+    async with rt.db.tenant(who.tenant) as tx:
+        goal, catalog = await reach(tx, who, request.goal_id), (await rt.configs.current(tx)).rules.catalog
+        asking, purpose = None, await records.purpose(tx, request.goal_id) if who.may_look else ""
+        if request.kind == "outcome_unknown":
+            asking = (await stored.load(tx, request.goal_id, None, lock=False)).state.asking(approval_id)
+    within = catalog.offers(request.required_capability, request.business_instance_id)
+    description = next((executor.description for executor in within if executor.ref == request.executor), "")
+    obstacle = None
+    try:
+        reviews.require_reviewer(request, who, goal.authors)
+    except Forbidden as refusal:
+        obstacle = str(refusal)
+    tally = [sum(counts_for(rule, v.principal, v.roles, goal.authors) for v in request.votes) for rule in request.rules]
+    proven = bool(asking and asking[1].proven)
+    return Briefing(request, purpose, description, obstacle, tally, proven)
+
+
+async def decide(
+    rt: Runtime, who: Principal, approval_id: str, decision: Decision, comment: str | None = None
+) -> Approval:
+    return await _review(
+        rt,
+        who,
+        approval_id,
+        lambda step, task, call: reviews.vote(step, task, call, who, decision, comment),
+        decision,
+        comment=comment,
+    )
+
+
+async def edit(rt: Runtime, who: Principal, approval_id: str, request: Edit) -> Approval:
+    return await _review(
+        rt,
+        who,
+        approval_id,
+        lambda step, task, call: reviews.edit(step, task, call, who, request.input, request.comment),
+        None,
+    )
+
+
+async def resolve(rt: Runtime, who: Principal, approval_id: str, request: Resolve) -> Approval:
+    def review(step: Step, task: TaskState, call: Call) -> Approval:
+        return reviews.resolve(step, task, call, who, request.happened, request.result, request.comment)
+
+    return await _review(rt, who, approval_id, review, "approved" if request.happened else "rejected", resolving=True)
+
+
+async def _review(
+    rt: Runtime,
+    who: Principal,
+    approval_id: str,
+    review: Review,
+    repeat_of: Decision | None,
+    *,
+    comment: str | None = None,
+    resolving: bool = False,
+) -> Approval:
+    """A request that is no longer pending answers a repeat of its decision, and conflicts with anything else."""
+
+    def operation(step: Step) -> Approval | Refused | None:
+        if (proposal := step.state.head.proposal) and proposal.approval_id == approval_id:
+            reviews.require_reviewer(proposal, who, step.state.head.authors)
+            reviews.require_kind(proposal, resolving)
+            if not repeat_of:
+                raise Conflict("a plan cannot be edited here. Reject it, and submit the plan that you want")
+            return proposals.decide(step, who, repeat_of, comment)
+        # Whether or not a timer has fired yet, a decision after the expiry time is too late.
+        tick(step)
+        if not (asking := step.state.asking(approval_id)):
+            return None
+        task, call = asking
+        request = call.request
+        assert request
+        reviews.require_reviewer(request, who, step.state.head.authors)
+        reviews.require_kind(request, resolving)
+        return review(step, task, call)
+
+    try:
+        answer = await act(rt, who, goal_of(approval_id), "approval", operation)
+    except NotFound:
+        raise _no_such_approval() from None
+    if isinstance(answer, Refused):
+        raise answer
+    if answer:
+        return answer
+    async with rt.db.tenant(who.tenant) as tx:
+        closed = await _stored(tx, who, approval_id)
+        reviews.require_reviewer(closed, who, (await reach(tx, who, closed.goal_id)).authors)
+    reviews.require_kind(closed, resolving)
+    if closed.status != repeat_of:
+        raise Conflict(
+            "this request has expired" if closed.status == "expired" else f"this request is already {closed.status}"
+        )
+    return closed

@@ -1,0 +1,75 @@
+"""API keys. They are long and random, so one fast hash protects them."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from synedrix.domain.errors import NotFound, Refused, Unauthenticated
+from synedrix.domain.governance.principals import Principal
+from synedrix.domain.messages import ApiKey
+from synedrix.domain.values.forms import Form, Name, Slug, read_form
+from synedrix.store import keys
+from synedrix.store.database import Database
+
+
+class _NewKey(Form):
+    tenant: Slug | None
+    name: Name
+    roles: list[Slug] = Field(min_length=1)
+    business_instance: Slug | None
+    capabilities: list[Name] | None
+
+
+class _Names(Form):
+    tenant: Slug | None = None
+    key_id: Slug | None = None
+
+
+def hashed(api_key: str) -> bytes:
+    return hashlib.sha256(api_key.encode(errors="replace")).digest()
+
+
+async def create_key(
+    db: Database,
+    *,
+    tenant_id: str | None,
+    name: str,
+    roles: Sequence[str],
+    business_instance_id: str | None = None,
+    capabilities: Sequence[str] | None = None,
+) -> ApiKey:
+    """Creates the tenant too if it is new. With no tenant it is a platform key."""
+    limited = None if capabilities is None else tuple(capabilities)
+    asked = {"tenant": tenant_id, "name": name, "roles": list(roles), "business_instance": business_instance_id}
+    read_form(_NewKey, {**asked, "capabilities": None if limited is None else list(limited)})
+    if business_instance_id and not tenant_id:
+        raise Refused("a Business Instance lies within a tenant, so a platform key cannot have one")
+    api_key = "sdx_" + secrets.token_urlsafe(32)
+    holder = Principal(name, tenant_id, frozenset(roles), business_instance_id, limited)
+    async with db.platform() as connection:
+        key = await keys.add(connection, "key_" + secrets.token_hex(6), hashed(api_key), holder)
+    return key.model_copy(update={"api_key": api_key})
+
+
+async def list_keys(db: Database, tenant_id: str | None) -> list[ApiKey]:
+    read_form(_Names, {"tenant": tenant_id})
+    async with db.platform() as connection:
+        return await keys.of_tenant(connection, tenant_id)
+
+
+async def revoke_key(db: Database, key_id: str) -> ApiKey:
+    read_form(_Names, {"key_id": key_id})
+    async with db.platform() as connection:
+        if not (key := await keys.revoke(connection, key_id)):
+            raise NotFound("there is no such key. Give its key_id, as `synedrix keys list` shows it")
+    return key
+
+
+async def authenticate(db: Database, api_key: str) -> Principal:
+    """Never cached, so a revocation holds from the next request."""
+    async with db.platform() as connection:
+        if not (holder := await keys.holder_of(connection, hashed(api_key))):
+            raise Unauthenticated("the API key is unknown or revoked")
+    return holder

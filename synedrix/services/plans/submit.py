@@ -1,0 +1,135 @@
+"""Accepting a goal."""
+
+import secrets
+import time
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import asyncpg
+
+from synedrix.domain.agents.declarations import Caller
+from synedrix.domain.errors import Conflict, Problem, Refused
+from synedrix.domain.governance.principals import Principal
+from synedrix.domain.messages import Preview, Validation
+from synedrix.domain.plans.compiler import Submission
+from synedrix.domain.plans.planning import Planned
+from synedrix.domain.plans.planning.dynamic import Planner
+from synedrix.domain.scheduling.state import GoalState, Head
+from synedrix.domain.values import Json, fingerprint
+from synedrix.services.plans.misspellings import with_doubts
+from synedrix.services.plans.planning import make_plan
+from synedrix.services.registry.config import Config
+from synedrix.services.runtime import Runtime
+from synedrix.store import records, registry
+from synedrix.store.steps import NewGoal
+from synedrix.telemetry import spans
+
+
+@dataclass(frozen=True)
+class Accepted:
+    goal_id: str
+    warnings: list[Problem]
+    created: bool
+    active: bool
+
+
+def submission_of(who: Principal) -> Submission:
+    submission = Submission(who.tenant, who.name, who.business_instance_id, who.capabilities)
+    who.require("submitter")
+    return submission
+
+
+async def submit(
+    rt: Runtime,
+    who: Principal,
+    request: Json,
+    idempotency_key: str | None = None,
+    caller: Caller | None = None,
+    planner: Planner | None = None,
+    *,
+    clients_key: bool = False,
+) -> Accepted:
+    """Goal, graph, tasks, edges and the first decisions are stored in one transaction, or nothing is."""
+    submission, began_ns = submission_of(who), time.time_ns()
+    new = NewGoal(
+        idempotency_key,
+        idempotency_key and fingerprint([who.name, who.business_instance_id, request, *filter(None, [caller])]),
+        clients_key,
+    )
+    # Looked up before planning, so that a repeat is answered even if it would now be refused.
+    if found := await earlier(rt, who.tenant, new):
+        return found
+    config, now = await config_now(rt, who.tenant)
+    planned = await make_plan(request, submission, config.rules, planner)
+    planned = await with_doubts(rt.db, who, planned, config.rules.catalog)
+    state = new_goal(planned, submission, config, now)
+    if caller:
+        state.head.caller, state.goal.correlation_id = caller, caller.correlation_id
+    if not idempotency_key or planned.idempotency == "input_hash":
+        new = key_of(planned, request)
+    return await accept(rt, state, planned, config, new, began_ns)
+
+
+def key_of(planned: Planned, request: Json) -> NewGoal:
+    """As the workflow's own strategy has it."""
+    if planned.idempotency == "caller_key":
+        raise Refused([Problem("idempotency_undeclared", "this workflow needs an idempotency key", "recipe")])
+    if planned.idempotency == "none":
+        return NewGoal(None, None)
+    key = fingerprint([request["recipe"], planned.compiled.business_instance_id, planned.compiled.input])
+    return NewGoal(f"input:{key}", key)
+
+
+def new_goal(planned: Planned, submission: Submission, config: Config, now: datetime) -> GoalState:
+    # Ids sort by time, which gives lists their order and keeps inserts at the end of each index.
+    goal = planned.goal(
+        submission, f"g{round(now.timestamp() * 1000):011x}{secrets.token_hex(5)}", secrets.token_hex(16), now
+    )
+    goal.priority = max(goal.priority, config.rules.share.top_priority)
+    return GoalState(goal, Head(clock=now), planned.compiled.structure, salt=secrets.token_hex(16))
+
+
+async def accept(
+    rt: Runtime, state: GoalState, planned: Planned, config: Config, new: NewGoal, began_ns: int
+) -> Accepted:
+    goal = state.goal
+    try:
+        first = await rt.ledger.create(state, config, replace(new, proposed=planned.proposed))
+    except asyncpg.UniqueViolationError:
+        if found := await earlier(rt, goal.tenant_id, new):
+            return found
+        raise
+    if url := rt.settings.otlp_url:
+        lineage = spans.Lineage(goal.tenant_id, goal.goal_id, goal.correlation_id)
+        spans.submitted(url, lineage, began_ns, tasks=len(state.tasks))
+    return Accepted(goal.goal_id, planned.compiled.warnings, created=True, active=first.status == "active")
+
+
+async def preview(rt: Runtime, who: Principal, request: Json, planner: Planner | None) -> Preview:
+    submission = submission_of(who)
+    rules = (await config_now(rt, who.tenant))[0].rules
+    planned = await make_plan(request, submission, rules, planner)
+    return (await with_doubts(rt.db, who, planned, rules.catalog)).preview()
+
+
+async def validate(rt: Runtime, who: Principal, request: Json, planner: Planner | None) -> Validation:
+    return Validation(**dict(await preview(rt, who, request, planner)))
+
+
+async def earlier(rt: Runtime, tenant_id: str, new: NewGoal) -> Accepted | None:
+    if not new.idempotency_key:
+        return None
+    async with rt.db.tenant(tenant_id) as tx:
+        found = await records.by_idempotency_key(tx, new.idempotency_key, new.clients_key)
+    if found and found[1] != new.request_digest:
+        raise Conflict("this idempotency key was used before, with another plan, input or submitter")
+    return found and Accepted(found[0], [], created=False, active=False)
+
+
+async def config_now(rt: Runtime, tenant_id: str) -> tuple[Config, datetime]:
+    async with rt.db.platform() as connection:
+        revision, now = await registry.revision_now(connection)
+    if config := rt.configs.cached(tenant_id, revision):
+        return config, now
+    async with rt.db.tenant(tenant_id) as tx:
+        return await rt.configs.at(tx, revision), now

@@ -1,0 +1,52 @@
+"""A tenant's executors, policies and webhooks, cached until the registry's revision moves."""
+
+from dataclasses import dataclass
+
+from cachetools import LRUCache
+
+from synedrix.domain.governance.policy import PolicySet
+from synedrix.domain.messages import Webhook
+from synedrix.domain.records import Deployed
+from synedrix.domain.registry.catalog import Catalog
+from synedrix.domain.scheduling.shares import Share
+from synedrix.domain.scheduling.state import Rules
+from synedrix.settings import Settings
+from synedrix.store import deployments, quotas, registry, webhooks
+from synedrix.store.database import Transaction
+
+
+@dataclass(frozen=True)
+class Config:
+    revision: int
+    rules: Rules
+    webhooks: list[Webhook]
+
+
+class Configs:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._cache: LRUCache[str, Config] = LRUCache(1000)
+
+    def cached(self, tenant_id: str, revision: int) -> Config | None:
+        config = self._cache.get(tenant_id)
+        return config if config and config.revision == revision else None
+
+    async def at(self, tx: Transaction, revision: int) -> Config:
+        if not (config := self.cached(tx.tenant_id, revision)):
+            settings = self._settings
+            in_force = [Deployed(**dict(d)) for d in await deployments.listed(tx, with_shared=True) if d.active]
+            catalog, policies = Catalog(await registry.executors(tx), in_force), PolicySet(await registry.policies(tx))
+            rules = Rules(
+                catalog,
+                policies,
+                settings,
+                settings.lease_seconds,
+                settings.check_seconds,
+                await quotas.share(tx) or Share(),
+            )
+            config = self._cache[tx.tenant_id] = Config(revision, rules, await webhooks.of_tenant(tx))
+        return config
+
+    async def current(self, tx: Transaction) -> Config:
+        revision, _ = await registry.revision_now(tx.connection)
+        return await self.at(tx, revision)

@@ -1,0 +1,1 @@
+"""Moving goals along, and looking at them."""

@@ -1,0 +1,101 @@
+"""What answers each thing that a running call may ask through its port."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from synedrix.domain.agents import conversations, tool_calls
+from synedrix.domain.governance.principals import Principal
+from synedrix.domain.memory import Denied
+from synedrix.domain.records import ToolCallRecord
+from synedrix.domain.scheduling.attempts import emit_app_events
+from synedrix.domain.scheduling.state import goal_of
+from synedrix.domain.scheduling.step import Step
+from synedrix.domain.scheduling.tasks import TaskState
+from synedrix.domain.scheduling.work import Proposal, Report, Topic, Verdict
+from synedrix.services import insights
+from synedrix.services.memory import Memory
+from synedrix.services.scheduling import reading, sub_goals
+from synedrix.services.scheduling.holder import Holder
+from synedrix.store import checkpoints, records
+from synedrix.store.state import hold_lease
+
+Answer = Callable[..., Awaitable[Any]]
+
+
+def _in_a_step(operation: Callable[..., Any]) -> Answer:
+    return lambda holder, **given: holder.act(lambda step, task: operation(step, task, **given))
+
+
+def _in_the_store(statement: Answer, *, fenced: bool = False) -> Answer:
+    async def answer(holder: Holder, **given: Any) -> Any:
+        async with holder.rt.db.tenant(holder.lease.tenant_id) as tx:
+            if fenced:
+                await hold_lease(tx, holder.lease)
+            return await statement(tx, **given)
+
+    return answer
+
+
+def _as_a_viewer(read: Answer) -> Answer:
+    """The call sees what a viewer of its goal's tenant and Business Instance would."""
+
+    def answer(holder: Holder, **given: Any) -> Awaitable[Any]:
+        call = holder.work.call
+        who = Principal(call["submitter"], call["tenant_id"], frozenset(["viewer"]), call["business_instance_id"])
+        return read(holder.rt, who, **given)
+
+    return answer
+
+
+def _in_memory(use: Answer) -> Answer:
+    async def answer(holder: Holder, **given: Any) -> Any:
+        try:
+            return await use(Memory(holder), **given)
+        except Denied as denial:
+            await Memory(holder).note_denial(denial)
+            raise
+
+    return answer
+
+
+async def _propose(holder: Holder, proposal: Proposal) -> Verdict:
+    verdict = await holder.act(lambda step, task: tool_calls.propose(step, task, holder.offers, proposal))
+    return verdict or Verdict("stop")
+
+
+def _record(step: Step, task: TaskState, position: str, hop: int, tool: str, report: Report) -> bool:
+    if tool_calls.record(step, task, position, hop, report):
+        emit_app_events(step, task, report, ("tool", tool))
+    return True
+
+
+async def _tool_result(holder: Holder, execution_id: str, hop: int) -> ToolCallRecord:
+    async with holder.rt.db.tenant(holder.lease.tenant_id) as tx:
+        return (await records.tool_calls(tx, goal_of(execution_id), (execution_id, hop - 1), 1))[0]
+
+
+ANSWERS: dict[Topic, Answer] = {
+    "sub_goal.begin": sub_goals.begin,
+    "model.allow": _in_a_step(conversations.allow_model_call),
+    "model.count": _in_a_step(conversations.count_tokens),
+    "tool.known": _in_a_step(lambda _, task, position: task.conversation and position in task.conversation.calls),
+    "tool.propose": _propose,
+    "tool.record": _in_a_step(_record),
+    "tool.result": _tool_result,
+    "checkpoint.find": _in_the_store(checkpoints.find),
+    "checkpoint.search": _in_the_store(checkpoints.search),
+    "checkpoint.contents": _in_the_store(checkpoints.contents),
+    "checkpoint.put": _in_the_store(checkpoints.put, fenced=True),
+    "checkpoint.delete": _in_the_store(checkpoints.delete, fenced=True),
+    "memory.recall": _in_memory(Memory.recall),
+    "memory.propose": _in_memory(Memory.propose),
+    "memory.promote": _in_memory(Memory.promote),
+    "memory.erase": _in_memory(Memory.erase),
+    "insights.overview": _as_a_viewer(insights.overview),
+    "insights.advise": _as_a_viewer(insights.advise),
+    "insights.forecast": _as_a_viewer(insights.forecast_of),
+    "insights.endings": _as_a_viewer(insights.endings),
+    "goals.list": _as_a_viewer(reading.list_goals),
+    "goals.view": _as_a_viewer(reading.view),
+    "goals.why": _as_a_viewer(reading.why),
+}

@@ -1,0 +1,87 @@
+"""What people do to a goal: pause, resume, cancel, replan, upgrade."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
+
+from synedrix.domain.errors import Conflict, Problem
+from synedrix.domain.governance.principals import Principal
+from synedrix.domain.messages import Diff, Replan, Upgrade
+from synedrix.domain.scheduling import control
+from synedrix.domain.scheduling.replans import apply_revision, revise
+from synedrix.domain.scheduling.step import Step, person
+from synedrix.domain.scheduling.transport import Signal
+from synedrix.domain.scheduling.upgrades import plan_upgrade
+from synedrix.services.plans import misspellings
+from synedrix.services.plans.submit import submission_of
+from synedrix.services.runtime import Runtime
+from synedrix.services.scheduling import reading
+from synedrix.store.state import no_such_goal
+
+T = TypeVar("T")
+
+
+async def act(rt: Runtime, who: Principal, goal_id: str, signal: Signal, operation: Callable[[Step], T]) -> T:
+    def within_reach(step: Step) -> T:
+        if not who.may_reach(step.state.goal.business_instance_id):
+            raise no_such_goal()
+        return operation(step)
+
+    return await change_and_wake(rt, who.tenant, goal_id, signal, within_reach)
+
+
+async def change_and_wake(
+    rt: Runtime, tenant_id: str, goal_id: str, signal: Signal, operation: Callable[[Step], T]
+) -> T:
+    """Commit first, then signal. The signal only says "look again"."""
+    changed = await rt.ledger.change(tenant_id, goal_id, operation)
+    if changed.event_id:
+        rt.transport.wake(tenant_id, goal_id, changed.next, signal, changed.event_id)
+    return changed.value
+
+
+async def set_paused(rt: Runtime, who: Principal, goal_id: str, paused: bool, reason: str = "") -> None:
+    who.require("submitter")
+    await act(rt, who, goal_id, "resumption", lambda step: control.set_paused(step, paused, who.name, reason))
+
+
+async def cancel(rt: Runtime, who: Principal, goal_id: str, reason: str = "") -> None:
+    who.require("submitter")
+    await act(rt, who, goal_id, "cancellation", lambda step: control.cancel(step, who.name, reason))
+
+
+async def replan(rt: Runtime, who: Principal, goal_id: str, request: Replan) -> tuple[Diff, list[Problem]]:
+    who.require("submitter")
+    expected = request.expected_version
+    if expected is None:
+        # Read before the lock is taken, so that of two replans at once the second is refused.
+        expected = (await reading.glance(rt, who, goal_id)).graph_version
+
+    def operation(step: Step) -> tuple[Diff, list[Problem], Callable[[], Awaitable[list[Problem]]]]:
+        head = step.state.head
+        if head.graph_version != expected:
+            raise Conflict(f"the goal is at version {head.graph_version}, not {expected}. Look at it, then replan")
+        revision = revise(step.state, step.rules, request.plan, submission_of(who), request.no_effect)
+        warnings = list(revision.warnings)
+        if request.plan.get("input") not in (None, step.state.goal.input):
+            warnings.append(Problem("input_ignored", "a goal keeps the input that it was submitted with", "input"))
+        if not request.dry_run:
+            apply_revision(step, revision, request.trigger, request.reason, person(who.name))
+        graph = revision.structure, step.state.goal.business_instance_id, step.rules.catalog
+        return revision.diff, warnings, partial(misspellings.doubts, rt.db, who, *graph)
+
+    diff, warnings, doubts = await act(rt, who, goal_id, "replan", operation)
+    return diff, warnings + await doubts()
+
+
+async def upgrade(rt: Runtime, who: Principal, goal_id: str, request: Upgrade) -> tuple[Diff, list[Problem]]:
+    def operation(step: Step) -> tuple[Diff, list[Problem]]:
+        plan, upgrades = plan_upgrade(step.state, step.rules.catalog)
+        revision = revise(step.state, step.rules, plan, submission_of(who), upgrades=upgrades)
+        if not request.dry_run:
+            reason = request.reason or "what is left moves to newer versions of its executors"
+            apply_revision(step, revision, "capability_unavailable", reason, person(who.name))
+        return revision.diff, revision.warnings
+
+    who.require("submitter")
+    return await act(rt, who, goal_id, "replan", operation)

@@ -1,0 +1,102 @@
+"""A goal that runs for a task of another. No transaction locks both, so news between them goes by chores."""
+
+import time
+from dataclasses import replace
+from functools import partial
+
+from synedrix.domain.errors import Refused
+from synedrix.domain.plans.compiler import Submission
+from synedrix.domain.records import Deployed, Goal, Parent
+from synedrix.domain.scheduling import control, waking
+from synedrix.domain.scheduling.step import ORCHESTRATOR, Step
+from synedrix.domain.scheduling.work import Lease, Work
+from synedrix.domain.statuses import GRAPH_ENDINGS
+from synedrix.domain.values import Json
+from synedrix.services.plans import submit
+from synedrix.services.plans.planning import make_plan
+from synedrix.services.runtime import Runtime
+from synedrix.services.scheduling.goals import change_and_wake
+from synedrix.services.scheduling.holder import Holder
+from synedrix.store import records, sub_goals
+from synedrix.store.state import hold_lease
+from synedrix.store.steps import NewGoal
+
+
+async def begin(holder: Holder, **request: Json) -> tuple[str, str, Json]:
+    """The sub-goal's id, status and output. One call has one, whatever the attempt, so nothing is done twice."""
+    db, lease, work = holder.rt.db, holder.lease, holder.work
+    async with db.tenant(lease.tenant_id) as tx:
+        goal_id = await sub_goals.of_call(tx, work.idempotency_key)
+    goal_id = goal_id or await _start(holder, request)
+    async with db.tenant(lease.tenant_id) as tx:
+        status, output = await records.ending(tx, goal_id)
+    return goal_id, status, output
+
+
+async def _start(holder: Holder, request: Json) -> str:
+    def inheritance(step: Step) -> tuple[Goal, dict[str, Deployed]]:
+        return step.state.goal, step.state.releases
+
+    rt, lease, work, began_ns = holder.rt, holder.lease, holder.work, time.time_ns()
+    above, releases = await holder.change(inheritance)
+    if (depth := above.parent.depth + 1 if above.parent else 1) > rt.settings.max_sub_goal_depth:
+        raise Refused(f"sub-goals are nested deeper than the limit of {rt.settings.max_sub_goal_depth}")
+    # The key's authority over all that the recipe uses was checked with the parent's plan.
+    submission = Submission(above.tenant_id, above.submitter, above.business_instance_id, instance_is_fixed=True)
+    config, now = await submit.config_now(rt, lease.tenant_id)
+    rules = replace(config.rules, catalog=config.rules.catalog.pinned(releases))
+    planned = await make_plan(request | {"priority": above.priority}, submission, rules)
+    new = NewGoal(f"sub-goal:{work.idempotency_key}", work.idempotency_key)
+    if planned.idempotency == "input_hash":
+        new = submit.key_of(planned, request)
+        if existing := await _share(rt, new, lease, work):
+            return existing
+    state = submit.new_goal(planned, submission, config, now)
+    state.goal.correlation_id, state.head.authors = above.correlation_id, work.authors
+    state.goal.parent = Parent(
+        goal_id=above.goal_id, task_id=work.state_id, execution_id=lease.execution_id, depth=depth
+    )
+    return (await submit.accept(rt, state, planned, config, replace(new, fence=lease), began_ns)).goal_id
+
+
+async def _share(rt: Runtime, new: NewGoal, lease: Lease, work: Work) -> str | None:
+    """The same input gives the same goal, whoever asks. Returns it if there is one already."""
+    assert new.idempotency_key
+    async with rt.db.tenant(lease.tenant_id) as tx:
+        await hold_lease(tx, lease)
+        await sub_goals.share(tx, work.idempotency_key, new.idempotency_key, work.goal_id, work.state_id)
+        existing, above = await sub_goals.of_call(tx, work.idempotency_key), [work.goal_id]
+        for goal_id in above if existing else ():
+            if goal_id == existing:
+                raise Refused("this workflow has input_hash, and with this input it would wait for itself")
+            above += {caller for caller, _ in await sub_goals.callers(tx, goal_id)}.difference(above)
+    return existing
+
+
+async def resume_parent(rt: Runtime, tenant_id: str, goal_id: str) -> bool:
+    """False if it must be tried again."""
+
+    def operation(task_id: str, step: Step) -> bool:
+        return waking.sub_goal_ended(step, task_id, goal_id)
+
+    async with rt.db.tenant(tenant_id) as tx:
+        callers = await sub_goals.callers(tx, goal_id)
+    return all(
+        [await change_and_wake(rt, tenant_id, above, "due", partial(operation, task)) for above, task in callers]
+    )
+
+
+async def cancel(rt: Runtime, tenant_id: str, call_key: str) -> bool:
+    """A shared goal goes on while another task has it, or if someone submitted it for its own sake."""
+
+    def operation(step: Step) -> None:
+        if step.state.goal.parent and step.state.head.status not in GRAPH_ENDINGS:
+            control.cancel(step, ORCHESTRATOR[1], "the task that it ran for has gone")
+
+    async with rt.db.tenant(tenant_id) as tx:
+        goal_id = await sub_goals.of_call(tx, call_key)
+        # The last call keeps its row, without which the cancellation could not be tried again.
+        tx.commit = wanted = await sub_goals.leave(tx, call_key)
+    if goal_id and not wanted:
+        await change_and_wake(rt, tenant_id, goal_id, "cancellation", operation)
+    return True

@@ -1,0 +1,86 @@
+"""Starting and waking a goal's workflow. A call that fails is not repeated, because the sweeper will make it."""
+
+import asyncio
+import logging
+from datetime import timedelta
+
+from temporalio.client import Client
+from temporalio.common import (
+    Priority,
+    SearchAttributeKey,
+    SearchAttributePair,
+    TypedSearchAttributes,
+    WorkflowIDConflictPolicy,
+)
+from temporalio.service import RPCError
+
+from synedrix.domain.errors import Unreachable
+from synedrix.domain.scheduling import transport
+from synedrix.domain.scheduling.transport import Next, Signal, Start, Wake
+from synedrix.processes import BackgroundTasks
+from synedrix.services.scheduling.converter import DATA_CONVERTER
+from synedrix.settings import Settings
+
+_log = logging.getLogger(__name__)
+_SECONDS = 10
+_TENANT, _GOAL, _STATUS = map(SearchAttributeKey.for_keyword, transport.SEARCH_ATTRIBUTES)
+
+
+class Transport:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._client: Client | None = None
+        self._calls = BackgroundTasks()
+
+    async def client(self) -> Client:
+        if not self._client:
+            settings = self._settings
+            try:
+                client = await Client.connect(
+                    settings.temporal_address,
+                    data_converter=DATA_CONVERTER,
+                    namespace=settings.temporal_namespace,
+                    api_key=settings.temporal_api_key or None,
+                    tls=settings.temporal_tls or bool(settings.temporal_api_key),
+                )
+            except (RuntimeError, ValueError):
+                raise Unreachable(f"Temporal cannot be reached at {settings.temporal_address}") from None
+            self._client = self._client or client
+        return self._client
+
+    def start(self, tenant_id: str, goal_id: str, first: Next) -> None:
+        """The first executions go with the start, which saves the workflow a look at Postgres."""
+        self._calls.start(self._call(tenant_id, goal_id, first, None, ""))
+
+    def wake(self, tenant_id: str, goal_id: str, latest: Next, signal: Signal, event_id: str | None = None) -> None:
+        self._calls.start(self._call(tenant_id, goal_id, latest, signal, event_id or ""))
+
+    async def flush(self) -> None:
+        await self._calls.wait(2)
+
+    async def _call(self, tenant_id: str, goal_id: str, latest: Next, signal: Signal | None, event_id: str) -> None:
+        settings = self._settings
+        start = Start(
+            tenant_id, goal_id, latest.queue, settings.lease_seconds, settings.linger_seconds, settings.history_events
+        )
+        start.next = None if signal else latest
+        is_all = signal == "approval" and not (latest.more or latest.slices or latest.delay is not None)
+        labels = ((_TENANT, tenant_id), (_GOAL, goal_id), (_STATUS, latest.status))
+        try:
+            async with asyncio.timeout(_SECONDS):
+                await (await self.client()).start_workflow(
+                    transport.WORKFLOW,
+                    start,
+                    id=transport.workflow_id(tenant_id, goal_id, latest.queue),
+                    task_queue=latest.queue,
+                    id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                    search_attributes=TypedSearchAttributes([SearchAttributePair(*label) for label in labels]),
+                    priority=Priority(priority_key=latest.priority, fairness_key=tenant_id),
+                    start_signal=signal,
+                    start_signal_args=[Wake(tenant_id, event_id, latest.executions if is_all else [])]
+                    if signal
+                    else [],
+                    rpc_timeout=timedelta(seconds=_SECONDS),
+                )
+        except (RPCError, Unreachable, TimeoutError) as error:
+            _log.warning("goal %s is left to the sweeper: %s", goal_id, error or "Temporal did not answer")

@@ -1,0 +1,11 @@
+import graphlib
+
+import grimp
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports within functions count too."""
+    graph = grimp.build_graph("synedrix", exclude_type_checking_imports=True, cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) == len(imports) > 300
