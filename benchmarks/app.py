@@ -2,7 +2,7 @@
 
 import time
 
-from synedrix import App
+from synedrix import App, TaskError
 
 app = App("bench")
 
@@ -15,6 +15,11 @@ async def inline(n: int) -> int:
 @app.function("bench.activity")
 async def activity(n: int) -> int:
     return n + 1
+
+
+@app.function("bench.broken", inline=True)
+async def broken(n: int) -> int:
+    raise TaskError("down", "it is always down")
 
 
 @app.tool("bench.clock", side_effect_class="high")

@@ -111,6 +111,17 @@ async def size(bench: Bench) -> AsyncIterator[Row]:
     yield Row("Longest history, against 10,000", "events", {OURS: longest}, longest / 10_000, "≤", 1)
 
 
+async def fallbacks(bench: Bench) -> AsyncIterator[Row]:
+    async def run(count: int) -> None:
+        plan = ours.plan_of({f"t{n}": [] for n in range(count)}, "bench.broken")
+        tasks = [task | {"fallback": {"required_capability": "bench.inline"}} for task in plan["tasks"]]
+        goal = await bench.client.run({"tasks": tasks})
+        assert (goal.status, goal.graph.graph_version) == ("completed", count + 1)
+
+    seconds = await interleaved({f"{n:,}:": partial(run, n) for n in (100, 1000)}, min(bench.rounds, 3))
+    yield Row("100 → 1,000 tasks that fall back", "s", seconds, seconds["1,000:"] / seconds["100:"], "≤", 12)
+
+
 async def stored(bench: Bench) -> AsyncIterator[Row]:
     """Two new stacks side by side, so that the machine's drift cannot pass for an effect."""
     with fresh_stack() as empty, fresh_stack() as full:
@@ -131,4 +142,4 @@ async def stored(bench: Bench) -> AsyncIterator[Row]:
     )
 
 
-SUITES = {suite.__name__: suite for suite in (inline, activities, goals, approvals, size, stored)}
+SUITES = {suite.__name__: suite for suite in (inline, activities, goals, approvals, size, fallbacks, stored)}

@@ -29,3 +29,10 @@ def test_each_requirement_names_a_test_that_exists_or_says_that_it_has_none():
     for shown_by in (row for row in rows if not row.startswith("**Not ")):
         name, file = re.fullmatch(r"\[`(.*)`\]\((.*)\)", shown_by).groups()
         assert ("def test_" if name.endswith(".py") else f"def {name}(") in (DOCS / file).read_text(), name
+
+
+def test_every_file_that_the_architecture_page_names_exists():
+    named = re.findall(r"`(\w+/[\w/]*(?:\.py|/))`", (DOCS / "architecture.md").read_text())
+
+    assert len(named) > 20
+    assert [name for name in named if not any((DOCS.parent / top / name).exists() for top in ("", "synedrix"))] == []
