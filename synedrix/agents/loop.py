@@ -15,6 +15,7 @@ from langgraph.types import Send
 
 from synedrix.agents.models import with_retries
 from synedrix.agents.repeats import REPEAT, is_repeat, without_copies
+from synedrix.agents.run import Run
 from synedrix.agents.stage import Graph, Stage, State, exhausted, failure, is_text, read_answer
 from synedrix.agents.tools import place, text_of
 from synedrix.domain.errors import escape_text
@@ -74,14 +75,14 @@ def _fits(value: object) -> bool:
     return True
 
 
-def _calls_in(message: AnyMessage) -> list[_Call]:
+def _calls_in(run: Run, message: AnyMessage) -> list[_Call]:
     if not isinstance(message, AIMessage):
         return []
     readable = [_Call(id=c["id"] or "", name=c["name"], args=c["args"]) for c in message.tool_calls]
     calls = readable + [_Call(id=c["id"] or "", name=c["name"] or "", args=None) for c in message.invalid_tool_calls]
     calls = without_copies(calls)
     # A repeat keeps its node run, because the places of the calls after it depend on their order.
-    return [{**call, "repeat": is_repeat(calls, index)} for index, call in enumerate(calls)]
+    return [{**call, "repeat": is_repeat(run, calls, index)} for index, call in enumerate(calls)]
 
 
 def tool_loop(stage: Stage, role: Role, shape: Signature, workers: Sequence[Role] = ()) -> Graph:
@@ -96,7 +97,7 @@ def tool_loop(stage: Stage, role: Role, shape: Signature, workers: Sequence[Role
             return exhausted(f'"{role.name}" had no answer after {rounds} turns')
         messages = [*_opening(stage, role, shape, state.get("brief", "")), *state["messages"]]
         reply = _keepable(await with_retries(lambda: model.ainvoke(messages), run.settings.model_retry_seconds))
-        if _calls_in(reply):
+        if _calls_in(run, reply):
             if rounds + 1 >= run.agent.max_iterations:
                 # No turn is left in which to use the results, so the calls are not made.
                 return exhausted(f'"{role.name}" had no answer after {rounds + 1} turns')
@@ -113,7 +114,7 @@ def tool_loop(stage: Stage, role: Role, shape: Signature, workers: Sequence[Role
     def route(state: State) -> str | list[Send]:
         if state.get("result") or state.get("error"):
             return END
-        return [Send("act", call) for call in _calls_in(state["messages"][-1])] or "think"
+        return [Send("act", call) for call in _calls_in(run, state["messages"][-1])] or "think"
 
     def has_effect(name: str) -> bool:
         if name in colleagues:

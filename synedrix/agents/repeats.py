@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 from langchain_core.messages import AIMessage
 from langgraph.config import get_config
 
+from synedrix.agents.run import Run
+
 Call = TypeVar("Call", bound=Mapping[str, Any])
 
 REPEAT = (
@@ -19,17 +21,19 @@ def without_copies(calls: Sequence[Call]) -> list[Call]:
     return [call for index, call in enumerate(calls) if not call["id"] or call not in calls[:index]]
 
 
-def is_repeat(calls: Sequence[Call], index: int) -> bool:
+def is_repeat(run: Run, calls: Sequence[Call], index: int) -> bool:
     name, arguments = calls[index]["name"], calls[index]["args"]
-    return arguments is not None and any((call["name"], call["args"]) == (name, arguments) for call in calls[:index])
+    return arguments is not None and any(
+        call["name"] == name and run.is_same_call(f"tool:{name}", call["args"], arguments) for call in calls[:index]
+    )
 
 
-def is_repeat_in_state(call_id: str, name: str) -> bool:
+def is_repeat_in_state(run: Run, call_id: str, name: str) -> bool:
     """For a graph that we did not write. Its state has the reply, also after a wait or on another worker."""
     for reply in _replies_in_state():
         calls = reply.tool_calls
         if own := [index for index, call in enumerate(calls) if (call["id"], call["name"]) == (call_id, name)]:
-            return all(is_repeat(calls, index) for index in own)
+            return all(is_repeat(run, calls, index) for index in own)
     return False
 
 

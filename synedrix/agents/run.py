@@ -91,6 +91,18 @@ class Run:
         except Unstorable as flaw:
             return {}, str(flaw)
 
+    def is_same_call(self, tool_id: str, first: Json, second: Json) -> bool:
+        """Also if only the function would get the same values, after its defaults and conversions."""
+        (one, flaw), (other, other_flaw) = self._input(first), self._input(second)
+        if first == second or flaw or other_flaw or tool_id not in self.tools:
+            return bool(first == second)
+        try:
+            read = self.tools[tool_id].signature.arguments
+            return read(one, self.ctx) == read(other, self.ctx)
+        except Exception:
+            # The call that the function cannot take is refused when its turn comes.
+            return False
+
     async def has_proposed(self, place: str, tool_id: str, arguments: Json) -> bool:
         """Whether this call with a side effect has come to the gate before."""
         return bool(await self.host.ask("tool.known", position=_position(place, tool_id, self._input(arguments)[0])))

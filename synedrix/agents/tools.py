@@ -52,7 +52,7 @@ class GovernedTool(BaseTool):
 
     async def _call(self, where: str, call_id: str, arguments: Mapping[str, Any]) -> str:
         run, tool_id = self.within, f"tool:{self.name}"
-        if call_id and run.has_effect(tool_id) and is_repeat_in_state(call_id, self.name):
+        if call_id and run.has_effect(tool_id) and is_repeat_in_state(run, call_id, self.name):
             # 0.1.0 put a repeat with a node run of its own to the gate, where it may be approved or begun by now.
             alone = get_config()["metadata"]["langgraph_path"][0] == "__pregel_push"
             if not (alone and await run.has_proposed(where, tool_id, arguments)):

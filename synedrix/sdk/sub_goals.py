@@ -9,6 +9,7 @@ from synedrix.sdk.context import Context, host_of
 
 # The sub-goal's end cuts the wait short. This is only in case that news is lost.
 _LOOK_AGAIN_SECONDS = 86400
+_ACTED = ", after it had acted. Look at what it did, and replan this task as tasks that do only the rest"
 
 
 async def run_sub_goal(ctx: Context, recipe: str, version: str | None, input: dict[str, Any]) -> Any:
@@ -18,7 +19,9 @@ async def run_sub_goal(ctx: Context, recipe: str, version: str | None, input: di
         raise Wait(seconds=_LOOK_AGAIN_SECONDS)
     if status == "completed":
         return output
-    ended = TaskError(f"sub_goal_{status}", f"the sub-goal {goal_id} ended as {status}")
+    # Only one that had acted is found again after it was cancelled.
+    cure = _ACTED if status == "cancelled" and ctx.wait_token is None else ""
+    ended = TaskError(f"sub_goal_{status}", f"the sub-goal {goal_id} ended as {status}{cure}")
     if status == "partially_completed":
         return Partial(output, [ended])
     if status == "blocked":

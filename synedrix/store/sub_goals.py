@@ -6,9 +6,19 @@ from synedrix.store.database import Transaction
 _SQL = queries.load("sub_goals")
 
 
-async def of_call(tx: Transaction, call_key: str) -> str | None:
-    found: str | None = await tx.connection.fetchval(_SQL["of_call"], tx.tenant_id, call_key)
-    return found
+async def of_call(tx: Transaction, call_key: str) -> tuple[str | None, bool]:
+    return await under_key(tx, await tx.connection.fetchval(_SQL["key_of_call"], tx.tenant_id, call_key))
+
+
+async def under_key(tx: Transaction, key: str) -> tuple[str | None, bool]:
+    """The goal, and whether another may take its place with nothing done twice."""
+    _, goal_id, is_void = await tx.connection.fetchrow(_SQL["under_key"], tx.tenant_id, key) or (key, None, False)
+    return goal_id, is_void
+
+
+async def key_in_force(tx: Transaction, key: str) -> str:
+    latest, goal_id, is_void = await tx.connection.fetchrow(_SQL["under_key"], tx.tenant_id, key) or (key, None, False)
+    return f"{key}>{goal_id}" if is_void else str(latest)
 
 
 async def share(tx: Transaction, call_key: str, goal_key: str, goal_id: str, task_id: str) -> None:

@@ -42,10 +42,9 @@ async def test_a_renamed_tool_node_stops_the_task_and_the_old_code_can_go_on(des
 
     assert (stopped.status, new.calls) == ("failed", [])
     assert "code has changed" in stopped.task("a").reason.message
-    if after is renamed:
-        await desk.tenant.serve(desk.app)
-        await desk.alice.replan(goal.goal_id, desk.plan(), trigger="recoverable_failure", reason="the old code is back")
-        assert ((await desk.ended(goal)).status, desk.calls) == ("completed", [("mail", "hello"), ("refund", 10)])
+    await desk.tenant.serve(desk.app)
+    await desk.alice.replan(goal.goal_id, desk.plan(), trigger="recoverable_failure", reason="the old code is back")
+    assert ((await desk.ended(goal)).status, desk.calls) == ("completed", [("mail", "hello"), ("refund", 10)])
 
 
 async def test_an_upgrade_sends_no_mail_again(desk):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from synedrix import Client, Context, TaskError
+from synedrix import App, Client, Context, TaskError
 from synedrix.services.governance.keys import revoke_key
 from tests.planning.support import refusal
 from tests.plans.support import ref, task
@@ -154,6 +154,47 @@ async def test_a_written_timeout_fails_the_task_and_cancels_its_sub_goal(acme, p
 
     assert endings(goal) == {"inner": "failed:timeout", "pause": "failed:timeout"}
     await acme.until(await child_of(acme, goal), lambda view: view.status == "cancelled")
+
+
+@pytest.mark.parametrize("acted", [False, True])
+async def test_a_replan_starts_a_cancelled_sub_goal_anew_only_if_that_had_not_acted(acme, paid, acted):
+    goal = await acme.alice.submit(plan := parent_of("twice", n=1))
+    first = await child_of(acme, goal)
+    if acted:
+        await acme.bob.approve(first.approvals[0].approval_id)
+        await acme.request(first, "second")
+    await acme.alice.cancel(first.goal_id)
+    await acme.until(goal, lambda view: view.status == "failed")
+
+    await acme.alice.replan(goal.goal_id, plan, **WHY)
+
+    if acted:
+        goal = await acme.until(goal, lambda view: view.status == "failed")
+        assert "after it had acted" in goal.tasks[0].reason.message and paid == [1]
+        return
+    goal = await acme.until(goal, lambda view: view.tasks[0].sub_goal_id != first.goal_id)
+    for name in ("first", "second"):
+        await acme.bob.approve((await acme.request(await child_of(acme, goal), name)).approval_id)
+    assert ((await acme.alice.wait(goal.goal_id)).status, paid) == ("completed", [1, 2])
+
+
+async def test_an_upgrade_reaches_the_sub_goals_that_a_goal_waits_for(acme):
+    def shop(version):
+        app = App("shop", tenant=acme.id, version=version)
+        app.tool("pay", side_effect_class="irreversible")(lambda n: version)
+        app.recipe("once", {"tasks": [PAY], "output": ref("first.result")}, parameters={"n": "integer"})
+        return app
+
+    async with acme.worker(shop("1")):
+        goal = await acme.alice.submit(parent_of("once", n=1))
+        child = await child_of(acme, goal)
+    await acme.serve(shop("2"))
+
+    upgraded = await acme.alice.upgrade(goal.goal_id)
+    await acme.bob.approve((await acme.request(child)).approval_id)
+
+    assert [warning.code for warning in upgraded.warnings] == ["sub_goal_upgraded"]
+    assert (await acme.alice.wait(goal.goal_id)).output == "2"
 
 
 async def test_a_clients_key_never_meets_one_that_synedrix_makes(acme, paid):

@@ -15,6 +15,7 @@ from synedrix import App, Refused
 from synedrix.agents.stage import read_answer, typed
 from synedrix.domain.registry.catalog import Catalog
 from synedrix.domain.values import flaws, is_json
+from synedrix.sdk.app import core_app
 from synedrix.sdk.results import Unstorable, storable
 from synedrix.sdk.signatures import Signature
 from synedrix.sources import to_json
@@ -113,6 +114,28 @@ def test_a_plan_that_passes_on_a_secret_is_refused_and_one_that_passes_the_rest_
     for path in ("a.result", "a.result.password"):
         with pytest.raises(Refused, match=r"a.result.password is a secret.* look it up"):
             plan(path)
+
+
+@pytest.mark.parametrize("path", ["each.items.0.result", "recipe.result.login", "goal_.result.login"])
+def test_a_secret_is_also_refused_through_items_and_through_a_sub_goal(path):
+    app = App("shop")
+    app.function("login")(relay(Login))
+    app.function("take")(relay(Any))
+    login = task("a", "login", input_payload={"value": {"user": "zoe", "password": "x"}})
+    app.recipe("sign_in", {"tasks": [login], "output": {"login": ref("a.result")}})
+    sources = [
+        login | {"task_id": "each", "for_each": {"items": [1], "max_items": 1}},
+        task("recipe", "sign_in"),
+        task("goal_", "core.goal", input_payload={"recipe": "sign_in"}),
+    ]
+
+    def plan(field):
+        take = task("b", "take", input_payload={"value": ref(f"{path}.{field}")})
+        return compiled(*sources, take, catalog=Catalog([*app.executors, *core_app().executors]))
+
+    assert plan("user")
+    with pytest.raises(Refused, match="is a secret"):
+        plan("password")
 
 
 @pytest.mark.parametrize(

@@ -43,8 +43,9 @@ def subscription_doubt(pattern: str) -> str | None:
     if matching(BUILT_IN_TYPES, pattern):
         return None
     head, dot, _ = pattern.lower().partition(".")
-    if get_close_matches((head if dot else head.partition("_")[0]) + ".", RESERVED_PREFIXES, cutoff=0.85):
-        return f'no event of Synedrix matches "{pattern}".{did_you_mean(pattern.lower(), BUILT_IN_TYPES)}'
+    if get_close_matches((head if dot else head.partition("_")[0]) + ".", RESERVED_PREFIXES, cutoff=0.8):
+        kin = [name for name in BUILT_IN_TYPES if name.startswith(f"{head}.")]
+        return f'no event of Synedrix matches "{pattern}".{did_you_mean(pattern.lower(), kin or BUILT_IN_TYPES)}'
     if not re.search(r"[*?\[]", pattern) and (fault := naming_fault(pattern)):
         return f'no event can be called "{pattern}": {fault}.'
     return None

@@ -193,5 +193,6 @@ def _value(field: str, text: str, least: int) -> int:
     named = (n for n, name in enumerate(names.split(), low) if len(text) >= letters and name.startswith(text.lower()))
     value = int(text) if text.isdecimal() else next(named, -1)
     if not least <= value <= high:
-        raise ValueError(f'the {field} must be from {least} to {high}, not "{text}".')
+        cure = " To end a range on Sunday, write 7." if field == "weekday" and value == 0 else ""
+        raise ValueError(f'the {field} must be from {least} to {high}, not "{text}".{cure}')
     return value

@@ -46,8 +46,6 @@ def plan_upgrade(state: GoalState, catalog: Catalog) -> tuple[Json, dict[str, Ex
         for name, node in state.structure.nodes.items()
         if state.tasks[name].status not in TASK_ENDINGS and (newer := successor_of(node.task, catalog))
     }
-    if not upgrades:
-        raise Conflict("no task that is left has an executor of which a worker offers a newer version")
     if running := sorted(_running(state) & upgrades.keys()):
         raise Conflict(f'"{running[0]}" is running on its old version. Pause the goal, and upgrade it once that stops')
     for task in plan["tasks"]:

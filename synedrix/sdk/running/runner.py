@@ -258,7 +258,7 @@ def _overran(work: Work, context: Context) -> bool:
 
 
 def _timed_out(work: Work, begun: bool = True) -> Report:
-    why = "" if begun else ": the call could not begin, as its app's event loop was blocked"
+    why = "" if begun else ": the call could not begin, as its app's event loop was blocked, perhaps by an earlier try"
     errors = [error("timeout", f"no result within {work.timeout_ms:,} ms{why}", True)]
     # A call that was waiting may have had its effect before it waited.
     return Report(status="timeout", reason="timeout", errors=errors, no_effect=not begun and work.wait_token is None)

@@ -20,7 +20,7 @@ from synedrix.services.plans.misspellings import with_doubts
 from synedrix.services.plans.planning import make_plan
 from synedrix.services.registry.config import Config
 from synedrix.services.runtime import Runtime
-from synedrix.store import records, registry
+from synedrix.store import records, registry, sub_goals
 from synedrix.store.steps import NewGoal
 from synedrix.telemetry import spans
 
@@ -66,7 +66,7 @@ async def submit(
     if caller:
         state.head.caller, state.goal.correlation_id = caller, caller.correlation_id
     if not idempotency_key or planned.idempotency == "input_hash":
-        new = key_of(planned, request)
+        new = await past_void_goals(rt, who.tenant, key_of(planned, request))
     return await accept(rt, state, planned, config, new, began_ns)
 
 
@@ -78,6 +78,14 @@ def key_of(planned: Planned, request: Json) -> NewGoal:
         return NewGoal(None, None)
     key = fingerprint([request["recipe"], planned.compiled.business_instance_id, planned.compiled.input])
     return NewGoal(f"input:{key}", key)
+
+
+async def past_void_goals(rt: Runtime, tenant_id: str, new: NewGoal) -> NewGoal:
+    """A goal that was cancelled before it could act does not keep a key of ours from being used again."""
+    if not (key := new.idempotency_key):
+        return new
+    async with rt.db.tenant(tenant_id) as tx:
+        return replace(new, idempotency_key=await sub_goals.key_in_force(tx, key))
 
 
 def new_goal(planned: Planned, submission: Submission, config: Config, now: datetime) -> GoalState:

@@ -75,13 +75,28 @@ async def replan(rt: Runtime, who: Principal, goal_id: str, request: Replan) -> 
 
 
 async def upgrade(rt: Runtime, who: Principal, goal_id: str, request: Upgrade) -> tuple[Diff, list[Problem]]:
+    """Also of each sub-goal that it waits for, which a warning names."""
+
     def operation(step: Step) -> tuple[Diff, list[Problem]]:
-        plan, upgrades = plan_upgrade(step.state, step.rules.catalog)
-        revision = revise(step.state, step.rules, plan, submission_of(who), upgrades=upgrades)
+        state, version = step.state, step.state.head.graph_version
+        waits = (task.call.wait for task in state.tasks.values())
+        goal_ids.update((wait.key, None) for wait in waits if wait and wait.kind == "sub_goal" and wait.key)
+        plan, upgrades = plan_upgrade(state, step.rules.catalog)
+        if not upgrades:
+            return Diff(from_version=version, to_version=version), []
+        revision = revise(state, step.rules, plan, submission_of(who), upgrades=upgrades)
         if not request.dry_run:
             reason = request.reason or "what is left moves to newer versions of its executors"
             apply_revision(step, revision, "capability_unavailable", reason, person(who.name))
         return revision.diff, revision.warnings
 
     who.require("submitter")
-    return await act(rt, who, goal_id, "replan", operation)
+    goal_ids: dict[str, None] = {}
+    diff, warnings = await act(rt, who, goal_id, "replan", operation)
+    below = []
+    while goal_ids:
+        if changed := (await act(rt, who, name := goal_ids.popitem()[0], "replan", operation))[0].changed:
+            below.append(Problem("sub_goal_upgraded", f"in the sub-goal {name}, this moves {', '.join(changed)}"))
+    if not (diff.changed or below):
+        raise Conflict("no task that is left has an executor of which a worker offers a newer version")
+    return diff, warnings + below

@@ -26,8 +26,10 @@ async def begin(holder: Holder, **request: Json) -> tuple[str, str, Json]:
     """The sub-goal's id, status and output. One call has one, whatever the attempt, so nothing is done twice."""
     db, lease, work = holder.rt.db, holder.lease, holder.work
     async with db.tenant(lease.tenant_id) as tx:
-        goal_id = await sub_goals.of_call(tx, work.idempotency_key)
-    goal_id = goal_id or await _start(holder, request)
+        goal_id, is_void = await sub_goals.of_call(tx, work.idempotency_key)
+    # A call that was waiting for it must hear of the cancellation.
+    if not goal_id or (is_void and work.wait_token is None):
+        goal_id = await _start(holder, request)
     async with db.tenant(lease.tenant_id) as tx:
         status, output = await records.ending(tx, goal_id)
     return goal_id, status, output
@@ -51,6 +53,7 @@ async def _start(holder: Holder, request: Json) -> str:
         new = submit.key_of(planned, request)
         if existing := await _share(rt, new, lease, work):
             return existing
+    new = await submit.past_void_goals(rt, lease.tenant_id, new)
     state = submit.new_goal(planned, submission, config, now)
     state.goal.correlation_id, state.head.authors = above.correlation_id, work.authors
     state.goal.parent = Parent(
@@ -65,12 +68,12 @@ async def _share(rt: Runtime, new: NewGoal, lease: Lease, work: Work) -> str | N
     async with rt.db.tenant(lease.tenant_id) as tx:
         await hold_lease(tx, lease)
         await sub_goals.share(tx, work.idempotency_key, new.idempotency_key, work.goal_id, work.state_id)
-        existing, above = await sub_goals.of_call(tx, work.idempotency_key), [work.goal_id]
+        (existing, is_void), above = await sub_goals.under_key(tx, new.idempotency_key), [work.goal_id]
         for goal_id in above if existing else ():
             if goal_id == existing:
                 raise Refused("this workflow has input_hash, and with this input it would wait for itself")
             above += {caller for caller, _ in await sub_goals.callers(tx, goal_id)}.difference(above)
-    return existing
+    return None if is_void else existing
 
 
 async def resume_parent(rt: Runtime, tenant_id: str, goal_id: str) -> bool:
@@ -94,7 +97,7 @@ async def cancel(rt: Runtime, tenant_id: str, call_key: str) -> bool:
             control.cancel(step, ORCHESTRATOR[1], "the task that it ran for has gone")
 
     async with rt.db.tenant(tenant_id) as tx:
-        goal_id = await sub_goals.of_call(tx, call_key)
+        goal_id, _ = await sub_goals.of_call(tx, call_key)
         # The last call keeps its row, without which the cancellation could not be tried again.
         tx.commit = wanted = await sub_goals.leave(tx, call_key)
     if goal_id and not wanted:

@@ -5,11 +5,11 @@ from typing import get_args
 from synedrix.domain.errors import Path, did_you_mean
 from synedrix.domain.plans.compiler.drafts import Draft
 from synedrix.domain.plans.recipes import schema_of_fields
-from synedrix.domain.registry.catalog import Catalog, bound_key
+from synedrix.domain.registry.catalog import SUB_GOAL, Catalog, bound_key
 from synedrix.domain.statuses import TASK_ENDINGS, ReasonCode
 from synedrix.domain.values import Json
 from synedrix.domain.values.contracts import Contract, NoSuchPath
-from synedrix.domain.values.references import Reference, Template
+from synedrix.domain.values.references import Reference, Template, parse_template, references
 
 TEXT = frozenset({"string"})
 _TEXT_OR_NULL = frozenset({"string", "null"})
@@ -22,7 +22,8 @@ _ITEMS = Contract({"type": "array", "items": _ITEM})
 
 class Paths:
     def __init__(self, order: list[Draft], parameters: Contract | None, catalog: Catalog) -> None:
-        self.parameters = parameters
+        self.parameters, self._catalog = parameters, catalog
+        self._definitions = {draft.task.task_id: draft.definition for draft in order}
         # The list of the task that is being checked.
         self.items: Template | None = None
         self._lists = {draft.task.task_id for draft in order if draft.task.for_each}
@@ -65,9 +66,37 @@ class Paths:
 
     def secret(self, path: Path) -> Path | None:
         """The place of a secret that this path is sure to carry."""
+        if path[0] in self._lists and path[1:2] == ("items",) and path[3:4] == ("result",):
+            return self.secret((path[0], "result", path[2], *path[4:])) and path
         contract, within = self._contract(path)
-        found = contract.secret_at(within) if contract else None
-        return None if found is None else (*path, *found[len(within) :])
+        if (found := contract.secret_at(within) if contract else None) is not None:
+            return (*path, *found[len(within) :])
+        task = self._definitions.get(str(path[0])) if path[1:2] == ("result",) else None
+        if not task or task.executor.type != "workflow":
+            return None
+        recipe = task.input_payload.get("recipe") if task.required_capability == SUB_GOAL else task.required_capability
+        return path if self._is_in_output(recipe, within[bool(task.for_each) :]) else None
+
+    def _is_in_output(self, recipe: Json, path: Path, depth: int = 0) -> bool:
+        """Whether a recipe's output has, at or below this path, a secret that one of its tasks returned."""
+        offers = self._catalog.by_capability.get(recipe) if isinstance(recipe, str) and depth < 5 else None
+        if not (offers and (found := offers[0].recipe)):
+            return False
+        tasks = {t.get("task_id"): t.get("required_capability") for t in found.plan["tasks"] if isinstance(t, dict)}
+        part = parse_template(found.plan.get("output"), (), lambda *_: None)
+        while path and isinstance(part, dict) and path[0] in part:
+            part, path = part[str(path[0])], path[1:]
+        for read in references(part) if isinstance(part, Reference) or not path else ():
+            capability, within = tasks.get(read.path[0]), (*read.path[2:], *path)
+            for source in (
+                self._catalog.by_capability.get(str(capability), [])[:1] if "result" in read.path[1:2] else ()
+            ):
+                contract = self._catalog.outputs.get(source.key)
+                if self._is_in_output(capability, within, depth + 1) or (
+                    contract and contract.secret_at(within) is not None
+                ):
+                    return True
+        return False
 
     def words(self, path: Path) -> list[Json] | None:
         if path[0] not in ("goal", "item") and path[1:] in (("status",), ("reason", "code")):
