@@ -9,7 +9,7 @@ from synedrix.domain.limits import Limits
 from synedrix.domain.plans.compiler import Submission, compile_plan
 from synedrix.domain.records import Goal
 from synedrix.domain.registry.catalog import Catalog
-from synedrix.domain.scheduling import attempts, control
+from synedrix.domain.scheduling import attempts, control, waking
 from synedrix.domain.scheduling.scheduler import settle, tick
 from synedrix.domain.scheduling.state import GoalState, Head, Rules
 from synedrix.domain.scheduling.step import Step
@@ -36,13 +36,14 @@ def failure(code="boom", *, no_effect=True):
 
 
 class World:
-    def __init__(self, plan, policies=(), catalog=CATALOG):
-        self.now, self.catalog = datetime(2030, 1, 1, tzinfo=UTC), catalog
+    def __init__(self, plan, policies=(), catalog=CATALOG, *, salt=None, watch=lambda step: None):
+        """`watch` is shown each settled step, where the ledger would write it."""
+        self.now, self.catalog, self.watch = datetime(2030, 1, 1, tzinfo=UTC), catalog, watch
         self.enact(policies)
         compiled = compile_plan(plan, ALICE, catalog, Limits())
         names = {"tenant_id": "acme", "goal_id": "g1", "correlation_id": "c1", "submitter": "alice", "purpose": ""}
         goal = Goal(**names, priority=3, business_instance_id=None, created_at=self.now, input=compiled.input)
-        self.state = GoalState(goal, Head(clock=self.now), compiled.structure)
+        self.state = GoalState(goal, Head(clock=self.now), compiled.structure, salt)
         self.events, self.outcomes, self.executions, self.approvals = [], [], {}, {}
         self.leases = []
         self.do(control.start)
@@ -59,8 +60,20 @@ class World:
         self.outcomes += step.outcomes
         self.executions |= step.executions
         self.approvals |= step.approvals
+        self.watch(step)
         self._check()
         return value
+
+    def as_holder(self, lease, operation, *arguments):
+        """What a running agent asks of the control plane. `None` if its lease has gone."""
+
+        def fenced(step):
+            if not (task := attempts.holder(step, lease)):
+                return None
+            waking.expire(step, task)
+            return operation(step, task, *arguments)
+
+        return self.do(fenced)
 
     def pass_time(self, seconds):
         self.now += timedelta(seconds=seconds)

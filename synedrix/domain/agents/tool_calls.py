@@ -133,10 +133,11 @@ def record(step: Step, task: TaskState, position: str, hop: int, report: Report)
     idempotent = step.state.called(task, call).idempotent
     call.end_try(report)
     if call.may_have_acted and not (idempotent and call.tries < _MOST_TRIES):
-        # Its result row is left for the person who finds out.
         gate.doubt(step, task, call, f"the call ended with {report.errors[0]['code']}")
     else:
-        store_result(step, task, call, report)
+        # A try has one result row. While the effect is unknown, that is left for the person who may have to find out.
+        if not call.may_have_acted:
+            store_result(step, task, call, report)
         if report.status == "blocked":
             # Final, like policy's block. Otherwise the model could feel its way to what it is allowed.
             gate.stop(step, task, call, "policy_blocked", report.errors[0]["message"])
