@@ -35,6 +35,13 @@ class NewGoal:
 async def write(
     tx: Transaction, step: Step, deliveries: Sequence[tuple[str, int]], projected: bool, new: NewGoal | None = None
 ) -> None:
+    await _execute(tx, step, take_parts(step, deliveries, projected, new))
+    if step.memory:
+        await memories.curate(tx, step.memory)
+
+
+def take_parts(step: Step, deliveries: Sequence[tuple[str, int]], projected: bool, new: NewGoal | None) -> list[Part]:
+    """The rows of the goal's next revision, by the names in `steps.sql`. The state then counts as written."""
     step.state.head.revision += 1
     parts = [
         *_goal_parts(step, new),
@@ -48,9 +55,7 @@ async def write(
             ("payloads", list(zip(*((p.reference[1:], p.text, " ".join(p.parts)) for p in unwritten), strict=True)))
         )
         step.payloads.unwritten = []
-    await _execute(tx, step, parts)
-    if step.memory:
-        await memories.curate(tx, step.memory)
+    return parts
 
 
 def _goal_parts(step: Step, new: NewGoal | None) -> Iterator[Part]:
