@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 
 N8N_PATH = "$(CURDIR)/.n8n/node/bin:$(CURDIR)/.n8n/app/node_modules/.bin:$$PATH"
 
-.PHONY: demo test test-console test-pooler test-model test-n8n lint bench chaos freeze pins
+.PHONY: demo test test-console test-pooler test-model test-n8n lint bench chaos simulate freeze pins
 
 demo: .venv/.runtime
 	$(BIN)/synedrix demo $(ARGS)
@@ -39,6 +39,10 @@ bench: .venv/.bench
 
 chaos: .venv/.runtime
 	$(BIN)/python -m chaos $(ARGS)
+
+# `make simulate ARGS="--seed 7 --goals 1"` plays one goal again.
+simulate: .venv/.dev
+	$(BIN)/python -m tests.simulation $(ARGS)
 
 # `make freeze ARGS=VERSION` turns a release into test data.
 freeze: .venv/.dev

@@ -1,0 +1,33 @@
+"""What can happen next. A move takes the trial, and returns a true value if it found something to do."""
+
+from tests.simulation.moves import operators, reviewers, workers
+
+# Each with its weight.
+MOVES = {
+    workers.claim: 30,
+    workers.go_on: 60,
+    workers.run_inline: 12,
+    workers.call_back: 6,
+    workers.end_sub_goal: 6,
+    workers.lose_lease: 4,
+    reviewers.decide: 22,
+    reviewers.edit: 2,
+    operators.pass_time: 3,
+    operators.resume: 8,
+    operators.pause: 1,
+    operators.cancel: 0.15,
+    operators.replan: 1.2,
+    operators.change_policy: 1.5,
+    operators.change_workers: 0.7,
+    operators.restart: 1,
+}
+# What is left once the trial is calm, the first that can be made each time. These alone must end any goal.
+BENIGN = [
+    operators.resume,
+    operators.restore_workers,
+    workers.go_on,
+    workers.run_inline,
+    workers.claim,
+    reviewers.decide,
+    operators.wake_when_due,
+]

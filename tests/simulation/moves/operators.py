@@ -1,0 +1,114 @@
+"""What happens around a goal: time, policy, the fleet, and whoever may pause, cancel or replan it."""
+
+from synedrix.domain.errors import Refused
+from synedrix.domain.plans.compiler import Submission
+from synedrix.domain.scheduling import control
+from synedrix.domain.scheduling.replans import apply_revision, revise
+from synedrix.domain.scheduling.scheduler import tick
+from tests.simulation import plans
+
+
+def pass_time(trial):
+    trial.note("pass time", seconds := trial.rng.choice([1, 10, 35, 70]))
+    trial.world.pass_time(seconds)
+    return True
+
+
+def wake_when_due(trial):
+    """As the sweeper does, and so only if a row says so."""
+
+    def look(step):
+        step.routine_check = True
+        tick(step)
+
+    if due_at := trial.stored.due.get(("goal", "g1")):
+        trial.note("wake when due", due_at)
+        trial.world.now = max(trial.world.now, due_at)
+        trial.world.do(look)
+    return due_at
+
+
+def _control(trial, move, operation, *arguments):
+    if trial.world.ended:
+        return False
+    trial.note(move)
+    return trial.perhaps_twice(trial.world.do, lambda step: trial.world.ended or operation(step, *arguments, "bob", ""))
+
+
+def pause(trial):
+    return _control(trial, "pause", control.set_paused, True)
+
+
+def resume(trial):
+    return trial.state.head.paused and _control(trial, "resume", control.set_paused, False)
+
+
+def cancel(trial):
+    return _control(trial, "cancel", control.cancel)
+
+
+def change_policy(trial):
+    trial.rules = plans.random_rules(trial.rng)
+    trial.note("change policy", trial.rules)
+    trial.world.enact(map(plans.policy_of, trial.rules))
+    return True
+
+
+def change_workers(trial):
+    return restore_workers(trial) or _offer(trial, trial.rng.choice(["quick", "slow", "note", "pay", "ship", "clerk"]))
+
+
+def restore_workers(trial):
+    return trial.world.catalog is not plans.catalog() and _offer(trial)
+
+
+def _offer(trial, *without):
+    trial.note("change workers", *without)
+    trial.world.catalog = plans.catalog(*without)
+    trial.world.enact(map(plans.policy_of, trial.rules))
+    trial.world.pass_time(0)
+    return True
+
+
+def restart(trial):
+    trial.note("restart")
+    trial.reload()
+    return True
+
+
+def replan(trial):
+    rng, state, author = trial.rng, trial.state, trial.rng.choice(["alice", "eve"])
+    if state.head.status in ("completed", "cancelled"):
+        return False
+    tasks = (plan := state.structure.plan())["tasks"]
+    index, names = rng.randrange(len(tasks)), [written["task_id"] for written in tasks]
+    match rng.choice(["same", "same", "rewrite", "tweak", "add", "drop"]):
+        case "rewrite":
+            tasks[index] = plans.random_task(rng, names[index], names[:index])
+        case "tweak":
+            rng.choice([plans.timeout, plans.retry, plans.approval, plans.links])(rng, tasks[index], names[:index])
+        case "add":
+            tasks.append(plans.random_task(rng, f"n{len(trial.log)}", names))
+        case "drop":
+            del tasks[index]
+    no_effect = [
+        name for name, task in state.tasks.items() if _failed_with_no_effect(trial, task) and rng.random() < 0.9
+    ]
+    try:
+        revision = revise(state, trial.world.rules, plan, Submission("acme", author), no_effect)
+    except Refused as refusal:
+        trial.note("replan refused", refusal)
+        return True
+    trial.note("replan", author, tasks, f"{no_effect=}")
+    trial.authors.add(author)
+    for warning in revision.warnings:
+        if warning.code == "effects_may_repeat":
+            trial.outside.start_over(warning.message.split('"')[1])
+    trial.world.do(apply_revision, revision, "recoverable_failure", "by chance", ("principal", author))
+    return True
+
+
+def _failed_with_no_effect(trial, task):
+    calls = {None: task.call, **(task.conversation.calls if task.conversation else {})}
+    unknown = [(task.task_id, position) for position, call in calls.items() if call.may_have_acted]
+    return task.status in ("failed", "blocked") and unknown and not any(map(trial.outside.happened, unknown))

@@ -1,0 +1,39 @@
+"""The suite's share of the simulation, which must reach everything that it is meant to."""
+
+from typing import get_args
+
+from synedrix.domain.scheduling.calls import TRANSITIONS
+from synedrix.domain.scheduling.waits import KINDS
+from synedrix.domain.statuses import GRAPH_ENDINGS, Trigger
+from tests.simulation.moves import BENIGN, MOVES
+from tests.simulation.plans import FEATURES
+from tests.simulation.runner import simulate
+
+# What happens within a move.
+SITUATIONS = [
+    *("gate", "hook", "make", "report", "late report", "repeat"),
+    *("propose", "record", "late tool report", "agent crashes", "agent forgets a call"),
+    *("approve", "reject", "let expire", "resolve", "review refused", "replan", "replan refused", "commit inline"),
+]
+# Only a worker that reported success without passing the gate could cause this.
+UNREACHED = {("Call", "unanswered", "succeed")}
+
+
+def test_a_thousand_random_goals_keep_every_invariant_and_end():
+    seen = simulate(range(1000))
+
+    expected = {
+        *(("feature", feature.__name__) for feature in FEATURES),
+        *(("move", move.__name__) for move in [*MOVES, *BENIGN]),
+        *(("note", situation) for situation in SITUATIONS),
+        *(("Call", status, event) for status, events in TRANSITIONS.items() for event in events),
+        *(("Wait", name, end) for name, kind in KINDS.items() for end in [*kind.ends, "withdrawn"]),
+        *(("version", trigger) for trigger in get_args(Trigger)),
+        *(("ending", status) for status in GRAPH_ENDINGS),
+        *(("quorum", size) for size in (1, 2)),
+    }
+    assert expected - seen.keys() == UNREACHED
+
+
+def test_a_seed_plays_the_same_goal_each_time():
+    assert simulate(range(10)) == simulate(range(10))
