@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from synedrix.cli import views
 from synedrix.cli.options import AsJson, connect, read_input, read_value
-from synedrix.cli.terminal import command, safe, say, say_items, say_json
+from synedrix.cli.terminal import as_page, reply, safe
 from synedrix.domain.errors import Refused
 from synedrix.domain.statuses import ApprovalStatus
 
@@ -24,14 +25,11 @@ async def inbox(
     as_json: AsJson = False,
 ) -> None:
     """List the requests that wait for a person."""
-    from synedrix.cli.views import request
 
     async with connect() as client:
         found = await client.approvals(status=status, goal_id=goal)
-    if as_json:
-        say_items(found)
-    else:
-        say("\n\n".join("\n".join(request(approval)) for approval in found) or f"No request is {status}.")
+    requests = "\n\n".join("\n".join(views.request(approval)) for approval in found)
+    reply(as_json, as_page(found), requests or f"No request is {status}.")
 
 
 async def approve(approval_id: _Id, comment: _Comment = None, as_json: AsJson = False) -> None:
@@ -87,11 +85,13 @@ async def resolve(
 
 
 def _answered(approval: "Approval", done: str, as_json: bool) -> None:
-    from synedrix.cli.views import request
 
-    if as_json:
-        say_json(approval)
-    elif approval.status == "pending":
-        say(done, "", *request(approval))
+    if approval.status == "pending":
+        reply(as_json, approval, done, "", *views.request(approval))
     else:
-        say(f"{safe(approval.task_id)}: {done}", f"To follow the goal: {command('status', approval.goal_id, '--wait')}")
+        reply(
+            as_json,
+            approval,
+            f"{safe(approval.task_id)}: {done}",
+            f"To follow the goal: {views.follow(approval.goal_id)}",
+        )

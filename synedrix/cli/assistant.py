@@ -1,11 +1,11 @@
 """`synedrix mcp`: what an assistant may do with Synedrix. Deciding a request is left out on purpose."""
 
+from synedrix.cli.options import connect
 from synedrix.domain.errors import Refused
 
 
 async def serve() -> None:
     """Let an assistant list capabilities and validate, submit and inspect goals, over MCP on standard input."""
-    from synedrix.cli.options import connect
     from synedrix.sdk.extras import require
 
     try:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from synedrix.cli.options import AsJson, GoalId, connect
-from synedrix.cli.terminal import Status, command, count, indent, paint, safe, say, say_json
+from synedrix.cli.terminal import Status, command, count, indent, paint, reply, safe
 from synedrix.domain.errors import NotFound, Problem, Refused
 
 if TYPE_CHECKING:
@@ -31,10 +31,8 @@ async def export(
         Path(output).write_bytes(record)
     except OSError as error:
         raise Refused(f"cannot write {output}: {error.strerror}") from None
-    if as_json:
-        say_json({"goal_id": goal_id, "file": safe(output), "bytes": len(record)})
-    else:
-        say(f"Wrote {safe(output)}. To check it with no server: {command('audit', 'verify', output)}")
+    written = f"Wrote {safe(output)}. To check it with no server: {command('audit', 'verify', output)}"
+    reply(as_json, {"goal_id": goal_id, "file": safe(output), "bytes": len(record)}, written)
 
 
 async def verify(
@@ -53,10 +51,7 @@ async def verify(
                 verification = await client.verify_audit(subject)
             except NotFound:
                 raise NotFound(f'there is no goal or file "{subject}"') from None
-    if as_json:
-        say_json(verification)
-    else:
-        say(*_describe(verification))
+    reply(as_json, verification, *_describe(verification))
     raise typer.Exit(Status.DONE if verification.valid else Status.NOT_COMPLETED)
 
 

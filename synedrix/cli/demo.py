@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from synedrix.cli import views
 from synedrix.cli.options import AsJson
 from synedrix.cli.stack import borrowed_stack
-from synedrix.cli.terminal import Status, command, fields, indent, paint, safe, say, say_json
+from synedrix.cli.terminal import Status, command, fields, indent, paint, reply, safe, say
 
 if TYPE_CHECKING:
     from synedrix.domain.records import GoalView
@@ -26,8 +27,6 @@ def demo(
     """Run a refund desk to its end, approval included. It needs no key or model."""
     import asyncio
 
-    from synedrix.cli import views
-
     if not as_json:
         say("A customer has sent goods back. The desk checks the order, and a person must approve any refund.", "")
     with borrowed_stack([_APP]) as stack:
@@ -37,10 +36,7 @@ def demo(
         if goal.status == "suspended":
             asyncio.run(_answer(stack, goal, approved))
             goal = asyncio.run(_advance(stack, goal, as_json))
-    if as_json:
-        say_json(goal)
-    else:
-        say("", *_results(goal, stack), "", *_next_steps(goal))
+    reply(as_json, goal, "", *_results(goal, stack), "", *_next_steps(goal))
     refund = goal.task("refund")
     rejected = not approved and refund.reason is not None and refund.reason.code == "approval_rejected"
     raise typer.Exit(Status.DONE if rejected else views.exit_status(goal))
@@ -48,7 +44,7 @@ def demo(
 
 async def _advance(stack: "StackInfo", before: "GoalView | None", as_json: bool) -> "GoalView":
     """Submit the plan, or go on from `before`, until the goal ends or needs a person."""
-    from synedrix.cli import progress, views
+    from synedrix.cli import progress
     from synedrix.client import Client
 
     async with Client(stack=stack) as client:
@@ -60,7 +56,6 @@ async def _advance(stack: "StackInfo", before: "GoalView | None", as_json: bool)
 
 
 def _ask(goal: "GoalView", yes: bool, as_json: bool) -> bool:
-    from synedrix.cli import views
 
     say("", *views.request(views.pending(goal)[0], answers=False), "", err=as_json)
     if yes:
@@ -73,12 +68,11 @@ def _ask(goal: "GoalView", yes: bool, as_json: bool) -> bool:
 
 
 async def _answer(stack: "StackInfo", goal: "GoalView", approved: bool) -> None:
-    from synedrix.cli.views import pending
     from synedrix.client import Client
 
     async with Client(stack=stack) as client:
         decide = client.approve if approved else client.reject
-        await decide(pending(goal)[0].approval_id, comment="Decided in the demo")
+        await decide(views.pending(goal)[0].approval_id, comment="Decided in the demo")
 
 
 def _results(goal: "GoalView", stack: "StackInfo") -> list[str]:
@@ -92,14 +86,13 @@ def _results(goal: "GoalView", stack: "StackInfo") -> list[str]:
 
 
 def _next_steps(goal: "GoalView") -> list[str]:
+    late_return = command("run", str(_PLAN), "--app", _APP, "--input", _LATE_ORDER)
     steps = {
         "start the local stack, which has kept this goal": command("up", "--detach"),
         "everything that happened": command("events", goal.goal_id),
         "why a task did not run": command("why", goal.goal_id, "decline"),
         "check that the record is unaltered": command("audit", "verify", goal.goal_id),
-        "the same plan, with a return that came too late": command(
-            "run", str(_PLAN), "--app", _APP, "--input", _LATE_ORDER
-        ),
+        "the same plan, with a return that came too late": late_return,
         "stop the local stack": command("down"),
     }
     lines = [line for purpose, step in steps.items() for line in (paint(f"# {purpose}", "dim"), step)]

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from synedrix.cli import views
 from synedrix.cli.options import AsJson, GoalId, connect
-from synedrix.cli.terminal import command, indent, moment, paint, safe, say, say_items, say_json, table
+from synedrix.cli.terminal import as_page, command, indent, moment, paint, reply, safe, say, say_json, table
 from synedrix.domain.errors import Refused
 from synedrix.domain.statuses import GraphStatus
 
@@ -26,7 +27,6 @@ async def status(
     as_json: AsJson = False,
 ) -> None:
     """Show a goal, its tasks, and what it waits for."""
-    from synedrix.cli import views
     from synedrix.cli.progress import await_and_show
 
     if wait and (plan or version or every):
@@ -39,10 +39,8 @@ async def status(
         if wait:
             goal = await await_and_show(client, goal, after=goal.event_count, as_json=as_json)
             raise typer.Exit(views.exit_status(goal))
-    if as_json:
-        say_json(goal)
-    else:
-        say(views.heading(goal), *views.tasks(goal, every=every), *views.standing(goal), *views.next_steps(goal))
+    lines = [views.heading(goal), *views.tasks(goal, every=every), *views.standing(goal), *views.next_steps(goal)]
+    reply(as_json, goal, *lines)
 
 
 async def list_goals(
@@ -52,19 +50,15 @@ async def list_goals(
     as_json: AsJson = False,
 ) -> None:
     """List goals, newest first."""
-    from synedrix.cli.views import goal_status
 
     async with connect() as client:
         page = await client.goals(status=status, cursor=cursor, limit=limit)
-    if as_json:
-        say_json(page)
-        return
     rows = [
-        (safe(g.goal_id), goal_status(g.status), moment(g.created_at), safe(g.submitter), safe(g.purpose, 60))
+        (safe(g.goal_id), views.goal_status(g.status), moment(g.created_at), safe(g.submitter), safe(g.purpose, 60))
         for g in page.items
     ]
-    say(*(table(rows, ("GOAL", "STATUS", "SUBMITTED", "BY", "PURPOSE")) if rows else ["There are no such goals."]))
-    if page.next_cursor:
+    reply(as_json, page, *table(rows, ("GOAL", "STATUS", "SUBMITTED", "BY", "PURPOSE"), "There are no such goals."))
+    if page.next_cursor and not as_json:
         same = ("--status", status) if status else ()
         say(f"More: {command('list', *same, '--limit', str(limit), '--cursor', page.next_cursor)}", err=True)
 
@@ -75,16 +69,12 @@ async def why(
     as_json: AsJson = False,
 ) -> None:
     """Say why a task does or does not run, and what would unblock it."""
-    from synedrix.cli.views import task_status
 
     async with connect() as client:
         answer = await client.why(goal_id, task_id)
-    if as_json:
-        say_json(answer)
-        return
     rows = [(f"{c.number}. {safe(c.name)}", paint(*_HOLDS[c.holds]), safe(c.detail)) for c in answer.conditions]
-    headline = f"{paint(safe(answer.task_id), 'bold')} ({task_status(answer.status)}): {safe(answer.summary)}"
-    say(headline, *indent(table(rows)), *([safe(answer.remedy)] if answer.remedy else []))
+    headline = f"{paint(safe(answer.task_id), 'bold')} ({views.task_status(answer.status)}): {safe(answer.summary)}"
+    reply(as_json, answer, headline, *indent(table(rows)), *([safe(answer.remedy)] if answer.remedy else []))
 
 
 async def events(
@@ -97,7 +87,7 @@ async def events(
     async with connect() as client:
         found = client.events(goal_id, after=after, follow=follow)
         if as_json:
-            say_items([event async for event in found])
+            say_json(as_page([event async for event in found]))
         else:
             async for event in found:
                 say(_event_line(event))
@@ -132,9 +122,5 @@ async def cancel(goal_id: GoalId, reason: _Reason = "", as_json: AsJson = False)
 
 
 def _controlled(goal: "GoalView", done: str, as_json: bool) -> None:
-    from synedrix.cli import views
 
-    if as_json:
-        say_json(goal)
-    else:
-        say(f"Goal {safe(goal.goal_id)} was {done}.", *views.standing(goal), *views.next_steps(goal))
+    reply(as_json, goal, f"Goal {safe(goal.goal_id)} was {done}.", *views.standing(goal), *views.next_steps(goal))

@@ -1,12 +1,16 @@
 """`registry`, `insights`, `forecast` and `ask`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from synedrix.cli import views
 from synedrix.cli.options import AsJson, GoalId, connect
-from synedrix.cli.terminal import indent, moment, safe, say, say_json, table
+from synedrix.cli.terminal import indent, moment, reply, safe, say, say_json, table
 from synedrix.domain.errors import Refused, Unreachable
+
+if TYPE_CHECKING:
+    from synedrix.domain.insights.history import Advice, Insights
 
 
 def _figure(value: float | None, form: str = "{:,.2f} s") -> str:
@@ -22,19 +26,14 @@ async def registry(as_json: AsJson = False) -> None:
             executors = await client.executors()
     except Unreachable:
         executors = None
-    if as_json:
-        say_json({"os_agents": [agent._asdict() for agent in OS_AGENTS], "executors": executors})
-        return
-    say(*table(OS_AGENTS, ("AGENT", "NAME", "FAMILY", "SCOPE", "DOES")), "")
     rows = [
         (safe(e.capability), e.type, safe(f"{e.app} {e.version}"), e.side_effect_class, "yes" if e.available else "no")
         for e in executors or ()
     ]
-    say(
-        *table(rows, ("CAPABILITY", "TYPE", "APP", "EFFECT", "SERVED"))
-        if rows
-        else ["No server answers, so no executor is listed."]
-    )
+    header = ("CAPABILITY", "TYPE", "APP", "EFFECT", "SERVED")
+    served = table(rows, header, "No server answers, so no executor is listed.")
+    found = {"os_agents": [agent._asdict() for agent in OS_AGENTS], "executors": executors}
+    reply(as_json, found, *table(OS_AGENTS, ("AGENT", "NAME", "FAMILY", "SCOPE", "DOES")), "", *served)
 
 
 async def insights(
@@ -45,70 +44,55 @@ async def insights(
     async with connect() as client:
         if capability:
             advice = await client.advise(capability)
-            rows = [
-                (
-                    safe(c.id),
-                    safe(c.version),
-                    "yes" if c.available else "no",
-                    f"{c.runs:,}",
-                    _figure(c.success_rate, "{:.0%}"),
-                    _figure(c.median_seconds),
-                )
-                for c in advice.candidates
-            ]
-            best = advice.recommended and safe(f"{advice.recommended.id} version {advice.recommended.version}")
-            listing = table(rows, ("EXECUTOR", "VERSION", "SERVED", "RUNS", "SUCCESS", "MEDIAN"))
-            return say_json(advice) if as_json else say(f"Use {best or 'none'}: {advice.reason}.", *listing)
-        found = await client.insights()
-    if as_json:
-        return say_json(found)
-    figures = [
-        (
-            safe(f.capability),
-            f"{f.runs:,}",
-            _figure(f.success_rate, "{:.0%}"),
-            *map(_figure, (f.median_seconds, f.p95_seconds, f.median_approval_seconds)),
-            f"{f.tokens:,}",
-        )
-        for f in found.capabilities
-    ]
-    say(
-        *table(figures, ("CAPABILITY", "RUNS", "SUCCESS", "MEDIAN", "P95", "APPROVAL", "TOKENS"))
-        if figures
-        else ["Nothing has run yet."]
-    )
-    unusual = [safe(f"{a.capability}, {a.task_id} of {a.goal_id}: {a.message}") for a in found.anomalies]
-    say(*["", "Out of the ordinary:", *indent(unusual)] if unusual else [])
-    return say(
-        *["", safe(f"Too little history to judge: {', '.join(found.too_little_history)}")]
-        if found.too_little_history
-        else []
-    )
+            reply(as_json, advice, *_describe_advice(advice))
+        else:
+            found = await client.insights()
+            reply(as_json, found, *_describe_history(found))
+
+
+def _describe_advice(advice: "Advice") -> list[str]:
+    rows = []
+    for c in advice.candidates:
+        record = (f"{c.runs:,}", _figure(c.success_rate, "{:.0%}"), _figure(c.median_seconds))
+        rows.append((safe(c.id), safe(c.version), "yes" if c.available else "no", *record))
+    best = advice.recommended and safe(f"{advice.recommended.id} version {advice.recommended.version}")
+    header = ("EXECUTOR", "VERSION", "SERVED", "RUNS", "SUCCESS", "MEDIAN")
+    return [f"Use {best or 'none'}: {advice.reason}.", *table(rows, header)]
+
+
+def _describe_history(found: "Insights") -> list[str]:
+    rows = []
+    for f in found.capabilities:
+        times = map(_figure, (f.median_seconds, f.p95_seconds, f.median_approval_seconds))
+        rows.append((safe(f.capability), f"{f.runs:,}", _figure(f.success_rate, "{:.0%}"), *times, f"{f.tokens:,}"))
+    header = ("CAPABILITY", "RUNS", "SUCCESS", "MEDIAN", "P95", "APPROVAL", "TOKENS")
+    lines = table(rows, header, "Nothing has run yet.")
+    if unusual := [safe(f"{a.capability}, {a.task_id} of {a.goal_id}: {a.message}") for a in found.anomalies]:
+        lines += ["", "Out of the ordinary:", *indent(unusual)]
+    if found.too_little_history:
+        lines += ["", safe(f"Too little history to judge: {', '.join(found.too_little_history)}")]
+    return lines
 
 
 async def forecast(goal_id: GoalId, as_json: AsJson = False) -> None:
     """Say when a goal should finish."""
     async with connect() as client:
         found = await client.forecast(goal_id)
-    if as_json:
-        say_json(found)
-    elif found.earliest and found.likely and found.latest:
+    if found.earliest and found.likely and found.latest:
         span = f"from {moment(found.earliest)} to {moment(found.latest)}"
-        say(f"It should finish at about {moment(found.likely)}: eight times in ten, {span}.")
+        reply(as_json, found, f"It should finish at about {moment(found.likely)}: eight times in ten, {span}.")
     else:
-        say(f"There is no forecast: {safe(found.note)}.")
+        reply(as_json, found, f"There is no forecast: {safe(found.note)}.")
 
 
 async def ask(question: Annotated[str, typer.Argument(metavar="QUESTION")], as_json: AsJson = False) -> None:
     """Ask the chat agent about this tenant's goals."""
-    from synedrix.cli import views
 
     task = {"task_id": "chat", "required_capability": "os.chat", "input_payload": {"question": question}}
     async with connect() as client:
         if not any(executor.capability == "os.chat" for executor in await client.executors()):
-            raise Refused(
-                "No worker has offered the chat agent. Serve an app made by synedrix.agents.assistants(MODEL)."
-            )
+            cure = "Serve an app made by synedrix.agents.assistants(MODEL)."
+            raise Refused(f"No worker has offered the chat agent. {cure}")
         goal = await client.run({"purpose": "Answer a question", "tasks": [task], "output": {"$from": "chat.result"}})
     if as_json:
         say_json(goal)

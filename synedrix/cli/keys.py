@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from synedrix.cli.options import AsJson
-from synedrix.cli.servers import server_settings
-from synedrix.cli.terminal import fields, moment, safe, say, say_items, say_json, table
+from synedrix.cli.servers import operators_database
+from synedrix.cli.terminal import as_page, fields, moment, reply, safe, table
 from synedrix.domain.errors import Refused
 
 _Tenant = Annotated[str | None, typer.Option("--tenant", metavar="TENANT", help="The tenant's id.")]
@@ -39,10 +39,9 @@ async def create(
 ) -> None:
     """Make a key, and its tenant if that is new. The key is printed once."""
     from synedrix.services.governance.keys import create_key
-    from synedrix.store.database import Database
 
     tenant_id = _owner(tenant, platform)
-    async with Database.open(server_settings()) as db:
+    async with operators_database() as db:
         key = await create_key(
             db,
             tenant_id=tenant_id,
@@ -51,9 +50,6 @@ async def create(
             business_instance_id=business_instance,
             capabilities=capability or None,
         )
-    if as_json:
-        say_json(key)
-        return
     details = {
         "key_id": key.key_id,
         "name": safe(key.name),
@@ -63,31 +59,23 @@ async def create(
         "capabilities": safe(", ".join(key.capabilities or ())),
         "api_key": key.api_key,
     }
-    say("Created. Keep the key: it is not shown again.", *fields(details))
+    reply(as_json, key, "Created. Keep the key: it is not shown again.", *fields(details))
 
 
 async def show(tenant: _Tenant = None, platform: _Platform = False, as_json: AsJson = False) -> None:
     """List a tenant's keys, revoked ones included."""
     from synedrix.services.governance.keys import list_keys
-    from synedrix.store.database import Database
 
     tenant_id = _owner(tenant, platform)
-    async with Database.open(server_settings()) as db:
+    async with operators_database() as db:
         keys = await list_keys(db, tenant_id)
-    if as_json:
-        say_items([key.model_dump(exclude={"api_key"}) for key in keys])
-        return
-    rows = [
-        (
-            key.key_id,
-            safe(key.name),
-            safe(", ".join(key.roles)),
-            safe(", ".join(filter(None, [key.business_instance_id, *(key.capabilities or ())]))),
-            f"revoked {moment(key.revoked_at)}" if key.revoked_at else f"created {moment(key.created_at)}",
-        )
-        for key in keys
-    ]
-    say(*(table(rows, ("KEY", "NAME", "ROLES", "LIMITED TO", "STATE")) if rows else ["There are no keys."]))
+    rows = []
+    for key in keys:
+        scope = ", ".join(filter(None, [key.business_instance_id, *(key.capabilities or ())]))
+        state = f"revoked {moment(key.revoked_at)}" if key.revoked_at else f"created {moment(key.created_at)}"
+        rows.append((key.key_id, safe(key.name), safe(", ".join(key.roles)), safe(scope), state))
+    lines = table(rows, ("KEY", "NAME", "ROLES", "LIMITED TO", "STATE"), "There are no keys.")
+    reply(as_json, as_page([key.model_dump(exclude={"api_key"}) for key in keys]), *lines)
 
 
 async def revoke(
@@ -95,11 +83,7 @@ async def revoke(
 ) -> None:
     """Stop a key from working."""
     from synedrix.services.governance.keys import revoke_key
-    from synedrix.store.database import Database
 
-    async with Database.open(server_settings()) as db:
+    async with operators_database() as db:
         key = await revoke_key(db, key_id)
-    if as_json:
-        say_json(key.model_dump(exclude={"api_key"}))
-    else:
-        say(f"Revoked the key {key.key_id} of {safe(key.name)}.")
+    reply(as_json, key.model_dump(exclude={"api_key"}), f"Revoked the key {key.key_id} of {safe(key.name)}.")

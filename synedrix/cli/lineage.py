@@ -8,7 +8,7 @@ import typer
 
 from synedrix.cli.options import AsJson, connect
 from synedrix.cli.servers import server_settings
-from synedrix.cli.terminal import Status, count, fields, safe, say, say_items, say_json, table
+from synedrix.cli.terminal import Status, as_page, count, fields, reply, safe, table
 from synedrix.domain.errors import Refused
 
 if TYPE_CHECKING:
@@ -30,14 +30,12 @@ async def lineage(
     async with connect() as client:
         if not outcome_id:
             goals = await client.touched(executor=executor, rule=rule, version=version)
-            listing = table([(goal.goal_id, goal.status) for goal in goals], ("GOAL", "STATUS"))
-            return say_items(goals) if as_json else say(*listing if goals else ["It has touched no goal."])
+            states = [(goal.goal_id, goal.status) for goal in goals]
+            return reply(as_json, as_page(goals), *table(states, ("GOAL", "STATUS"), "It has touched no goal."))
         found = await client.lineage(outcome_id)
-    if as_json:
-        return say_json(found)
     rows = [tuple(map(safe, (c.node_id, c.task_id, c.source, c.status, c.relation, c.led_to))) for c in found.causes]
-    say(*table(rows, ("CAUSE", "TASK", "SOURCE", "STATUS", "RELATION", "OUTCOME")) if rows else ["Nothing led to it."])
-    return say(*["There are more, further back."] if found.truncated else [])
+    lines = table(rows, ("CAUSE", "TASK", "SOURCE", "STATUS", "RELATION", "OUTCOME"), "Nothing led to it.")
+    return reply(as_json, found, *lines, *["There are more, further back."] if found.truncated else [])
 
 
 @asynccontextmanager
@@ -57,7 +55,7 @@ async def rebuild(
     """Erase a tenant's projection, and make it again from Postgres."""
     async with _projector() as projector:
         goals = await projector.rebuild(tenant)
-    return say_json({"goals": goals}) if as_json else say(f"Projected {count(goals, 'goal')}.")
+    reply(as_json, {"goals": goals}, f"Projected {count(goals, 'goal')}.")
 
 
 async def status(
@@ -67,13 +65,7 @@ async def status(
     """Show whether Neo4j answers, and how far it is behind."""
     async with _projector() as projector:
         found = await projector.status(tenant)
-    if as_json:
-        say_json(found)
-    else:
-        behind = (
-            f"{count(found.goals_behind, 'goal')}, by up to {found.lag_seconds:g} s"
-            if found.goals_behind
-            else "nothing"
-        )
-        say(*fields({"Neo4j": "answers" if found.reachable else "cannot be reached", "Behind": behind}))
+    behind = f"{count(found.goals_behind, 'goal')}, by up to {found.lag_seconds:g} s"
+    neo4j = "answers" if found.reachable else "cannot be reached"
+    reply(as_json, found, *fields({"Neo4j": neo4j, "Behind": behind if found.goals_behind else "nothing"}))
     raise typer.Exit(Status.DONE if found.reachable else Status.UNREACHABLE)

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
+from synedrix.cli import views
 from synedrix.cli.options import Apps, AsJson, GoalId, connect, read, read_input
 from synedrix.cli.problems import about, warn
 from synedrix.cli.stack import borrowed_stack
-from synedrix.cli.terminal import command, count, fields, indent, json_lines, safe, say, say_json, table
+from synedrix.cli.terminal import command, count, fields, indent, json_lines, reply, safe, say, say_json, table
 from synedrix.domain.errors import Refused, Unreachable
 from synedrix.domain.statuses import Trigger
 
 if TYPE_CHECKING:
-    from synedrix.domain.messages import Diff, Replanned
+    from synedrix.domain.messages import Replanned
     from synedrix.domain.plans.planning import Planned
     from synedrix.domain.records import GoalView
     from synedrix.domain.values.documents import Document
@@ -32,19 +33,11 @@ def validate(plan: _Plan, input: _Input = None, app: Apps = None, as_json: AsJso
     """Check a plan, with no server."""
     from synedrix.domain.messages import Validation
 
-    compiled = compile_offline(plan, read(plan), read_input(input), app or ()).compiled
-    structure = compiled.structure
-    validation = Validation(
-        graph_hash=structure.graph_hash,
-        tasks=len(structure.nodes),
-        edges=len(structure.links),
-        warnings=compiled.warnings,
-    )
-    if as_json:
-        say_json({"errors": [], **validation.__dict__})
-    else:
-        warn(validation.warnings, plan)
-        say(f"{safe(plan)} is valid: {count(validation.tasks, 'task')}, {count(validation.edges, 'edge')}.")
+    made = compile_offline(plan, read(plan), read_input(input), app or ()).preview()
+    if not as_json:
+        warn(made.warnings, plan)
+    verdict = f"{safe(plan)} is valid: {count(made.tasks, 'task')}, {count(made.edges, 'edge')}."
+    reply(as_json, {"errors": [], **dict(Validation(**dict(made)))}, verdict)
 
 
 def compile_offline(file: str, document: "Document", input: dict[str, Any] | None, specs: Sequence[str]) -> "Planned":
@@ -98,10 +91,8 @@ async def preview(plan: _Plan, input: _Input = None, app: Apps = None, as_json: 
         (safe(task["task_id"]), safe(task["required_capability"]), safe(to_text(task.get("input_payload", {})), 200))
         for task in made.plan["tasks"]
     ]
-    say(
-        f"Planned as {made.planning_mode}: {count(made.tasks, 'task')}, {count(made.edges, 'edge')}.",
-        *indent(table(rows)),
-    )
+    say(f"Planned as {made.planning_mode}: {count(made.tasks, 'task')}, {count(made.edges, 'edge')}.")
+    say(*indent(table(rows)))
     say(*fields({"Evidence": json_lines(made.evidence) if made.evidence else []}))
     say(*["It would wait for a person to accept it."] if made.proposed else [])
 
@@ -115,7 +106,6 @@ def run(
     """
     import asyncio
 
-    from synedrix.cli.views import exit_status
     from synedrix.client.endpoint import configured_key, configured_url
     from synedrix.domain.plans.planning import needs_a_model
     from synedrix.local.state import running
@@ -132,7 +122,7 @@ def run(
         goal = asyncio.run(_submit_and_follow(plan, document, values, idempotency_key, as_json))
     if goal.status in ("suspended", "proposed") and not remote:
         say(*_how_to_go_on(goal, apps), err=as_json)
-    raise typer.Exit(exit_status(goal))
+    raise typer.Exit(views.exit_status(goal))
 
 
 async def _submit_and_follow(
@@ -150,7 +140,7 @@ async def _submit_and_follow(
         try:
             return await await_and_show(client, goal, after=0, as_json=as_json)
         except (asyncio.CancelledError, Unreachable):
-            hints = {"Follow": command("status", goal.goal_id, "--wait"), "Cancel": command("cancel", goal.goal_id)}
+            hints = {"Follow": views.follow(goal.goal_id), "Cancel": command("cancel", goal.goal_id)}
             say("", "The goal is not cancelled, and goes on whenever its server and workers run.", err=True)
             say(*fields(hints), err=True)
             raise
@@ -162,20 +152,17 @@ def _how_to_go_on(goal: "GoalView", apps: Sequence[str]) -> list[str]:
     stack = running()
     unserved = [word for app in apps if not stack or app not in stack.apps for word in ("--app", app)]
     if not stack:
-        first = [
-            "The goal is saved, and the local stack ran only for this command. Start it again before you answer:",
-            *indent([command("up", "--detach", *unserved)]),
-        ]
+        advice = "The goal is saved, and the local stack ran only for this command. Start it again before you answer:"
+        first = [advice, *indent([command("up", "--detach", *unserved)])]
     elif unserved:
         first = ["The worker ran only for this command. The goal needs one:", *indent([command("worker", *unserved)])]
     else:
         first = []
-    return ["", *first, "To follow the goal afterwards:", *indent([command("status", goal.goal_id, "--wait")])]
+    return ["", *first, "To follow the goal afterwards:", *indent([views.follow(goal.goal_id)])]
 
 
 async def submit(plan: _Plan, input: _Input = None, idempotency_key: _Key = None, as_json: AsJson = False) -> None:
     """Submit a plan, and return at once."""
-    from synedrix.cli.views import heading
 
     document, values = read(plan), read_input(input)
     async with connect() as client:
@@ -185,7 +172,7 @@ async def submit(plan: _Plan, input: _Input = None, idempotency_key: _Key = None
         say_json(goal)
     else:
         warn(goal.warnings, plan)
-        say(heading(goal), f"To follow it: {command('status', goal.goal_id, '--wait')}")
+        say(views.heading(goal), f"To follow it: {views.follow(goal.goal_id)}")
 
 
 async def replan(
@@ -221,9 +208,7 @@ async def replan(
                 dry_run=dry_run,
                 no_effect=no_effect or (),
             )
-    if not as_json:
-        warn(goal.warnings, plan)
-    _show_new_version(goal, dry_run, as_json)
+    _show_new_version(goal, plan, dry_run, as_json)
 
 
 async def upgrade(
@@ -235,29 +220,24 @@ async def upgrade(
     """Move what is left of a goal to the newest versions of its executors. Nothing is done twice."""
     async with connect() as client:
         goal = await client.upgrade(goal_id, reason=reason, dry_run=dry_run)
-    if not as_json:
-        warn(goal.warnings, "")
-    _show_new_version(goal, dry_run, as_json)
+    _show_new_version(goal, "", dry_run, as_json)
 
 
-def _show_new_version(goal: "Replanned", dry_run: bool, as_json: bool) -> None:
+def _show_new_version(goal: "Replanned", file: str, dry_run: bool, as_json: bool) -> None:
     if as_json:
         say_json(goal)
         return
-    say(f"Version {goal.diff.from_version} to version {goal.diff.to_version}:", *_differences(goal.diff))
-    say("Nothing was changed." if dry_run else f"To follow it: {command('status', goal.goal_id, '--wait')}")
-
-
-def _differences(diff: "Diff") -> list[str]:
-    return fields(
-        {
-            "Added": [safe(task_id) for task_id in diff.added],
-            "Removed": [safe(task_id) for task_id in diff.removed],
-            "Changed": [safe(f"{task_id} ({', '.join(names)})") for task_id, names in diff.changed.items()],
-            "Decided afresh": _some(diff.redone),
-            "Kept": _some(diff.kept),
-        }
-    )
+    diff = goal.diff
+    differences: dict[str, str | list[str]] = {
+        "Added": [safe(task_id) for task_id in diff.added],
+        "Removed": [safe(task_id) for task_id in diff.removed],
+        "Changed": [safe(f"{task_id} ({', '.join(names)})") for task_id, names in diff.changed.items()],
+        "Decided afresh": _some(diff.redone),
+        "Kept": _some(diff.kept),
+    }
+    warn(goal.warnings, file)
+    say(f"Version {diff.from_version} to version {diff.to_version}:", *fields(differences))
+    say("Nothing was changed." if dry_run else f"To follow it: {views.follow(goal.goal_id)}")
 
 
 def _some(task_ids: Sequence[str], most: int = 12) -> str:

@@ -6,7 +6,7 @@ import typer
 
 from synedrix.cli.options import AsJson, connect, read, read_input
 from synedrix.cli.problems import about, warn
-from synedrix.cli.terminal import count, fields, indent, json_lines, paint, safe, say, say_items, say_json, table
+from synedrix.cli.terminal import as_page, count, fields, indent, json_lines, paint, reply, safe, say, say_json, table
 from synedrix.domain.errors import Refused
 
 if TYPE_CHECKING:
@@ -33,12 +33,9 @@ async def show(as_json: AsJson = False) -> None:
     """List the policies in force."""
     async with connect() as client:
         policies = await client.policies()
-    if as_json:
-        say_items(policies)
-    elif policies:
-        say(*(line for policy in policies for line in _describe(policy)))
-    else:
-        say("There is no policy: low side effects are allowed, and high and irreversible ones ask a person.")
+    lines = [line for policy in policies for line in _describe(policy)]
+    none = "There is no policy: low side effects are allowed, and high and irreversible ones ask a person."
+    reply(as_json, as_page(policies), *lines or [none])
 
 
 async def trial(
@@ -60,12 +57,9 @@ async def trial(
     async with connect() as client:
         with about(file):
             result = await client.test_policy(document, call=call, goals=goals)
-    if as_json:
-        say_json(result)
-        return
-    if call is None:
-        say(f"Of {count(result.tried, 'past call')}, {len(result.calls):,} would be treated differently.")
-    say(*(line for tried in result.calls for line in _describe_call(tried)))
+    lines = [line for tried in result.calls for line in _describe_call(tried)]
+    summary = f"Of {count(result.tried, 'past call')}, {len(result.calls):,} would be treated differently."
+    reply(as_json, result, *lines if call else [summary, *lines])
 
 
 def _describe(policy: "Policy") -> list[str]:

@@ -1,8 +1,10 @@
 """`init`, `schemas` and `emit`: the commands that work on a project's files, with no server."""
 
 import json
+import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -24,7 +26,6 @@ def writing(path: Path) -> Iterator[None]:
 
 def init(folder: Folder) -> None:
     """Write a small working project: two tools, a policy and a recipe."""
-    import shutil
     from importlib.resources import as_file, files
 
     with writing(folder), as_file(files("synedrix.manifests") / "starter") as starter:
@@ -32,10 +33,8 @@ def init(folder: Folder) -> None:
             raise Refused(f"{folder / taken[0]} is there already, so nothing was written.")
         shutil.copytree(starter, folder, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
     _write_schemas(folder / ".schemas")
-    say(
-        f"Wrote a project in {safe(folder)}. To run it:",
-        *indent([command("run", str(folder / "goal.yaml"), "--app", str(folder))]),
-    )
+    run = command("run", str(folder / "goal.yaml"), "--app", str(folder))
+    say(f"Wrote a project in {safe(folder)}. To run it:", *indent([run]))
 
 
 def schemas(folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to put them.")]) -> None:
@@ -59,8 +58,6 @@ def emit(
     url: Annotated[str, typer.Option("--url", metavar="URL", help="Synedrix's API, as n8n reaches it.")],
 ) -> None:
     """Print a workflow contract as JSON that n8n can import."""
-    import sys
-    from contextlib import redirect_stdout
 
     from synedrix.manifests import n8n
     from synedrix.manifests.building import build

@@ -10,7 +10,7 @@ import typer
 
 from synedrix.cli.options import AsJson, connect, read
 from synedrix.cli.projects import Folder, writing
-from synedrix.cli.terminal import Status, command, indent, moment, safe, say, say_items, say_json, table
+from synedrix.cli.terminal import Status, as_page, command, indent, moment, reply, safe, say, say_json
 from synedrix.domain.errors import Refused
 
 if TYPE_CHECKING:
@@ -28,10 +28,8 @@ def keygen(
     with writing(file), os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
         stream.write(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
     public = key.public_key().public_bytes_raw().hex()
-    if as_json:
-        say_json({"public_key": public})
-    else:
-        say(f"Wrote {safe(file)}. Keep it secret, and give the API and the workers:", f"SYNEDRIX_RELEASE_KEYS={public}")
+    advice = f"Wrote {safe(file)}. Keep it secret, and give the API and the workers:"
+    reply(as_json, {"public_key": public}, advice, f"SYNEDRIX_RELEASE_KEYS={public}")
 
 
 def build(
@@ -66,26 +64,13 @@ def build(
         say(f"To put it in force: {command('release', 'activate', str(file))}")
 
 
-def _show(found: "list[Deployment]", as_json: bool) -> None:
-    if as_json:
-        say_items(found)
-        return
-    rows = [
-        (
-            d.deployment_id,
-            safe(d.app),
-            d.release_hash[:19],
-            moment(d.activated_at),
-            "drifted" if d.drift else "in force" if d.active else "",
-        )
-        for d in found
-    ]
-    say(
-        *table(rows, ("DEPLOYMENT", "APP", "RELEASE", "ACTIVATED", "STATE"))
-        if rows
-        else ["No release has been activated."]
-    )
-    say(*(safe(f"{each.deployment_id}: {drift}") for each in found for drift in each.drift))
+def _describe(found: "list[Deployment]") -> list[str]:
+    rows = []
+    for d in found:
+        state = "drifted" if d.drift else "in force" if d.active else ""
+        rows.append((d.deployment_id, safe(d.app), d.release_hash[:19], moment(d.activated_at), state))
+    lines = table(rows, ("DEPLOYMENT", "APP", "RELEASE", "ACTIVATED", "STATE"), "No release has been activated.")
+    return lines + [safe(f"{each.deployment_id}: {drift}") for each in found for drift in each.drift]
 
 
 async def activate(
@@ -95,7 +80,7 @@ async def activate(
     document = read(file)
     async with connect() as client:
         deployed = await client.activate(document)
-    return say_json(deployed) if as_json else _show([deployed], False)
+    reply(as_json, deployed, *_describe([deployed]))
 
 
 async def rollback(
@@ -106,17 +91,19 @@ async def rollback(
     """Put an earlier release in force again."""
     async with connect() as client:
         deployed = await client.roll_back(app, to=to)
-    return say_json(deployed) if as_json else _show([deployed], False)
+    reply(as_json, deployed, *_describe([deployed]))
 
 
 async def show(as_json: AsJson = False) -> None:
     """List deployments, with any drift that the last check found."""
     async with connect() as client:
-        _show(await client.deployments(), as_json)
+        found = await client.deployments()
+    reply(as_json, as_page(found), *_describe(found))
 
 
 async def check(as_json: AsJson = False) -> None:
     """Look for drift now. Exits with 1 if there is any."""
     async with connect() as client:
-        _show(found := await client.check_deployments(), as_json)
+        found = await client.check_deployments()
+    reply(as_json, as_page(found), *_describe(found))
     raise typer.Exit(Status.NOT_COMPLETED if any(each.drift for each in found) else Status.DONE)

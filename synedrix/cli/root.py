@@ -5,7 +5,7 @@ import inspect
 import io
 import sys
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -74,45 +74,39 @@ _COMMANDS: dict[str, Command] = {
     "migrate": servers.migrate,
     "serve": servers.serve,
     "worker": servers.worker,
+    "policy apply": policy.apply,
+    "policy list": policy.show,
+    "policy test": policy.trial,
+    "schedules add": schedules.add,
+    "schedules list": schedules.show,
+    "schedules remove": schedules.remove,
+    "release keygen": releases.keygen,
+    "release build": releases.build,
+    "release activate": releases.activate,
+    "release rollback": releases.rollback,
+    "release list": releases.show,
+    "release check": releases.check,
+    "audit export": audit.export,
+    "audit verify": audit.verify,
+    "webhooks add": webhooks.add,
+    "webhooks list": webhooks.show,
+    "webhooks remove": webhooks.remove,
+    "webhooks failures": webhooks.failures,
+    "webhooks resend": webhooks.resend,
+    "projection status": lineage.status,
+    "projection rebuild": lineage.rebuild,
+    "keys create": keys.create,
+    "keys list": keys.show,
+    "keys revoke": keys.revoke,
 }
-
-
-class _Group(NamedTuple):
-    summary: str
-    commands: dict[str, Command]
-
-
 _GROUPS = {
-    "policy": _Group("Apply, list and try rules.", {"apply": policy.apply, "list": policy.show, "test": policy.trial}),
-    "schedules": _Group(
-        "Submit goals at set times.", {"add": schedules.add, "list": schedules.show, "remove": schedules.remove}
-    ),
-    "release": _Group(
-        "Seal, activate and roll back releases.",
-        {
-            "keygen": releases.keygen,
-            "build": releases.build,
-            "activate": releases.activate,
-            "rollback": releases.rollback,
-            "list": releases.show,
-            "check": releases.check,
-        },
-    ),
-    "audit": _Group("Export and verify a goal's record.", {"export": audit.export, "verify": audit.verify}),
-    "webhooks": _Group(
-        "Send events to a URL.",
-        {
-            "add": webhooks.add,
-            "list": webhooks.show,
-            "remove": webhooks.remove,
-            "failures": webhooks.failures,
-            "resend": webhooks.resend,
-        },
-    ),
-    "projection": _Group("Look after the Neo4j projection.", {"status": lineage.status, "rebuild": lineage.rebuild}),
-    "keys": _Group(
-        "Create, list and revoke API keys.", {"create": keys.create, "list": keys.show, "revoke": keys.revoke}
-    ),
+    "policy": "Apply, list and try rules.",
+    "schedules": "Submit goals at set times.",
+    "release": "Seal, activate and roll back releases.",
+    "audit": "Export and verify a goal's record.",
+    "webhooks": "Send events to a URL.",
+    "projection": "Look after the Neo4j projection.",
+    "keys": "Create, list and revoke API keys.",
 }
 
 
@@ -157,13 +151,13 @@ def build() -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
-    for name, command in _COMMANDS.items():
-        app.command(name)(_blocking(command))
-    for group_name, (summary, commands) in _GROUPS.items():
-        group = typer.Typer(help=summary)
-        app.add_typer(group, name=group_name)
-        for name, command in commands.items():
-            group.command(name)(_blocking(command))
+    groups = {"": app}
+    for name, summary in _GROUPS.items():
+        groups[name] = typer.Typer(help=summary)
+        app.add_typer(groups[name], name=name)
+    for words, command in _COMMANDS.items():
+        group, _, name = words.rpartition(" ")
+        groups[group].command(name)(_blocking(command))
     return app
 
 

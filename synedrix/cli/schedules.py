@@ -10,7 +10,7 @@ import typer
 
 from synedrix.cli.options import AsJson, connect, read, read_input
 from synedrix.cli.problems import about, warn
-from synedrix.cli.terminal import safe, say, say_items, say_json, table
+from synedrix.cli.terminal import as_page, reply, safe, say, say_json, table
 
 
 async def add(
@@ -44,23 +44,18 @@ async def show(as_json: AsJson = False) -> None:
     async with connect() as client:
         found = await client.schedules()
     if as_json:
-        return say_items(found)
+        return say_json(as_page(found))
     warn((replace(each, message=f"{s.schedule_id}: {each.message}") for s in found for each in s.warnings), "")
-    rows = [
-        (
-            s.schedule_id,
-            safe(f"{s.cron} ({s.time_zone})"),
-            _on_the_clock(s.next_times[0], s.time_zone) if s.next_times else "never",
-            safe(s.submitter),
-            safe(s.last_error or s.last_goal_id or "", 200),
-        )
-        for s in found
-    ]
-    return say(*table(rows, ("SCHEDULE", "WHEN", "NEXT", "AS", "LAST")) if rows else ["There is no schedule."])
+    rows = []
+    for s in found:
+        following = _on_the_clock(s.next_times[0], s.time_zone) if s.next_times else "never"
+        last = safe(s.last_error or s.last_goal_id or "", 200)
+        rows.append((s.schedule_id, safe(f"{s.cron} ({s.time_zone})"), following, safe(s.submitter), last))
+    return say(*table(rows, ("SCHEDULE", "WHEN", "NEXT", "AS", "LAST"), "There is no schedule."))
 
 
 async def remove(schedule_id: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
     """End a schedule. Its goals go on."""
     async with connect() as client:
         await client.remove_schedule(schedule_id)
-    return say_json({"removed": schedule_id}) if as_json else say("Removed.")
+    reply(as_json, {"removed": schedule_id}, "Removed.")

@@ -1,5 +1,6 @@
 """`migrate`, `serve` and `worker`: the production processes."""
 
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,11 +8,12 @@ import typer
 
 from synedrix.cli.options import Apps, AsJson
 from synedrix.cli.problems import report
-from synedrix.cli.terminal import indent, say, say_json
+from synedrix.cli.terminal import indent, reply, say
 from synedrix.domain.errors import Unreachable
 
 if TYPE_CHECKING:
     from synedrix.settings import Settings
+    from synedrix.store.database import Database
 
 
 def server_settings() -> "Settings":
@@ -31,16 +33,19 @@ def server_settings() -> "Settings":
     )
 
 
+def operators_database() -> "AbstractAsyncContextManager[Database]":
+    from synedrix.store.database import Database
+
+    return Database.open(server_settings())
+
+
 async def migrate(as_json: AsJson = False) -> None:
     """Bring the database up to date. It is safe to interrupt, and to repeat."""
     from synedrix.settings import load_settings
     from synedrix.workers import setup
 
     applied = await setup.migrate(load_settings(), lambda name, goals: say(f"{name}: {goals:,} goals done", err=True))
-    if as_json:
-        say_json({"applied": applied})
-    else:
-        say("Applied:" if applied else "The database is up to date.", *indent(applied))
+    reply(as_json, {"applied": applied}, "Applied:" if applied else "The database is up to date.", *indent(applied))
 
 
 def serve(

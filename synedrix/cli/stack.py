@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from synedrix.cli.options import Apps, AsJson, connect
-from synedrix.cli.terminal import fields, paint, program, safe, say, say_json
+from synedrix.cli.terminal import fields, paint, program, reply, safe, say, say_json
 from synedrix.domain.errors import SynedrixError, Unreachable
 
 if TYPE_CHECKING:
@@ -47,10 +47,7 @@ def down(as_json: AsJson = False) -> None:
     from synedrix.local import control
 
     stopped = control.stop()
-    if as_json:
-        say_json({"stopped": stopped})
-    else:
-        say("Synedrix is down. Its data is kept." if stopped else "Synedrix was not up.")
+    reply(as_json, {"stopped": stopped}, "Synedrix is down. Its data is kept." if stopped else "Synedrix was not up.")
 
 
 def info(as_json: AsJson = False) -> None:
@@ -67,7 +64,7 @@ async def console(as_json: AsJson = False) -> None:
     """Print a link that signs you in to the console, once."""
     async with connect() as client:
         url = await client.console_link()
-    return say_json({"url": url}) if as_json else say(safe(url))
+    reply(as_json, {"url": url}, safe(url))
 
 
 async def _sign_in_link(stack: "StackInfo") -> str:

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from synedrix.cli.options import AsJson
-from synedrix.cli.servers import server_settings
-from synedrix.cli.terminal import fields, indent, safe, say, say_items, say_json
+from synedrix.cli.servers import operators_database, server_settings
+from synedrix.cli.terminal import as_page, fields, indent, reply, safe
 
 
 async def limits(
@@ -20,21 +20,14 @@ async def limits(
     """Show or set a tenant's limits."""
     from synedrix.domain.scheduling.shares import Share
     from synedrix.services.scheduling.quotas import tenant_share
-    from synedrix.store.database import Database
 
     given = {"concurrency": concurrency, "rate": rate, "top_priority": top_priority}
-    changes = (Share().model_dump() if clear else {}) | {
-        name: value for name, value in given.items() if value is not None
-    }
-    async with Database.open(server_settings()) as db:
+    changes = Share().model_dump() if clear else {}
+    changes |= {name: value for name, value in given.items() if value is not None}
+    async with operators_database() as db:
         share = await tenant_share(db, tenant, **changes)
-    if as_json:
-        say_json(share)
-    else:
-        say(
-            f"Limits of {tenant}:",
-            *fields({name: str(value or "no limit") for name, value in share.model_dump().items()}),
-        )
+    shown = {name: str(value or "no limit") for name, value in share.model_dump().items()}
+    reply(as_json, share, f"Limits of {tenant}:", *fields(shown))
 
 
 async def retire(
@@ -49,7 +42,5 @@ async def retire(
 
     async with Database.open(settings := server_settings()) as db:
         retired = await offers.retire(db, tenant, name, version, settings.executor_grace_seconds)
-    if as_json:
-        say_items(retired)
-    else:
-        say("Retired:", *indent([safe(f"{executor.capability} version {executor.version}") for executor in retired]))
+    names = [safe(f"{executor.capability} version {executor.version}") for executor in retired]
+    reply(as_json, as_page(retired), "Retired:", *indent(names))

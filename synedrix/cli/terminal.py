@@ -47,9 +47,17 @@ def say_json(value: object) -> None:
     typer.echo("\n".join(_indented(encode(value))).encode())
 
 
-def say_items(items: Sequence[object]) -> None:
+def reply(as_json: bool, value: object, *lines: str) -> None:
+    """A command's answer: the value for a program, or the lines for a person."""
+    if as_json:
+        say_json(value)
+    else:
+        say(*lines)
+
+
+def as_page(items: Sequence[object]) -> dict[str, object]:
     """A whole list, in the shape of the API's pages."""
-    say_json({"items": items, "next_cursor": None})
+    return {"items": items, "next_cursor": None}
 
 
 def json_lines(value: object) -> list[str]:
@@ -66,10 +74,12 @@ def _indented(data: bytes, indent: int = 2) -> list[str]:
     return [safe(line) for line in format(data, indent=indent).decode().split("\n")]
 
 
-def table(rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> list[str]:
+def table(rows: Sequence[Sequence[str]], header: Sequence[str] = (), if_none: str = "") -> list[str]:
     """Aligned columns of cells that are already safe. Nothing is wrapped or cut, so ids can be copied."""
     from rich.cells import cell_len
 
+    if if_none and not rows:
+        return [if_none]
     cells = [*([[paint(title, "dim") for title in header]] if header else []), *rows]
     lengths = [[cell_len(_STYLE.sub("", cell)) for cell in row] for row in cells]
     widths = [max(column) for column in zip(*lengths, strict=True)]

@@ -1,13 +1,16 @@
 """Goals, tasks and requests for a decision, as lines of text."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from synedrix.cli.terminal import Status, command, count, fields, indent, json_lines, moment, paint, safe, table
-from synedrix.domain.plans.structure import item_id
-from synedrix.domain.records import Approval, GoalView, Task
 from synedrix.domain.values.text import TASK_SIGNS
+
+if TYPE_CHECKING:
+    from synedrix.domain.records import Approval, GoalView, Task
 
 _MOST_TASKS = 40
 _MOST_REQUESTS = 10
@@ -24,6 +27,7 @@ _COLOURS = {
 _LOOKS = {status: (sign, _COLOURS.get(status, "dim")) for status, sign in TASK_SIGNS.items()}
 _RANK = {status: rank for rank, status in enumerate(_LOOKS)}
 _GOAL_COLOURS = {"completed": "green", "active": "cyan", "failed": "red", "blocked": "red", "cancelled": "red"}
+_EXITS = {"completed": Status.DONE, "suspended": Status.WAITING, "proposed": Status.WAITING}
 _ASKS = {
     "tool_call": "wants to call a tool, and needs approval",
     "plan": "has a plan that a model made, which needs to be accepted",
@@ -43,6 +47,10 @@ class TaskRow(NamedTuple):
         note = explain(task.reason.code, task.reason.message) if task.reason else ""
         return cls(task.task_id, task.required_capability, task.status, note)
 
+    def cells(self) -> tuple[str, ...]:
+        name = f"{paint(*_LOOKS[self.status])} {safe(self.task_id)}"
+        return name, safe(self.capability), task_status(self.status), self.note
+
 
 def explain(code: object, message: object) -> str:
     return safe(f"{code}: {message}" if message else code, 300)
@@ -57,9 +65,7 @@ def task_status(status: str) -> str:
 
 
 def exit_status(goal: GoalView) -> Status:
-    return {"completed": Status.DONE, "suspended": Status.WAITING, "proposed": Status.WAITING}.get(
-        goal.status, Status.NOT_COMPLETED
-    )
+    return _EXITS.get(goal.status, Status.NOT_COMPLETED)
 
 
 def tally(statuses: Iterable[str]) -> str:
@@ -73,10 +79,7 @@ def task_lines(rows: Sequence[TaskRow], room: int | None) -> list[str]:
     if room is not None and len(rows) > room:
         notable = [row for row in rows if row.status not in ("pending", "skipped", "succeeded") or _is_held(row)]
         shown = sorted(notable, key=lambda row: _RANK[row.status])[: room - 1]
-    lines = table(
-        (f"{paint(*_LOOKS[row.status])} {safe(row.task_id)}", safe(row.capability), task_status(row.status), row.note)
-        for row in shown
-    )
+    lines = table(list(map(TaskRow.cells, shown)))
     if shown and len(shown) < len(rows):
         lines.append(paint(f"and {len(rows) - len(shown):,} more", "dim"))
     return indent(lines)
@@ -103,6 +106,10 @@ def standing(goal: GoalView) -> list[str]:
     verb = "" if goal.status == "failed" else " was" if graph.superseded_at else " is"
     lines = [f"{subject}{verb} {goal_status(goal.status)}{took}: {tally(task.status for task in goal.tasks)}."]
     return lines + fields({"Output": [] if goal.output is None else json_lines(goal.output)})
+
+
+def follow(goal_id: str) -> str:
+    return command("status", goal_id, "--wait")
 
 
 def pending(goal: GoalView) -> list[Approval]:
@@ -133,6 +140,8 @@ def next_steps(goal: GoalView) -> list[str]:
 
 def request(approval: Approval, *, answers: bool = True) -> list[str]:
     """Exactly what is asked and why, with the commands that answer it. The input is never cut short."""
+    from synedrix.domain.plans.structure import item_id
+
     asks = _ASKS.get(approval.kind, "needs approval") if approval.status == "pending" else f"was {approval.status}"
     effect = "no side effect" if approval.side_effect_class == "none" else f"{approval.side_effect_class} side effect"
     votes = [f"{v.principal} {v.decision}" + (f": {v.comment}" if v.comment else "") for v in approval.votes]
@@ -147,17 +156,13 @@ def request(approval: Approval, *, answers: bool = True) -> list[str]:
         "Goal": safe(f"{approval.goal_id}, submitted by {approval.submitter}"),
         "Answer": _answers(approval) if answers and approval.status == "pending" else "",
     }
-    return [
-        f"{paint(safe(item_id(approval.task_id, approval.item_index)), 'bold')} {paint(asks, 'yellow')}",
-        *fields(details),
-    ]
+    subject = safe(item_id(approval.task_id, approval.item_index))
+    return [f"{paint(subject, 'bold')} {paint(asks, 'yellow')}", *fields(details)]
 
 
 def _answers(approval: Approval) -> list[str]:
     request_id = approval.approval_id
     if approval.kind == "outcome_unknown":
-        return [
-            f"{command('resolve', request_id, '--happened')} [--result JSON]",
-            command("resolve", request_id, "--did-not-happen"),
-        ]
+        happened = command("resolve", request_id, "--happened")
+        return [f"{happened} [--result JSON]", command("resolve", request_id, "--did-not-happen")]
     return [command("approve", request_id), f"{command('reject', request_id)} [--comment TEXT]"]

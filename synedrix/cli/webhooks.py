@@ -6,7 +6,7 @@ import typer
 
 from synedrix.cli.options import AsJson, connect
 from synedrix.cli.problems import warn
-from synedrix.cli.terminal import count, fields, moment, safe, say, say_items, say_json, table
+from synedrix.cli.terminal import as_page, count, fields, moment, reply, safe, say, say_json, table
 
 WebhookId = Annotated[str, typer.Argument(metavar="ID", help="From `synedrix webhooks list`.")]
 
@@ -39,35 +39,26 @@ async def show(as_json: AsJson = False) -> None:
     """List the webhooks."""
     async with connect() as client:
         webhooks = await client.webhooks()
-    if as_json:
-        say_items(webhooks)
-        return
     rows = [
         (safe(each.webhook_id), safe(each.url), safe(", ".join(each.event_types)), str(each.failed_deliveries))
         for each in webhooks
     ]
-    say(*(table(rows, ("WEBHOOK", "URL", "EVENTS", "FAILED")) if rows else ["There are no webhooks."]))
+    reply(as_json, as_page(webhooks), *table(rows, ("WEBHOOK", "URL", "EVENTS", "FAILED"), "There are no webhooks."))
 
 
 async def remove(webhook_id: WebhookId, as_json: AsJson = False) -> None:
     """Stop sending events to a webhook."""
     async with connect() as client:
         await client.remove_webhook(webhook_id)
-    if as_json:
-        say_json({"removed": webhook_id})
-    else:
-        say("Removed.")
+    reply(as_json, {"removed": webhook_id}, "Removed.")
 
 
 async def failures(webhook_id: WebhookId, as_json: AsJson = False) -> None:
     """List the deliveries that ran out of tries."""
     async with connect() as client:
         failed = await client.failed_deliveries(webhook_id)
-    if as_json:
-        say_items(failed)
-        return
     rows = [(safe(each.event_id), safe(each.event_type), moment(each.failed_at), safe(each.failure)) for each in failed]
-    say(*(table(rows, ("EVENT", "TYPE", "FAILED", "WHY")) if rows else ["No delivery has failed."]))
+    reply(as_json, as_page(failed), *table(rows, ("EVENT", "TYPE", "FAILED", "WHY"), "No delivery has failed."))
 
 
 async def resend(
@@ -78,7 +69,4 @@ async def resend(
     """Send the failed deliveries again."""
     async with connect() as client:
         resent = await client.resend_deliveries(webhook_id, event_id=event_id)
-    if as_json:
-        say_json({"resent": resent})
-    else:
-        say(f"{count(resent, 'event')} will be sent again.")
+    reply(as_json, {"resent": resent}, f"{count(resent, 'event')} will be sent again.")
