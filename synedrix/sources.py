@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from synedrix.domain.errors import Problem, Refused
+from synedrix.domain.errors import Problem, Refused, refused
 from synedrix.domain.limits import Limits
 from synedrix.domain.values import Json
 from synedrix.domain.values.documents import (
@@ -43,7 +43,7 @@ def read_file(path: str | os.PathLike[str], limits: Limits) -> Document:
         with file.open("rb") as stream:
             data = stream.read(limits.max_plan_bytes + 1)
     except OSError as error:
-        raise Refused([Problem("invalid_document", f"cannot read {file}: {error.strerror}")]) from None
+        raise refused("invalid_document", f"cannot read {file}: {error.strerror}") from None
     syntax: Syntax = "json" if file.suffix.lower() == ".json" else "yaml"
     return read_document(data, syntax, limits)
 
@@ -53,7 +53,7 @@ def load(source: Source, limits: Limits) -> Document:
         source = read_file(source, limits)
     document = source if isinstance(source, Document) else Document(to_json(source, limits))
     if not isinstance(document.value, dict):
-        raise Refused([Problem("invalid_document", "the document must be a mapping of fields")])
+        raise refused("invalid_document", "the document must be a mapping of fields")
     return document
 
 
@@ -74,9 +74,8 @@ class _Sending(Writer):
         if isinstance(value, BaseModel) and type(value).model_dump is not BaseModel.model_dump:
             return value.model_dump(by_alias=True)
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            fields = [
-                f.name for f in dataclasses.fields(value) if f.init or f.name in getattr(value, "__dict__", [f.name])
-            ]
+            held = getattr(value, "__dict__", None)
+            fields = [f.name for f in dataclasses.fields(value) if f.init or held is None or f.name in held]
             return {name: getattr(value, name) for name in fields}
         return super().simpler(value)
 

@@ -28,9 +28,9 @@ from synedrix.domain.agents.declarations import MOST_ITERATIONS, AgentDeclaratio
 from synedrix.domain.scheduling.work import LeaseLost, Report
 from synedrix.domain.values import Json, decode
 from synedrix.sdk.answers import Concluded, TaskError
-from synedrix.sdk.context import Context
+from synedrix.sdk.context import Context, note_sub_outcomes
 from synedrix.sdk.patterns import Consensus, Role, cast_of, takes
-from synedrix.sdk.results import Unstorable, storable
+from synedrix.sdk.results import Unstorable
 from synedrix.sdk.signatures import CONTEXT_KEY, Signature
 from synedrix.sdk.sources import Source
 
@@ -80,14 +80,9 @@ class Agent:
 
     async def _invoke(self, run: Run, input: dict[str, Json]) -> Any:
         saver = PostgresCheckpoints(run.host.ask)
-        stage = Stage(
-            run,
-            input,
-            {role: await _checked(run, model) for role, model in self._models.items()},
-            {tool.name: tool for tool in await tools.bind(run, self._sources)},
-            self._tool_ids,
-            topologies.build,
-        )
+        models = {role: await _checked(run, model) for role, model in self._models.items()}
+        governed = {tool.name: tool for tool in await tools.bind(run, self._sources)}
+        stage = Stage(run, input, models, governed, self._tool_ids, topologies.build)
         graph: StateGraph[Any, Any, Any, Any] | CompiledStateGraph[Any, Any, Any, Any]
         if self._own_graph:
             graph = own_graphs.build(self._own_graph, stage.models[id(self._lead)], list(stage.tools.values()), saver)
@@ -99,12 +94,8 @@ class Agent:
         ended = await _drive(run, graph, start, steps, Watch(run, bool(self._own_graph)))
         if self._own_graph:
             return own_graphs.result_of(ended, self._shape)
-        limits = run.settings
         with suppress(Unstorable):
-            outcomes = list(map(decode, ended["outcomes"]))
-            run.ctx._notes["sub_workflow_outcomes"] = storable(
-                outcomes, "", limits.max_plan_bytes, limits.max_value_depth
-            )
+            note_sub_outcomes(run.ctx, list(map(decode, ended["outcomes"])))
         if fault := ended.get("error"):
             raise TaskError(fault["code"], fault["message"])
         return typed(self._shape, ended["result"])
@@ -177,15 +168,13 @@ async def _drive(run: Run, graph: CompiledStateGraph[Any, Any, Any, Any], start:
         raise TaskError(type(crash).__name__, said, True)
     if crash and not isinstance(crash, GraphInterrupt):
         raise crash
-    unfinished = any(
-        task.result is None or task.error or task.interrupts for task in (await graph.aget_state(thread)).tasks
-    )
+    nodes = (await graph.aget_state(thread)).tasks
+    unfinished = any(node.result is None or node.error or node.interrupts for node in nodes)
     if run.interrupted and unfinished:
         raise Concluded(Report(status="waiting"))
     if run.interrupted:
         raise TaskError("AGENT_GRAPH_INVALID", "the graph caught the GraphInterrupt by which a call waits, and went on")
     if unfinished:
-        raise TaskError(
-            "AGENT_GRAPH_INVALID", "the graph stopped at an interrupt of its own. Ask people by an approval tier"
-        )
+        message = "the graph stopped at an interrupt of its own. Ask people by an approval tier"
+        raise TaskError("AGENT_GRAPH_INVALID", message)
     return ended

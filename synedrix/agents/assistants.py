@@ -80,7 +80,6 @@ def assistants(
         "optional": True,
     }
     tasks = [{"task_id": "reflect", "required_capability": "os.reflect"}, commit]
-    app.recipe(
-        CONSOLIDATE, {"purpose": "Learn from recent outcomes", "tasks": tasks, "output": {"$from": "commit.items"}}
-    )
+    plan = {"purpose": "Learn from recent outcomes", "tasks": tasks, "output": {"$from": "commit.items"}}
+    app.recipe(CONSOLIDATE, plan)
     return app

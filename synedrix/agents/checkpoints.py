@@ -105,11 +105,8 @@ class PostgresCheckpoints(BaseCheckpointSaver[int]):
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
         values = checkpoint["channel_values"]
-        head = [
-            {**checkpoint, "channel_values": {}},
-            get_checkpoint_metadata(config, metadata),
-            get_checkpoint_id(config),
-        ]
+        bare = {**checkpoint, "channel_values": {}}
+        head = [bare, get_checkpoint_metadata(config, metadata), get_checkpoint_id(config)]
         parts = [
             Part("value", channel, str(version), 0, *self.serde.dumps_typed(values[channel]))
             for channel, version in new_versions.items()
@@ -124,9 +121,8 @@ class PostgresCheckpoints(BaseCheckpointSaver[int]):
         parts = {}
         for index, (channel, value) in enumerate(writes):
             # An exception's text may hold a credential.
-            content = self.serde.dumps_typed(
-                [channel, type(value).__name__ if isinstance(value, BaseException) else value]
-            )
+            kept = type(value).__name__ if isinstance(value, BaseException) else value
+            content = self.serde.dumps_typed([channel, kept])
             position = WRITES_IDX_MAP.get(channel, index)
             parts[position] = Part("write", config["configurable"]["checkpoint_id"], task_id, position, *content)
         if parts:

@@ -44,11 +44,8 @@ def _delegation(worker: Role) -> dict[str, Any]:
 
 
 def _opening(stage: Stage, role: Role, shape: Signature, brief: str) -> list[BaseMessage]:
-    form = (
-        ""
-        if is_text(shape)
-        else f"Give your final answer as JSON alone, with this schema: {to_text(shape.output_schema or {})}"
-    )
+    schema = to_text(shape.output_schema or {})
+    form = "" if is_text(shape) else f"Give your final answer as JSON alone, with this schema: {schema}"
     system = "\n\n".join(filter(None, (role.instructions, form)))
     task = HumanMessage("\n\n".join(filter(None, (to_text(stage.input), brief))))
     return [SystemMessage(system), task] if system else [task]
@@ -142,8 +139,5 @@ def tool_loop(stage: Stage, role: Role, shape: Signature, workers: Sequence[Role
 
     graph = StateGraph(State)
     graph.add_node(think).add_node(act, input_schema=_Call)
-    return (
-        graph.add_edge(START, "think")
-        .add_conditional_edges("think", route, ["think", "act", END])
-        .add_edge("act", "think")
-    )
+    graph.add_edge(START, "think").add_edge("act", "think")
+    return graph.add_conditional_edges("think", route, ["think", "act", END])

@@ -4,7 +4,7 @@ import asyncio
 import json
 from urllib.parse import urlsplit
 
-from synedrix.domain.errors import Problem, Refused, Unreachable
+from synedrix.domain.errors import Unreachable, refused
 from synedrix.domain.plans.planning.dynamic import Planner
 from synedrix.processes import log_fault
 from synedrix.settings import Settings
@@ -17,10 +17,6 @@ class PlannerDown(Unreachable):
     pass
 
 
-def _failed(message: str) -> Refused:
-    return Refused([Problem("planning_failed", message, "purpose")])
-
-
 def planner_of(settings: Settings) -> Planner | None:
     if not settings.planner_model:
         return None
@@ -31,7 +27,7 @@ def planner_of(settings: Settings) -> Planner | None:
     try:
         model = Model(settings.planner_model, json.loads(settings.planner_options or "{}"))
     except (ValueError, TypeError, ImportError) as error:
-        raise Refused([Problem("invalid_setting", str(error), "SYNEDRIX_PLANNER_MODEL and _OPTIONS")]) from None
+        raise refused("invalid_setting", str(error), "SYNEDRIX_PLANNER_MODEL and _OPTIONS") from None
 
     async def ask(messages: list[tuple[str, str]]) -> str:
         try:
@@ -47,11 +43,11 @@ def planner_of(settings: Settings) -> Planner | None:
             log_fault("the planning model", error)
             if is_out_of_quota(error):
                 # Not `PlannerDown`, which a client tries again.
-                raise _failed("the planning model's account has no quota left") from None
+                raise refused("planning_failed", "the planning model's account has no quota left", "purpose") from None
             # Only the type, as the text may quote the operator's key or address.
             raise PlannerDown(f"the planning model gave no answer ({type(error).__name__})") from None
         if fault := fault_of(reply):
-            raise _failed(fault.message)
+            raise refused("planning_failed", fault.message, "purpose")
         return str(reply.text)
 
     return Planner(settings.planner_model, ask)

@@ -13,8 +13,8 @@ from synedrix.domain.records import Outcome
 from synedrix.domain.registry.catalog import Executor
 from synedrix.domain.values import Json, decode, encode
 from synedrix.sdk.answers import Concluded, Partial, TaskError, Wait
-from synedrix.sdk.context import Context, host_of
-from synedrix.sdk.results import Unstorable, storable
+from synedrix.sdk.context import Context, host_of, note_sub_outcomes
+from synedrix.sdk.results import Unstorable
 from synedrix.sdk.signatures import CONTEXT_KEY
 from synedrix.sdk.sources import Endpoint
 
@@ -101,11 +101,8 @@ def _request(ctx: Context, executor: Executor, input: Json) -> Json:
 
 
 def _adopt(outcome: Outcome, ctx: Context) -> Any:
-    limits = host_of(ctx).settings
     try:
-        ctx._notes["sub_workflow_outcomes"] = storable(
-            [outcome], "outcome", limits.max_plan_bytes, limits.max_value_depth
-        )
+        note_sub_outcomes(ctx, [outcome])
     except Unstorable as flaw:
         raise NoOutcome(str(flaw)) from None
     if outcome.status == "success":

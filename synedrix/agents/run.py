@@ -184,6 +184,5 @@ class Run:
         assert call.errors
         # Only a `TaskError` was written to be read. Another exception's text may hold a credential.
         first = call.errors[0]
-        return Answer(
-            False, f"{first.code}: {first.message}" if call.happened is False else f"the tool failed with {first.code}"
-        )
+        told = f"{first.code}: {first.message}" if call.happened is False else f"the tool failed with {first.code}"
+        return Answer(False, told)

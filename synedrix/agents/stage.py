@@ -18,7 +18,7 @@ from pydantic import ValidationError
 
 from synedrix.agents.run import Run
 from synedrix.agents.tools import GovernedTool, place
-from synedrix.domain.errors import show_path
+from synedrix.domain.errors import at_paths, show_path
 from synedrix.domain.scheduling.work import error
 from synedrix.domain.values import Json, decode, digest, flaws, to_text
 from synedrix.sdk.answers import TaskError
@@ -70,7 +70,7 @@ class Stage:
 
     def may_act(self, role: Role) -> bool:
         given = {f"tool:{name}" for part in cast_of(role) for name in self.tools_of(part)}
-        return any(self.run.agent.ceiling[tool_id].side_effect_class != "none" for tool_id in given)
+        return any(map(self.run.has_effect, given))
 
     def lineage(self) -> State:
         invocation = self.run.invocation
@@ -142,16 +142,13 @@ def read_answer(shape: Signature, text: str) -> str:
             value = decode(candidate)
         except (ValueError, msgspec.DecodeError, RecursionError):
             continue
-        faults = (
-            [(breach.path, breach.message) for breach in islice(shape.output.breaches(value), 5)]
-            if shape.output
-            else []
-        )
+        breaches = islice(shape.output.breaches(value), 5) if shape.output else ()
+        faults = [(breach.path, breach.message) for breach in breaches]
         try:
             shape.result_shape.read(value)
         except ValidationError as invalid:
             faults = faults or [(fault["loc"], fault["msg"]) for fault in invalid.errors()[:5]]
         if faults:
-            raise ValueError("; ".join(f"{show_path(('answer', *path))}: {message}" for path, message in faults))
+            raise ValueError(at_paths("answer", faults))
         return _storable(value)
     raise ValueError("it is not JSON")

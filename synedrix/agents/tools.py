@@ -70,9 +70,8 @@ class GovernedTool(BaseTool):
 
 
 async def bind(run: Run, sources: Mapping[str, Source]) -> list[GovernedTool]:
-    outside = {
-        name: sources[t.executor.capability] for name, t in run.tools.items() if t.executor.capability in sources
-    }
+    capabilities = {name: tool.executor.capability for name, tool in run.tools.items()}
+    outside = {name: sources[capability] for name, capability in capabilities.items() if capability in sources}
     for tool_id, source in outside.items():
         check_reach(run.ctx, tool_id, source.url)
     tools = []
@@ -84,14 +83,9 @@ async def bind(run: Run, sources: Mapping[str, Source]) -> list[GovernedTool]:
         if tiers := run.agent.memory.tiers_for(tool.executor.capability):
             # A wrong guess would be final.
             description += f" You may use only these tiers: {', '.join(tiers)}."
-        schema = {"properties": {}, **schema, "title": name_of(tool_id)}
+        name, description = name_of(tool_id), description or tool_id
+        schema = {"properties": {}, **schema, "title": name}
         tools.append(
-            GovernedTool(
-                name=name_of(tool_id),
-                description=description or tool_id,
-                args_schema=schema,
-                within=run,
-                metadata={CHECKED: True},
-            )
+            GovernedTool(name=name, description=description, args_schema=schema, within=run, metadata={CHECKED: True})
         )
     return tools

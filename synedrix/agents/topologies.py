@@ -54,18 +54,16 @@ def _revising(stage: Stage, role: Role, shape: Signature, pattern: Iterative | R
             word = await asyncio.to_thread(pattern.until, typed(shape, answer))
             notes = None if word is True else word if isinstance(word, str) else ""
         else:
-            played = await stage.play(
-                pattern.critic, _CRITIQUE, f"{state.get('brief', '')}\n\nJudge this answer: {answer}".strip()
-            )
+            brief = f"{state.get('brief', '')}\n\nJudge this answer: {answer}".strip()
+            played = await stage.play(pattern.critic, _CRITIQUE, brief)
             verdict["outcomes"] = played["outcomes"]
             if not played["result"]:
                 return _Revising(**played, feedback=None)
             critique: Critique = typed(_CRITIQUE, played["result"])
             notes = None if critique.score >= pattern.threshold else critique.notes
         if notes is not None and state["rounds"] >= pattern.max_rounds:
-            return verdict | _Revising(
-                **exhausted(f"no answer was good enough in {state['rounds']} rounds"), feedback=None
-            )
+            ending = exhausted(f"no answer was good enough in {state['rounds']} rounds")
+            return verdict | _Revising(**ending, feedback=None)
         verdict["feedback"] = None if notes is None else f"Your last answer was: {answer}\nImprove it. {notes}"
         return verdict
 

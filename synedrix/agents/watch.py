@@ -62,9 +62,8 @@ class Watch(BaseCallbackHandler):
     ) -> None:
         run, metadata = self._run, more.get("metadata") or {}
         if is_air_gapped(run.ctx) and not metadata.get(CHECKED):
-            run.interrupt(
-                TaskError("AIR_GAP_VIOLATION", "an air-gapped graph may call only the model that it is given")
-            )
+            message = "an air-gapped graph may call only the model that it is given"
+            run.interrupt(TaskError("AIR_GAP_VIOLATION", message))
         run.from_thread(run.admit_model_call())
         place = metadata.get("langgraph_checkpoint_ns", "")
         run.places_of_model_calls.add(place)

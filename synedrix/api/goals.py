@@ -7,21 +7,8 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import StreamingResponse
 
-from synedrix.api.wire import (
-    Call,
-    Caller,
-    Cursor,
-    Id,
-    Limit,
-    Version,
-    Wait,
-    answer,
-    body,
-    known_id,
-    placed,
-    with_fields,
-)
-from synedrix.domain.errors import Problem, Refused, SynedrixError
+from synedrix.api.wire import Call, Caller, Cursor, Id, Limit, Version, Wait, answer, body, known_id, with_fields
+from synedrix.domain.errors import SynedrixError, refused
 from synedrix.domain.messages import Control, Page, Preview, Replan, Replanned, Upgrade, Validation, Verification, Why
 from synedrix.domain.records import Event, GoalSummary, GoalView, Outcome, ToolCallRecord
 from synedrix.domain.statuses import GRAPH_ENDINGS, GraphStatus
@@ -38,7 +25,7 @@ _KEEP_ALIVE_SECONDS = 10
 def _idempotency_key(header: str | None) -> str | None:
     key = header and unquote(header, errors="backslashreplace")
     if key is not None and not (0 < len(key) <= 255 and "\0" not in key):
-        raise Refused([Problem("invalid_request", "must be 1 to 255 characters, with no NUL", "Idempotency-Key")])
+        raise refused("invalid_request", "must be 1 to 255 characters, with no NUL", "Idempotency-Key")
     return key
 
 
@@ -54,7 +41,7 @@ async def submit_goal(
 ) -> Response:
     """Validate a plan, or make one, and start it. With `wait`, answer once the goal is no longer active."""
     document = await call.document("submitter")
-    with placed(document):
+    with document.placing():
         accepted = await submit.submit(
             call.rt, call.who, document.value, _idempotency_key(idempotency_key), planner=call.planner, clients_key=True
         )
@@ -67,7 +54,7 @@ async def submit_goal(
 async def validate_plan(call: Caller) -> Response:
     """Check a plan against this tenant's executors and policies, and store nothing."""
     document = await call.document("submitter")
-    with placed(document):
+    with document.placing():
         validation = await submit.validate(call.rt, call.who, document.value, call.planner)
     validation.warnings = document.locate(validation.warnings)
     return answer(validation)
@@ -77,7 +64,7 @@ async def validate_plan(call: Caller) -> Response:
 async def preview_plan(call: Caller) -> Response:
     """The plan that a goal would get, and how it was made. Nothing is stored."""
     document = await call.document("submitter")
-    with placed(document):
+    with document.placing():
         return answer(await submit.preview(call.rt, call.who, document.value, call.planner))
 
 
@@ -153,9 +140,8 @@ async def _stream(call: Call, goal_id: str, after: int) -> AsyncIterator[bytes]:
             await call.authenticate_again()
         except SynedrixError:
             return
-        frames = (
-            b"id: %d\nevent: %b\ndata: %b\n\n" % (e.sequence, e.event_type.encode(), encode(e)) for e in page.items
-        )
+        form = b"id: %d\nevent: %b\ndata: %b\n\n"
+        frames = (form % (event.sequence, event.event_type.encode(), encode(event)) for event in page.items)
         yield b"".join(frames) or b": waiting\n\n"
         after = page.items[-1].sequence if page.items else after
         if seen.status in GRAPH_ENDINGS and after >= seen.event_count:

@@ -45,21 +45,14 @@ class Metrics(Collector):
         for status in get_args(GraphStatus):
             goals.add_metric([status], self._figures.goals[status])
         yield goals
-        yield GaugeMetricFamily(
-            "synedrix_deployments_drifted", "Deployments that differ from their release", self._figures.waiting["drift"]
-        )
-        yield GaugeMetricFamily(
-            "synedrix_deliveries_failed",
-            "Webhook deliveries that ran out of tries",
-            self._figures.waiting["undelivered"],
-        )
+        waiting, oldest = self._figures.waiting, self._figures.oldest
+        drifted, undelivered = waiting["drift"], waiting["undelivered"]
+        yield GaugeMetricFamily("synedrix_deployments_drifted", "Deployments that differ from their release", drifted)
+        yield GaugeMetricFamily("synedrix_deliveries_failed", "Webhook deliveries that ran out of tries", undelivered)
         if self._rt.settings.redis_url:
             yield GaugeMetricFamily("synedrix_redis_up", "Whether Redis takes a write", self._redis_up)
-            yield CounterMetricFamily(
-                "synedrix_redis_errors", "This process's calls to Redis that failed", self._rt.notes.faults.count
-            )
+            errors = self._rt.notes.faults.count
+            yield CounterMetricFamily("synedrix_redis_errors", "This process's calls to Redis that failed", errors)
         for kind, (count, age, what) in _WAITING.items():
-            yield GaugeMetricFamily(f"synedrix_{count}", f"The number of {what}", self._figures.waiting[kind])
-            yield GaugeMetricFamily(
-                f"synedrix_{age}", f"The age of the oldest of the {what}", self._figures.oldest.get(kind, 0)
-            )
+            yield GaugeMetricFamily(f"synedrix_{count}", f"The number of {what}", waiting[kind])
+            yield GaugeMetricFamily(f"synedrix_{age}", f"The age of the oldest of the {what}", oldest.get(kind, 0))

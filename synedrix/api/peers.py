@@ -38,7 +38,6 @@ async def call_back(call: Caller, execution_id: Id) -> None:
     try:
         outcome = Outcome.model_validate((await call.document(callbacks.ROLE)).value)
     except ValidationError as error:
-        raise Refused(
-            [Problem("invalid_request", e["msg"], show_path(e["loc"])) for e in error.errors()[:20]]
-        ) from None
+        problems = [Problem("invalid_request", e["msg"], show_path(e["loc"])) for e in error.errors()[:20]]
+        raise Refused(problems) from None
     await callbacks.report(call.rt, call.who, known_id(execution_id), outcome)

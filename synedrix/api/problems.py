@@ -22,13 +22,9 @@ def _problem(
     def printable(problems: Sequence[Problem]) -> list[Problem]:
         return [Problem(p.code, escape_text(p.message), p.path, p.line) for p in problems]
 
-    shown = printable(found)
+    title, shown = HTTPStatus(status).phrase, printable(found)
     document = ProblemDocument(
-        title=HTTPStatus(status).phrase,
-        status=status,
-        detail=shown[0].message,
-        errors=shown,
-        warnings=printable(warnings),
+        title=title, status=status, detail=shown[0].message, errors=shown, warnings=printable(warnings)
     )
     return Response(encode(document), status, headers, media_type="application/problem+json")
 
@@ -38,17 +34,15 @@ async def _answer(_: Request, error: Exception) -> Response:
         code = "not_found" if error.status_code == 404 else "invalid_request"
         return _problem(error.status_code, [Problem(code, error.detail)], headers=error.headers)
     if isinstance(error, RequestValidationError):
-        return _problem(
-            422, [Problem("invalid_request", fault["msg"], str(fault["loc"][1])) for fault in error.errors()]
-        )
+        faults = [Problem("invalid_request", fault["msg"], str(fault["loc"][1])) for fault in error.errors()]
+        return _problem(422, faults)
     if not isinstance(error, errors.SynedrixError):
         return _problem(400, [Problem("invalid_request", "the request was cut off")])
     if type(error) is errors.Unreachable:
         log_fault("a request", error)
         # Its own text names the operator's hosts.
-        return _problem(
-            503, [Problem(error.code, "the database cannot be reached. Try again")], headers={"Retry-After": "1"}
-        )
+        outage = Problem(error.code, "the database cannot be reached. Try again")
+        return _problem(503, [outage], headers={"Retry-After": "1"})
     status = error.http_status
     return _problem(status, error.errors, error.warnings, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
 

@@ -23,10 +23,8 @@ from synedrix.services.runtime import Runtime, open_runtime
 from synedrix.settings import Settings
 
 _PROBLEM = {"application/problem+json": {"schema": schema_of(ProblemDocument)}}
-_PROBLEMS: dict[int | str, dict[str, Any]] = {
-    "4XX": {"content": _PROBLEM, "description": "Refused"},
-    503: {"content": _PROBLEM, "description": "The database cannot be reached"},
-}
+_OUTAGE: dict[int | str, dict[str, Any]] = {503: {"content": _PROBLEM, "description": "The database cannot be reached"}}
+_PROBLEMS = {"4XX": {"content": _PROBLEM, "description": "Refused"}, **_OUTAGE}
 
 
 def create_app(rt: Runtime) -> FastAPI:
@@ -41,15 +39,14 @@ def create_app(rt: Runtime) -> FastAPI:
     async def healthz() -> dict[str, str]:
         return {"status": "ok"}
 
-    @app.get("/readyz", tags=["probes"], responses={503: _PROBLEMS[503]})
+    @app.get("/readyz", tags=["probes"], responses=_OUTAGE)
     async def readyz() -> dict[str, str]:
         """Only Postgres matters. Without Temporal or Redis, goals are still accepted and decisions stored."""
         await rt.db.ping()
         return {"status": "ok"}
 
-    app.get("/metrics", tags=["probes"], response_class=PlainTextResponse, responses={503: _PROBLEMS[503]})(
-        Metrics(rt).answer
-    )
+    metrics = Metrics(rt)
+    app.get("/metrics", tags=["probes"], response_class=PlainTextResponse, responses=_OUTAGE)(metrics.answer)
 
     @app.get("/schemas/{name}", include_in_schema=False)
     def schema(name: str) -> Any:
@@ -84,9 +81,8 @@ class _Server(uvicorn.Server):
 async def _serve(settings: Settings, host: str, port: int) -> None:
     async with open_runtime(settings, listen=True) as rt:
         try:
-            listener = socket.create_server(
-                (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
-            )
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            listener = socket.create_server((host, port), family=family, backlog=2048)
         except (OSError, OverflowError) as error:
             raise Refused(f"cannot listen on {host}:{port}: {error}") from None
         print(f"API ready on http://{host}:{port}", file=sys.stderr, flush=True)

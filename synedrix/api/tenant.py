@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from synedrix.api.wire import Caller, Cursor, Id, Limit, answer, body, known_id, placed
+from synedrix.api.wire import Caller, Cursor, Id, Limit, answer, body, known_id
 from synedrix.domain.audit.deliveries import FailedDelivery, Resend, Resent
 from synedrix.domain.governance.policy import Policy
 from synedrix.domain.governance.policy_lint import AppliedPolicy
@@ -21,19 +21,19 @@ router = APIRouter(prefix="/v1", tags=["tenant"])
 
 @router.get("/executors", response_model=Page[Executor])
 async def list_executors(call: Caller) -> Response:
-    return answer(Page(items=await reading.executors(call.rt, call.who), next_cursor=None))
+    return answer(Page(items=await reading.executors(call.rt, call.who)))
 
 
 @router.get("/policies", response_model=Page[Policy])
 async def list_policies(call: Caller, policy_id: Annotated[str | None, Query(pattern=f"^{SLUG}$")] = None) -> Response:
     """The policies in force or, with `policy_id`, every version of one."""
-    return answer(Page(items=await policies.list_policies(call.rt, call.who, policy_id), next_cursor=None))
+    return answer(Page(items=await policies.list_policies(call.rt, call.who, policy_id)))
 
 
 @router.post("/policies", response_model=AppliedPolicy, openapi_extra=body(schemas.Policy))
 async def apply_policy(call: Caller) -> Response:
     document = await call.document("admin")
-    with placed(document):
+    with document.placing():
         applied = await policies.apply_policy(call.rt, call.who, document.value)
     applied.warnings = document.locate(applied.warnings)
     return answer(applied)
@@ -46,7 +46,7 @@ async def try_policy(call: Caller) -> Response:
 
 @router.get("/webhooks", response_model=Page[Webhook])
 async def list_webhooks(call: Caller) -> Response:
-    return answer(Page(items=await webhooks.list_webhooks(call.rt, call.who), next_cursor=None))
+    return answer(Page(items=await webhooks.list_webhooks(call.rt, call.who)))
 
 
 @router.post("/webhooks", status_code=201, response_model=Webhook, openapi_extra=body(NewWebhook))

@@ -2,8 +2,6 @@
 
 import asyncio
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated, Any
 
 from fastapi import Depends, Path, Query, Request, Response
@@ -60,7 +58,7 @@ class Call:
 
     async def form(self, form: type[F], *roles: str) -> F:
         document = await self.document(*roles)
-        with placed(document):
+        with document.placing():
             return read_form(form, document.value)
 
 
@@ -85,15 +83,6 @@ def known_id(text: str, what: str = "goal") -> str:
     if not re.fullmatch(_ID, text):
         raise NotFound(f"there is no such {what}")
     return text
-
-
-@contextmanager
-def placed(document: Document) -> Iterator[None]:
-    """Gives each problem of a refusal its line in the body."""
-    try:
-        yield
-    except Refused as refusal:
-        raise document.place(refusal) from None
 
 
 def answer(value: Json, status: int = 200) -> Response:

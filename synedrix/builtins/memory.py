@@ -19,9 +19,8 @@ async def _ask(ctx: Context, topic: Topic, **arguments: Any) -> Any:
     try:
         return await host_of(ctx).ask(topic, **arguments)
     except Denied as denial:
-        raise Concluded(
-            Report(status="blocked", errors=[error("memory_denied", str(denial))], no_effect=True)
-        ) from None
+        report = Report(status="blocked", errors=[error("memory_denied", str(denial))], no_effect=True)
+        raise Concluded(report) from None
 
 
 async def recall(

@@ -65,9 +65,8 @@ class Notes:
         await self._set({_rate_key(tenant_id, name, window[0]): f"{count}@{at.timestamp()}"}, seconds)
 
     async def beat(self, leases: Sequence[Lease], seconds: float) -> None:
-        await self._set(
-            {_heartbeat_key(lease.tenant_id, lease.execution_id): str(time.time()) for lease in leases}, seconds
-        )
+        beats = {_heartbeat_key(lease.tenant_id, lease.execution_id): str(time.time()) for lease in leases}
+        await self._set(beats, seconds)
 
     async def seconds_since_beat(self, tenant_id: str, execution_id: str) -> float | None:
         found = await self._get(_heartbeat_key(tenant_id, execution_id))

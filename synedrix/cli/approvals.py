@@ -89,9 +89,5 @@ def _answered(approval: "Approval", done: str, as_json: bool) -> None:
     if approval.status == "pending":
         reply(as_json, approval, done, "", *views.request(approval))
     else:
-        reply(
-            as_json,
-            approval,
-            f"{safe(approval.task_id)}: {done}",
-            f"To follow the goal: {views.follow(approval.goal_id)}",
-        )
+        hint = f"To follow the goal: {views.follow(approval.goal_id)}"
+        reply(as_json, approval, f"{safe(approval.task_id)}: {done}", hint)

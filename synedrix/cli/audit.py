@@ -8,7 +8,7 @@ import typer
 
 from synedrix.cli.options import AsJson, GoalId, connect
 from synedrix.cli.terminal import Status, command, count, indent, paint, reply, safe
-from synedrix.domain.errors import NotFound, Problem, Refused
+from synedrix.domain.errors import NotFound, Refused, refused
 
 if TYPE_CHECKING:
     from synedrix.domain.messages import Verification
@@ -62,9 +62,9 @@ def _verify_file(file: Path) -> "Verification":
     try:
         text = file.read_text(encoding="utf-8")
     except OSError as error:
-        raise Refused([Problem("invalid_document", f"cannot read {file}: {error.strerror}")]) from None
+        raise refused("invalid_document", f"cannot read {file}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise Refused([Problem("invalid_document", f"{file} is not UTF-8 text, so it is no export")]) from None
+        raise refused("invalid_document", f"{file} is not UTF-8 text, so it is no export") from None
     # The strict reader: with a duplicate key, a person could read one value while the other is verified.
     return chain.verify(read_json(text))
 

@@ -39,8 +39,10 @@ async def status(
         if wait:
             goal = await await_and_show(client, goal, after=goal.event_count, as_json=as_json)
             raise typer.Exit(views.exit_status(goal))
-    lines = [views.heading(goal), *views.tasks(goal, every=every), *views.standing(goal), *views.next_steps(goal)]
-    reply(as_json, goal, *lines)
+    if as_json:
+        say_json(goal)
+    else:
+        say(views.heading(goal), *views.tasks(goal, every=every), *views.standing(goal), *views.next_steps(goal))
 
 
 async def list_goals(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from synedrix.cli.problems import about
-from synedrix.domain.errors import Problem, Refused
+from synedrix.domain.errors import refused
 
 if TYPE_CHECKING:
     from synedrix.client import Client
@@ -50,5 +50,5 @@ def read_input(text: str | None) -> dict[str, Any] | None:
         return None
     value = read_value("--input", text)
     if not isinstance(value, dict):
-        raise Refused([Problem("invalid_document", '--input must be a mapping, such as {"order_id": 1042}')])
+        raise refused("invalid_document", '--input must be a mapping, such as {"order_id": 1042}')
     return value

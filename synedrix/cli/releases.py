@@ -10,7 +10,7 @@ import typer
 
 from synedrix.cli.options import AsJson, connect, read
 from synedrix.cli.projects import Folder, writing
-from synedrix.cli.terminal import Status, as_page, command, indent, moment, reply, safe, say, say_json
+from synedrix.cli.terminal import Status, as_page, command, indent, moment, reply, safe, say, say_json, table
 from synedrix.domain.errors import Refused
 
 if TYPE_CHECKING:

@@ -33,20 +33,14 @@ def _document(plan: str) -> Document:
 
 
 def _summary(goal: GoalView) -> Json:
-    return {
-        "goal_id": goal.goal_id,
-        "status": goal.status,
-        "output": goal.output,
-        "tasks": [
-            {"task_id": t.task_id, "status": t.status, "reason": t.reason, "result": t.result} for t in goal.tasks
-        ],
-        "waiting_for_a_person": [
-            {"approval_id": a.approval_id, "capability": a.required_capability, "input": a.input, "reasons": a.reasons}
-            for a in goal.approvals
-            if a.status == "pending"
-        ],
-        "warnings": goal.warnings,
-    }
+    tasks = [{"task_id": t.task_id, "status": t.status, "reason": t.reason, "result": t.result} for t in goal.tasks]
+    requests = [
+        {"approval_id": a.approval_id, "capability": a.required_capability, "input": a.input, "reasons": a.reasons}
+        for a in goal.approvals
+        if a.status == "pending"
+    ]
+    standing = {"goal_id": goal.goal_id, "status": goal.status, "output": goal.output}
+    return {**standing, "tasks": tasks, "waiting_for_a_person": requests, "warnings": goal.warnings}
 
 
 def server_for(client: Client) -> MCPServer:

@@ -59,7 +59,7 @@ class Client:
         await self.close()
 
     async def close(self) -> None:
-        await self._api.close()
+        await self._api.aclose()
 
     # Goals
 
@@ -107,9 +107,8 @@ class Client:
         limit: int | None = None,
     ) -> Page[GoalSummary]:
         """One page of goals, newest first."""
-        return await self._api.get(
-            Page[GoalSummary], "/v1/goals", {"status": status, "search": search, "cursor": cursor, "limit": limit}
-        )
+        query = {"status": status, "search": search, "cursor": cursor, "limit": limit}
+        return await self._api.get(Page[GoalSummary], "/v1/goals", query)
 
     async def plan(self, goal_id: str, *, version: int | None = None) -> dict[str, Any]:
         """The plan of a graph version, without its input: the starting point for a replan."""
@@ -344,16 +343,14 @@ class Client:
         self, *, executor: str | None = None, rule: str | None = None, version: str | None = None
     ) -> list[Touched]:
         """The goals in which an executor ran, or a rule (`POLICY_ID/RULE_ID`) matched, by the Neo4j projection."""
-        return await self._all(
-            Page[Touched], "/v1/lineage/goals", {"executor": executor, "rule": rule, "version": version}
-        )
+        query = {"executor": executor, "rule": rule, "version": version}
+        return await self._all(Page[Touched], "/v1/lineage/goals", query)
 
     async def _submit(self, plan: Source, input: Input | None, key: str | None, wait: int | None) -> GoalView:
         document = load_plan(plan, input, self._limits)
         with placing(document):
-            goal = await self._api.post(
-                GoalView, "/v1/goals", document.value, query={"wait": wait}, idempotency_key=key
-            )
+            sent = await self._api.send("POST", "/v1/goals", document.value, query={"wait": wait}, idempotency_key=key)
+        goal = self._api.read(GoalView, sent)
         goal.warnings = located(goal.warnings, document)
         return goal
 

@@ -22,6 +22,7 @@ from synedrix.domain.errors import (
     SynedrixError,
     Unauthenticated,
     Unreachable,
+    refused,
 )
 from synedrix.domain.values import Json, decode, encode
 
@@ -57,11 +58,11 @@ class Connection:
     def url(self) -> str:
         return str(self._http.base_url).rstrip("/")
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._http.aclose()
 
     async def get(self, model: type[M], path: str, query: Query | None = None) -> M:
-        return self._read(model, await self.send("GET", path, query=query))
+        return self.read(model, await self.send("GET", path, query=query))
 
     async def poll(self, model: type[M], path: str, query: Query) -> M:
         """Like `get`, but a server that has answered before is given time to come back from a restart."""
@@ -75,18 +76,8 @@ class Connection:
                     raise
             await asyncio.sleep(0.25)
 
-    async def post(
-        self,
-        model: type[M],
-        path: str,
-        body: Json,
-        *,
-        query: Query | None = None,
-        duty: Duty = "submitter",
-        idempotency_key: str | None = None,
-    ) -> M:
-        answer = await self.send("POST", path, body, query=query, duty=duty, idempotency_key=idempotency_key)
-        return self._read(model, answer)
+    async def post(self, model: type[M], path: str, body: Json, *, duty: Duty = "submitter") -> M:
+        return self.read(model, await self.send("POST", path, body, duty=duty))
 
     async def send(
         self,
@@ -116,7 +107,7 @@ class Connection:
         self._has_answered = True
         return response.content
 
-    def _read(self, model: type[M], content: bytes) -> M:
+    def read(self, model: type[M], content: bytes) -> M:
         try:
             return model.model_validate(decode(content))
         except (msgspec.DecodeError, ValidationError, UnicodeDecodeError) as error:
@@ -150,7 +141,7 @@ def _parse_url(text: str) -> httpx.URL:
     except (httpx.InvalidURL, UnicodeError):
         pass
     message = "the server's address must be a URL, such as https://synedrix.example.com"
-    raise Refused([Problem("invalid_setting", message, "SYNEDRIX_URL")])
+    raise refused("invalid_setting", message, "SYNEDRIX_URL")
 
 
 def _is_loopback(host: str) -> bool:

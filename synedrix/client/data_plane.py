@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -126,11 +126,8 @@ async def _take_work(port: HttpPort, runner: Runner, tenant_id: str, at_once: in
 
 @asynccontextmanager
 async def _renewer(endpoint: Endpoint) -> AsyncIterator[Renew]:
-    api = Connection(endpoint)
-    try:
+    async with aclosing(Connection(endpoint)) as api:
         yield HttpPort(api).renew
-    finally:
-        await api.close()
 
 
 @asynccontextmanager
@@ -142,7 +139,7 @@ async def tenant_worker(
         raise Refused("a tenant's worker needs an app to serve: give --app MOD:APP")
     async with AsyncExitStack() as stack:
         api = Connection(endpoint := find_endpoint(url, api_key))
-        stack.push_async_callback(api.close)
+        stack.push_async_callback(api.aclose)
         port = HttpPort(api)
         settings = settings.model_copy(update={"lease_seconds": await port.enrol(tenant_id, apps)})
         runner = Runner(apps, settings, port.renew)

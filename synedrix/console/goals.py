@@ -124,11 +124,8 @@ async def versions(visit: Visitor, goal_id: Id, version: Version = None, against
     plans = [as_json(await reading.plan(*asker, number)).split("\n") for number in (against, shown)]
     # Comparing takes time with the square of the length.
     too_long = max(map(len, plans)) > 20_000
-    lines = (
-        []
-        if too_long
-        else await asyncio.to_thread(lambda: list(difflib.unified_diff(plans[0], plans[1], lineterm="", n=4))[2:])
-    )
+    compared = difflib.unified_diff(plans[0], plans[1], lineterm="", n=4)
+    lines = [] if too_long else (await asyncio.to_thread(list, compared))[2:]
     replans = await reading.events_about(*asker, "goal.replanned", goal_id)
     return await _tab(
         visit, "versions", goal, version, replans=replans, against=against, diff=lines, too_long=too_long, plan=plans[1]
@@ -145,9 +142,8 @@ async def audit(visit: Visitor, goal_id: Id, after: Count = 0) -> Response:
 @router.get("/{goal_id}/audit.json")
 async def export(visit: Visitor, goal_id: Id) -> Response:
     record = await reading.export_audit(visit.rt, visit.who, goal_id)
-    return Response(
-        record, media_type="application/json", headers={"Content-Disposition": f'attachment; filename="{goal_id}.json"'}
-    )
+    headers = {"Content-Disposition": f'attachment; filename="{goal_id}.json"'}
+    return Response(record, media_type="application/json", headers=headers)
 
 
 @router.get("/{goal_id}/news")

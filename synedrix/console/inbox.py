@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from synedrix.console.goals import Cursor, Id
 from synedrix.console.rendering import page, see
 from synedrix.console.visits import Visit, Visitor
-from synedrix.domain.errors import Problem, Refused
+from synedrix.domain.errors import Refused
 from synedrix.domain.messages import Decide, Edit, Resolve
 from synedrix.domain.records import Approval
 from synedrix.domain.statuses import ApprovalStatus
@@ -26,20 +26,15 @@ async def inbox(visit: Visitor, status: ApprovalStatus = "pending", cursor: Curs
     return page(visit.request, "inbox", requests=found, status=status, cursor=cursor)
 
 
-async def _show(
-    visit: Visit,
-    approval_id: str,
-    status: int = 200,
-    problems: list[Problem] | None = None,
-    typed: dict[str, str] | None = None,
-) -> Response:
+async def _show(visit: Visit, approval_id: str, typed: dict[str, str], refusal: Refused | None = None) -> Response:
     briefing = await approvals.brief(visit.rt, visit.who, approval_id)
-    return page(visit.request, "request", status, briefing=briefing, problems=problems or [], typed=typed or {})
+    status, problems = (refusal.http_status, refusal.errors) if refusal else (200, [])
+    return page(visit.request, "request", status, briefing=briefing, problems=problems, typed=typed)
 
 
 @router.get("/{approval_id}")
 async def request(visit: Visitor, approval_id: Id) -> Response:
-    return await _show(visit, approval_id)
+    return await _show(visit, approval_id, {})
 
 
 @router.post("/{approval_id}/{action}")
@@ -49,7 +44,7 @@ async def answer(visit: Visitor, approval_id: Id, action: Action) -> Response:
         return see("inbox", (await _act(visit, approval_id, action, form)).approval_id)
     except Refused as refusal:
         # What was typed comes back, so that a slip costs nothing.
-        return await _show(visit, approval_id, refusal.http_status, refusal.errors, form)
+        return await _show(visit, approval_id, form, refusal)
 
 
 async def _act(visit: Visit, approval_id: str, action: Action, form: dict[str, str]) -> Approval:
@@ -69,6 +64,5 @@ async def _act(visit: Visit, approval_id: str, action: Action, form: dict[str, s
     if action in ("approve", "reject"):
         return await approvals.decide(*asker, "approved" if action == "approve" else "rejected", comment)
     happened = action == "happened"
-    return await approvals.resolve(
-        *asker, Resolve(happened=happened, result=value("result") if happened else None, comment=comment)
-    )
+    result = value("result") if happened else None
+    return await approvals.resolve(*asker, Resolve(happened=happened, result=result, comment=comment))

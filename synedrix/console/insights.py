@@ -14,10 +14,6 @@ router = APIRouter()
 
 @router.get("/insights")
 async def overview(visit: Visitor, capability: Annotated[str, Query(max_length=200)] = "") -> Response:
-    return page(
-        visit.request,
-        "insights",
-        found=await insights.overview(visit.rt, visit.who),
-        advice=await insights.advise(visit.rt, visit.who, capability) if capability else None,
-        timedelta=timedelta,
-    )
+    found = await insights.overview(visit.rt, visit.who)
+    advice = await insights.advise(visit.rt, visit.who, capability) if capability else None
+    return page(visit.request, "insights", found=found, advice=advice, timedelta=timedelta)

@@ -40,9 +40,8 @@ def as_json(value: Json, most: int | None = None) -> str:
 
 
 def _moment(time: datetime) -> Markup:
-    return Markup('<time datetime="{}">{}</time>').format(
-        time.isoformat(), f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
-    )
+    shown = f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+    return Markup('<time datetime="{}">{}</time>').format(time.isoformat(), shown)
 
 
 def _span(length: timedelta) -> str:

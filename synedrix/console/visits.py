@@ -23,9 +23,8 @@ def cookie_name(request: Request) -> str:
 async def read_form(request: Request, most_bytes: int) -> dict[str, str]:
     """Browsers say where a request came from. That also covers signing in, when there is no token to check yet."""
     site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
-    if site not in (None, "same-origin") or (
-        not site and origin and origin.partition("://")[2] != request.headers.get("host")
-    ):
+    foreign_origin = origin and origin.partition("://")[2] != request.headers.get("host")
+    if site not in (None, "same-origin") or (not site and foreign_origin):
         raise Forbidden("this form was sent from another site")
     body = bytearray()
     async for chunk in request.stream():

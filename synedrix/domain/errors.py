@@ -64,10 +64,20 @@ class Unreachable(SynedrixError):
     code, http_status = "unreachable", 503
 
 
+def refused(code: str, message: str, path: str = "", line: int | None = None) -> Refused:
+    """A refusal with one problem."""
+    return Refused([Problem(code, message, path, line)])
+
+
 def show_path(path: Path) -> str:
     """`tasks[2].retry.max_attempts`, safe to print whatever the keys hold."""
     text = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
     return escape_text(text.removeprefix("."), 300)
+
+
+def at_paths(root: str, faults: Iterable[tuple[Path, str]]) -> str:
+    """What is wrong within one value, as one message."""
+    return "; ".join(f"{show_path((root, *path))}: {message}" for path, message in faults)
 
 
 def escape_text(text: str, limit: int = 4000) -> str:

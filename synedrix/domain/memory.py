@@ -70,9 +70,8 @@ def resolve_recall(profile: MemoryProfile, asked: Sequence[Tier] | None, subject
 
 def partitions_for(instance: str | None, tiers: Sequence[Tier], subject: str | None) -> list[str]:
     """A Business Instance sees its own and the tenant's. Nobody sees into another's."""
-    return sorted(
-        {partition(owner, tier, subject) for owner in (instance, None) for tier in tiers if tier != "working"}
-    )
+    durable = [tier for tier in tiers if tier != "working"]
+    return sorted({partition(owner, tier, subject) for owner in (instance, None) for tier in durable})
 
 
 def resolve_write(profile: MemoryProfile, *tiers: Tier) -> None:

@@ -43,9 +43,8 @@ def lay_out(count: int, edges: list[tuple[int, int]]) -> Layout:
         real = {node for edge in edges for node in edge} if small else part.keys()
         spots |= {node: spot for node, spot in part.items() if node in real}
         if small:
-            routes |= _routes(
-                [(int(a), int(b)) for a, b in links or ()], {n: s for n, s in part.items() if n not in real}
-            )
+            between = {node: spot for node, spot in part.items() if node not in real}
+            routes |= _routes([(int(a), int(b)) for a, b in links or ()], between)
         left = max(x for x, _ in part.values()) + _ACROSS
     for node in range(count):
         if node not in spots:

@@ -15,12 +15,10 @@ LINES = {
     "conditional": ' stroke-dasharray="8 5"',
     "governance": ' stroke-width="3.5"',
 }
-_GREY, _AMBER, _RED, _BLUE = (
-    ("#ffffff", "#64748b"),
-    ("#fef3c7", "#92400e"),
-    ("#fee2e2", "#b91c1c"),
-    ("#dbeafe", "#1d4ed8"),
-)
+_GREY = ("#ffffff", "#64748b")
+_AMBER = ("#fef3c7", "#92400e")
+_RED = ("#fee2e2", "#b91c1c")
+_BLUE = ("#dbeafe", "#1d4ed8")
 _COLOURS: dict[str | None, tuple[str, str]] = {
     "succeeded": ("#dcfce7", "#166534"),
     "failed": _RED,
@@ -68,9 +66,8 @@ def to_svg(picture: Picture, link: Callable[[str], str] | None = None) -> str:
 
 def _line(arrow: Arrow, layout: Layout) -> str:
     (x1, y1), (x2, y2) = layout.centres[arrow.source], layout.centres[arrow.target]
-    passes = [
-        (x, y + side * HEIGHT / 2) for x, y in layout.bends.get((arrow.source, arrow.target), ()) for side in (-1, 1)
-    ]
+    bends = layout.bends.get((arrow.source, arrow.target), ())
+    passes = [(x, y + side * HEIGHT / 2) for x, y in bends for side in (-1, 1)]
     # Arrows that meet at one box land apart, on the side that they come from.
     landing = x2 + max(-60, min(60, ((passes[-1][0] if passes else x1) - x2) / 5))
     points = [(x1, y1 + HEIGHT / 2), *passes, (landing, y2 - HEIGHT / 2)]

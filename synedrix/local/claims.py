@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from uuid import uuid4
 
+import msgspec
+
 from synedrix.local.files import Layout, write_private
 from synedrix.local.processes import ProcessId
 
@@ -38,10 +40,8 @@ def own_claim(worker: ProcessId | None = None) -> Claim:
 def all_claims(layout: Layout) -> list[Claim]:
     claims = []
     for path in layout.claims.glob("*.json"):
-        with suppress(FileNotFoundError, ValueError):
-            stored = json.loads(path.read_bytes())
-            worker = ProcessId(**stored["worker"]) if stored["worker"] else None
-            claims.append(Claim(stored["name"], ProcessId(**stored["owner"]), worker))
+        with suppress(FileNotFoundError, ValueError, msgspec.DecodeError):
+            claims.append(msgspec.json.decode(path.read_bytes(), type=Claim))
     return claims
 
 

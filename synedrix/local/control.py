@@ -128,9 +128,8 @@ def _locked(layout: Layout) -> Iterator[None]:
         layout.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock.acquire()
     except OSError as error:
-        raise Unreachable(
-            f"Cannot keep the local stack in {layout.home}: {error.strerror}. Set SYNEDRIX_HOME."
-        ) from None
+        message = f"Cannot keep the local stack in {layout.home}: {error.strerror}. Set SYNEDRIX_HOME."
+        raise Unreachable(message) from None
     try:
         yield
     finally:

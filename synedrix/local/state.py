@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
+import msgspec
 import platformdirs
 
 from synedrix.local.files import Layout, write_private
@@ -53,15 +54,9 @@ class State:
     @classmethod
     def read(cls, layout: Layout) -> Self | None:
         try:
-            stored = json.loads(layout.state.read_bytes())
-        except (OSError, ValueError):
+            return msgspec.json.decode(layout.state.read_bytes(), type=cls)
+        except (OSError, ValueError, msgspec.DecodeError):
             return None
-        return cls(
-            supervisor=ProcessId(**stored["supervisor"]),
-            drain_seconds=stored["drain_seconds"],
-            processes={name: ProcessId(**process) for name, process in stored["processes"].items()},
-            info=StackInfo(**stored["info"]) if stored["info"] else None,
-        )
 
     def write(self, layout: Layout) -> None:
         write_private(layout.state, json.dumps(asdict(self), indent=2))

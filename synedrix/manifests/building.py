@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 
 from synedrix.domain.agents.declarations import CYCLIC_PATTERNS
-from synedrix.domain.errors import Problem, Refused
+from synedrix.domain.errors import Refused, refused
 from synedrix.domain.governance.policy import read_policy
 from synedrix.domain.plans.compiler import Submission, compile_plan
 from synedrix.domain.plans.recipes import Recipe
@@ -46,19 +46,17 @@ def build(project: Project, *, to_run: bool) -> Built:
 
 def _in_order(project: Project) -> list[Entry]:
     """What is used comes first. Recipes need no order, and may start each other."""
+    place = project.entries.index
     needs = {
-        index: []
-        if isinstance(entry.manifest, RecipeManifest)
-        else list(map(project.entries.index, project.needs(entry)))
+        index: [] if isinstance(entry.manifest, RecipeManifest) else list(map(place, project.needs(entry)))
         for index, entry in enumerate(project.entries)
     }
     try:
         return [project.entries[index] for index in TopologicalSorter(needs).static_order()]
     except CycleError as error:
         names = " → ".join(project.entries[index].manifest.id for index in error.args[1])
-        raise Refused(
-            [Problem("cycle", f"these use each other: {names}", project.entries[error.args[1][0]].file)]
-        ) from None
+        first = project.entries[error.args[1][0]]
+        raise refused("cycle", f"these use each other: {names}", first.file) from None
 
 
 def _declare(entry: Entry, declarer: Declarer) -> None:
@@ -73,9 +71,8 @@ def _declare(entry: Entry, declarer: Declarer) -> None:
             app._policies.append(read_policy(written, configured_limits()))
         case RecipeManifest():
             app._versions[manifest.id] = manifest.version
-            app._add_recipe(
-                manifest.id, Recipe(plan=manifest.plan), manifest.parameters, manifest.output, manifest.description
-            )
+            recipe = Recipe(plan=manifest.plan)
+            app._add_recipe(manifest.id, recipe, manifest.parameters, manifest.output, manifest.description)
         case WorkflowManifest():
             contract = Contract(manifest, declarer.project, [*core_app().executors, *app.executors])
             contract.check()

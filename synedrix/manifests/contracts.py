@@ -66,9 +66,8 @@ class Contract:
             self._check_effects(step, ("steps", index))
         for index, asked in enumerate(contract.approval_requirements):
             if asked.capability not in {name for step in contract.steps for name, _ in self._calls(step)}:
-                self._refuse(
-                    ("approval_requirements", index, "capability"), "no step of this workflow itself calls that"
-                )
+                at = ("approval_requirements", index, "capability")
+                self._refuse(at, "no step of this workflow itself calls that")
         self._check_shape()
         self._findings.refuse_if_any()
 
@@ -77,14 +76,11 @@ class Contract:
         if agent_id in SERVICES:
             return
         if not (found and found.agent):
-            self._refuse(
-                at, f'there is no agent "{agent_id}".{did_you_mean(agent_id, self._by_agent_id)}', "unknown_executor"
-            )
+            hint = did_you_mean(agent_id, self._by_agent_id)
+            self._refuse(at, f'there is no agent "{agent_id}".{hint}', "unknown_executor")
         elif self.is_hosted_by_langgraph and found.agent.remote:
-            pattern = self.manifest.execution_pattern
-            self._refuse(
-                at, f"{pattern} is hosted by LangGraph, and {agent_id} runs elsewhere ({found.agent.runtime_engine})"
-            )
+            pattern, engine = self.manifest.execution_pattern, found.agent.runtime_engine
+            self._refuse(at, f"{pattern} is hosted by LangGraph, and {agent_id} runs elsewhere ({engine})")
 
     def _check_step(self, step: Step, at: Path) -> None:
         contract, executor = self.manifest, self._executor(step)
@@ -94,10 +90,8 @@ class Contract:
         elif step.step_type == "deterministic" and contract.execution_pattern not in _IN_A_ROW:
             self._refuse((*at, "step_type"), "outside sequential and pipeline, every step must be agent-driven")
         elif step.role and contract.agent_roles.get(step.role, SERVICES[0]) in SERVICES:
-            self._refuse(
-                (*at, "role"),
-                f'no participant has the role "{step.role}".{did_you_mean(step.role, contract.agent_roles)}',
-            )
+            hint = did_you_mean(step.role, contract.agent_roles)
+            self._refuse((*at, "role"), f'no participant has the role "{step.role}".{hint}')
         elif step.workflow and not self.child(step):
             self._refuse((*at, "workflow"), f'there is no workflow "{step.workflow}"', "unknown_capability")
         elif step.capability and not executor:
@@ -123,17 +117,12 @@ class Contract:
     def _check_effects(self, step: Step, at: Path) -> None:
         contract, executor, child = self.manifest, self._executor(step), self.child(step)
         asked = {requirement.capability: requirement for requirement in contract.approval_requirements}
-        effects = [name for name, effect in self._calls(step) if effect != "none"] + (
-            child.side_effects if child else []
-        )
+        effects = [name for name, effect in self._calls(step) if effect != "none"]
+        effects += child.side_effects if child else []
         for name in (name for name in effects if name not in contract.side_effects):
             self._refuse(at, f"{name} has a side effect, so side_effects must list it", "side_effect_uncovered")
-        if (
-            step.capability
-            and step.capability not in contract.tool_dependencies
-            and not step.capability.startswith("core.")
-        ):
-            self._refuse((*at, "capability"), f"tool_dependencies must list {step.capability}", "authority_exceeded")
+        if (used := step.capability) and used not in contract.tool_dependencies and not used.startswith("core."):
+            self._refuse((*at, "capability"), f"tool_dependencies must list {used}", "authority_exceeded")
         for name, effect in self._calls(step):
             if SIDE_EFFECT_RANK[effect] >= SIDE_EFFECT_RANK["high"] and name not in asked:
                 self._refuse(at, f"{name} is {effect}, so approval_requirements must cover it", "side_effect_uncovered")
@@ -153,9 +142,8 @@ class Contract:
                 self._refuse(("steps", index, name), f"the pattern {pattern} leaves no room for a step's {name}")
         least, most = {"iterative": (1, 1), "reflect-and-revise": (2, 2)}.get(pattern, (2, 1000))
         if pattern not in _IN_A_ROW and not least <= len(contract.steps) <= most:
-            self._refuse(
-                ("steps",), f"the pattern {pattern} has {'exactly' if least == most else 'at least'} {least} steps"
-            )
+            bound = "exactly" if least == most else "at least"
+            self._refuse(("steps",), f"the pattern {pattern} has {bound} {least} steps")
         if pattern == "conditional" and not any(step.when for step in contract.steps):
             self._refuse(("steps",), "the pattern conditional needs a step with a when")
         if (pattern in ("conditional", "parallel")) and contract.output is None:
@@ -178,10 +166,8 @@ class Contract:
         contract, step = self.manifest, self.manifest.steps[index]
         pattern, earlier = contract.execution_pattern, [each.step_id for each in contract.steps[:index]]
         executor = self._executor(step)
-        task: Written = {
-            "task_id": step.step_id,
-            "required_capability": executor.capability if executor else step.workflow,
-        }
+        capability = executor.capability if executor else step.workflow
+        task: Written = {"task_id": step.step_id, "required_capability": capability}
         task |= step.model_dump(include={"requires", "requires_any", "when", "for_each"}, exclude_unset=True)
         input: Json = _WHOLE_INPUT
         if pattern == "sequential" and earlier:

@@ -13,7 +13,8 @@ from synedrix.manifests.project import Project
 from synedrix.sdk.app import App
 
 _HEADER = {"manifest_version", "kind", "version", "status", "capability"}
-_REMOTE = {"url", "headers", "remote_tenant", "callback_ms", "input", "output", "side_effect_class", "timeout_ms"}
+_ONLY_REMOTE = {"url", "headers", "remote_tenant", "callback_ms", "side_effect_class"}
+_REMOTE = {*_ONLY_REMOTE, "input", "output", "timeout_ms"}
 
 
 class Declarer:
@@ -72,19 +73,11 @@ class Declarer:
             options |= {"tools": [terms.tool for terms in agent.tools], "runtime_engine": agent.runtime_engine}
             self.app.remote_agent(agent.capability, **options)
             return
-        allowed = AgentManifest.model_fields.keys() - {
-            "url",
-            "headers",
-            "callback_ms",
-            "remote_tenant",
-            "side_effect_class",
-        }
+        allowed = AgentManifest.model_fields.keys() - _ONLY_REMOTE
         options = self._options(agent, set(allowed), "an agent with no url") | self.model_of(agent)
         options.pop("model_object", None)
-        options |= {
-            "tools": list(map(permission, agent.tools)),
-            "graph": agent.graph and self.project.handler(agent.graph),
-        }
+        options["tools"] = list(map(permission, agent.tools))
+        options["graph"] = agent.graph and self.project.handler(agent.graph)
         self.app.agent(agent.capability, **options)
 
 

@@ -1,7 +1,7 @@
 """The manifest formats. Their fields have the names of the decorators' arguments, or of the specification."""
 
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -26,13 +26,14 @@ Effect = Literal["none", "low", "write", "high", "irreversible"]
 
 
 class Manifest(Form):
+    id_field: ClassVar[str]
     manifest_version: Literal[1]
     version: Version
     status: Literal["draft", "canonical"] = "draft"
 
     @property
     def id(self) -> str:
-        raise NotImplementedError
+        return str(getattr(self, self.id_field))
 
     @property
     def uses(self) -> list[str]:
@@ -41,14 +42,11 @@ class Manifest(Form):
 
 
 class AppManifest(Manifest):
+    id_field = "name"
     kind: Literal["app"]
     name: Slug
     tenant: Slug | None = None
     business_instance: Slug | None = None
-
-    @property
-    def id(self) -> str:
-        return self.name
 
 
 class _Reached(Manifest):
@@ -67,16 +65,13 @@ class _Reached(Manifest):
 
 
 class ToolManifest(_Reached):
+    id_field = "capability"
     kind: Literal["tool"]
     side_effect_class: Effect
     handler: Handler | None = None
     idempotent: bool = False
     inline: bool = False
     approval_mode: Literal["hitl"] | None = None
-
-    @property
-    def id(self) -> str:
-        return self.capability
 
 
 class ToolTerms(Form):
@@ -87,6 +82,7 @@ class ToolTerms(Form):
 
 
 class AgentManifest(_Reached):
+    id_field = "agent_id"
     kind: Literal["agent"]
     agent_id: Slug
     name: Name | None = None
@@ -115,35 +111,25 @@ class AgentManifest(_Reached):
     max_tokens: int = 1_000_000
 
     @property
-    def id(self) -> str:
-        return self.agent_id
-
-    @property
     def uses(self) -> list[str]:
         return [] if self.url else [terms.tool for terms in self.tools]
 
 
 class PolicyManifest(Manifest):
+    id_field = "policy_id"
     kind: Literal["policy"]
     policy_id: Slug
     rules: list[Any]
 
-    @property
-    def id(self) -> str:
-        return self.policy_id
-
 
 class RecipeManifest(Manifest):
+    id_field = "recipe_id"
     kind: Literal["recipe"]
     recipe_id: Name
     description: Note = ""
     parameters: Fields = {}
     output: Fields | None = None
     plan: dict[str, Any]
-
-    @property
-    def id(self) -> str:
-        return self.recipe_id
 
     @property
     def uses(self) -> list[str]:
@@ -171,6 +157,7 @@ class ApprovalRequirement(ApprovalRule):
 
 
 class WorkflowManifest(Manifest):
+    id_field = "workflow_id"
     kind: Literal["workflow"]
     workflow_id: Slug
     name: Name
@@ -199,10 +186,6 @@ class WorkflowManifest(Manifest):
     threshold: Annotated[Decimal | int, Field(ge=0, le=1)] = Decimal("0.8")
     quorum: int | None = None
     on: str | None = None
-
-    @property
-    def id(self) -> str:
-        return self.workflow_id
 
     @property
     def uses(self) -> list[str]:

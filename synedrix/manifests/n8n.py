@@ -25,11 +25,8 @@ def emit(graph: Json, api_url: str) -> Json:
     }
     canvas.add(_TRIGGER, "webhook", 2, trigger, credential=("synedrixCaller", "Synedrix caller"))
     for step in (*graph["steps"], None):
-        name = (
-            _OUTCOME
-            if not step
-            else step["step_id"] + (" · LangGraph" if step["runtime_engine"] == "langgraph" else "")
-        )
+        engine = " · LangGraph" if step and step["runtime_engine"] == "langgraph" else ""
+        name = step["step_id"] + engine if step else _OUTCOME
         waits, pause = f"{name} waits?", f"{name} pause"
         canvas.add(name, "httpRequest", 4.2, _request(graph, step, api_url), credential=("synedrixApi", "Synedrix API"))
         canvas.add(waits, "if", 2, {"conditions": _IS_WAITING, "options": {}})

@@ -8,17 +8,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from synedrix.domain.errors import Problem, Refused, did_you_mean
+from synedrix.domain.errors import Problem, Refused, did_you_mean, refused
 from synedrix.domain.values import Json
 from synedrix.domain.values.documents import Document
 from synedrix.domain.values.forms import read_form
 from synedrix.manifests.forms import KINDS, AgentManifest, AppManifest, Manifest, PolicyManifest
 from synedrix.sdk.loading import describe_crash
 from synedrix.sources import configured_limits, read_file
-
-M = TypeVar("M", bound=Manifest)
 
 
 @dataclass(frozen=True)
@@ -44,9 +42,8 @@ def reading(file: str, document: Document, within: str = "") -> Iterator[None]:
     except (Refused, ValueError, TypeError, ImportError) as error:
         found = error.errors if isinstance(error, Refused) else [Problem("invalid_document", str(error))]
         placed = document.locate(replace(p, path=".".join(filter(None, (within, p.path)))) for p in found)
-        raise Refused(
-            [replace(p, path=f"{file}{f':{p.line}' if p.line else ''} {p.path}".strip()) for p in placed]
-        ) from None
+        problems = [replace(p, path=f"{file}{f':{p.line}' if p.line else ''} {p.path}".strip()) for p in placed]
+        raise Refused(problems) from None
 
 
 def read_entry(written: Json, file: str, document: Document, within: str = "") -> Entry:
@@ -54,7 +51,7 @@ def read_entry(written: Json, file: str, document: Document, within: str = "") -
         kind = written.get("kind") if isinstance(written, dict) else None
         if not isinstance(kind, str) or kind not in KINDS:
             message = f"a manifest needs a kind: {', '.join(KINDS)}.{did_you_mean(kind, KINDS)}"
-            raise Refused([Problem("invalid_document", message, "kind")])
+            raise refused("invalid_document", message, "kind")
         return Entry(read_form(KINDS[kind], written), written, file, document, within)
 
 
@@ -62,28 +59,25 @@ class Project:
     def __init__(self, folder: Path, entries: list[Entry]) -> None:
         self.folder, self.entries = folder.resolve(), entries
         self._modules: dict[str, Any] = {}
-        if len(apps := [entry for entry in entries if isinstance(entry.manifest, AppManifest)]) != 1:
-            raise Refused([Problem("invalid_app", "a project needs exactly one manifest of kind app", str(folder))])
-        self.app = next(self.of_kind(AppManifest))[1]
+        if len(apps := [entry.manifest for entry in entries if isinstance(entry.manifest, AppManifest)]) != 1:
+            raise refused("invalid_app", "a project needs exactly one manifest of kind app", str(folder))
+        self.app = apps[0]
         self.by_name: dict[str, Entry] = {}
         for entry in entries:
             manifest = entry.manifest
-            prefix = "policy " if isinstance(manifest, PolicyManifest) else "app " if entry in apps else ""
+            prefix = "policy " if isinstance(manifest, PolicyManifest) else "app " if manifest is self.app else ""
             for name in {manifest.id, manifest.capability} if isinstance(manifest, AgentManifest) else {manifest.id}:
                 if (first := self.by_name.setdefault(prefix + name, entry)) is not entry:
-                    raise Refused([Problem("invalid_document", f'"{name}" is already in {first.file}', entry.file)])
+                    raise refused("invalid_document", f'"{name}" is already in {first.file}', entry.file)
 
     @classmethod
     def read(cls, folder: Path) -> "Project":
         """Every file's problems at once."""
         entries, problems, limits = [], [], configured_limits()
-        files = sorted(
-            f for f in (folder / "manifests").rglob("[!.]*") if f.suffix.lower() in (".yaml", ".yml", ".json")
-        )
+        found = (folder / "manifests").rglob("[!.]*")
+        files = sorted(file for file in found if file.suffix.lower() in (".yaml", ".yml", ".json"))
         if not files:
-            raise Refused(
-                [Problem("invalid_app", "there is no manifest in its manifests/. Try `synedrix init`", str(folder))]
-            )
+            raise refused("invalid_app", "there is no manifest in its manifests/. Try `synedrix init`", str(folder))
         for file in files:
             try:
                 with reading(str(file), Document(None)):
@@ -96,9 +90,6 @@ class Project:
         if problems:
             raise Refused(problems)
         return cls(folder, entries)
-
-    def of_kind(self, kind: type[M]) -> Iterator[tuple[Entry, M]]:
-        return ((entry, entry.manifest) for entry in self.entries if isinstance(entry.manifest, kind))
 
     def needs(self, entry: Entry) -> list[Entry]:
         return [self.by_name[name] for name in sorted(set(entry.manifest.uses)) if name in self.by_name]
@@ -134,6 +125,6 @@ class Project:
                 try:
                     text = importlib.util.decode_source(file.read_bytes())
                 except (OSError, SyntaxError, UnicodeDecodeError) as error:
-                    raise Refused([Problem("invalid_app", f"this cannot be read: {error}", str(file))]) from None
+                    raise refused("invalid_app", f"this cannot be read: {error}", str(file)) from None
                 found[file.relative_to(self.folder).as_posix()] = hashlib.sha256(text.encode()).hexdigest()
         return dict(sorted(found.items()))

@@ -30,10 +30,9 @@ def _canonical(project: Project) -> Project:
     essential = [e for e in project.entries if isinstance(e.manifest, AppManifest | PolicyManifest)]
     drafts = [(e, "a release") for e in essential if e not in chosen]
     drafts += [(needed, entry.name) for entry in chosen for needed in project.needs(entry) if needed not in chosen]
-    if drafts:
-        raise Refused(
-            [Problem("release_invalid", f"{e.name} is a draft, and {user} needs it", e.file) for e, user in drafts]
-        )
+    problems = [Problem("release_invalid", f"{e.name} is a draft, and {user} needs it", e.file) for e, user in drafts]
+    if problems:
+        raise Refused(problems)
     return Project(project.folder, sorted(chosen, key=lambda entry: (entry.written["kind"], entry.name)))
 
 
@@ -79,9 +78,8 @@ def make_release(folder: Path, key: Ed25519PrivateKey) -> Json:
 def doubts_about(sealed: Json) -> list[str]:
     """What looks mistyped in its policies. Only a warning, as a rule may be meant for another app."""
     release = Release(**sealed)
-    catalog = Catalog(
-        [*core_app().executors, *(e.model_copy(update={"release_hash": None}) for e in release.executors())]
-    )
+    unreleased = [executor.model_copy(update={"release_hash": None}) for executor in release.executors()]
+    catalog = Catalog([*core_app().executors, *unreleased])
     return [f"{p.policy_id} {each.path}: {each.message}" for p in release.policies() for each in suspicions(p, catalog)]
 
 
@@ -95,10 +93,9 @@ class Sealed(App):
         project = Project(file.parent, [read_entry(m.document, str(file), Document(None)) for m in body.manifests])
         # Before any of it is run.
         found = project.sources()
-        if changed := sorted(name for name in found | body.sources if found.get(name) != body.sources.get(name)):
-            raise Refused(
-                [Problem("release_invalid", f"{name} is not as it was sealed", str(file)) for name in changed]
-            )
+        changed = sorted(name for name in found | body.sources if found.get(name) != body.sources.get(name))
+        if problems := [Problem("release_invalid", f"{name} is not as it was sealed", str(file)) for name in changed]:
+            raise Refused(problems)
         self._app = app = build(project, to_run=True).app
         super().__init__(app.name, version=app.version, tenant=app.tenant, business_instance=app.business_instance)
 

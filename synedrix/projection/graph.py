@@ -4,11 +4,10 @@ import logging
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from itertools import count
 from typing import Any, get_args
 
 from synedrix.domain.audit.lineage import Facts, Label, Ref
-from synedrix.domain.errors import Conflict, Problem, Refused, Unreachable
+from synedrix.domain.errors import Conflict, Unreachable, refused
 from synedrix.settings import Settings
 
 _ROWS_AT_ONCE = 1000
@@ -49,9 +48,8 @@ class GraphStore:
                 telemetry_disabled=True,
             )
         except (neo4j.exceptions.ConfigurationError, ValueError):
-            raise Refused(
-                [Problem("invalid_setting", "write neo4j://HOST:PORT or bolt://HOST:PORT", "SYNEDRIX_NEO4J_URL")]
-            ) from None
+            message = "write neo4j://HOST:PORT or bolt://HOST:PORT"
+            raise refused("invalid_setting", message, "SYNEDRIX_NEO4J_URL") from None
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator["Cypher"]:
@@ -104,7 +102,7 @@ class GraphStore:
         for label in get_args(Label):
             some = f"MATCH (n:{label} {{tenant_id: $tenant}}) WITH n LIMIT {_ROWS_AT_ONCE}"
             statement = f"{some} DETACH DELETE n RETURN count(*) AS gone"
-            for _ in count():
+            while True:
                 async with self.transaction() as cypher:
                     if not (await cypher(statement, tenant=tenant_id))[0]["gone"]:
                         break

@@ -55,13 +55,8 @@ async def touched(
     """`what` has the properties of an executor or of a rule. Newest first."""
     properties = ", ".join(f"{name}: ${name}" for name in ("tenant_id", *what))
     ways = [("Rule", "MATCHED")] if "rule_id" in what else [("Agent", "RAN"), ("Executor", "RAN")]
-    given = {
-        "tenant_id": tenant_id,
-        "instance": instance,
-        "before": before,
-        "most": most,
-        "opening": f'["{tenant_id}","',
-    }
+    opening = f'["{tenant_id}","'
+    given = {"tenant_id": tenant_id, "instance": instance, "before": before, "most": most, "opening": opening}
     rows = []
     async with store.transaction() as cypher:
         for label, relation in ways:

@@ -16,7 +16,7 @@ from synedrix.domain.agents.declarations import (
 )
 from synedrix.domain.memory import PROPOSE, RECALL, Tier
 from synedrix.domain.statuses import SideEffectClass
-from synedrix.sdk.bindings import ExecutorOptions, checked
+from synedrix.sdk.bindings import checked, options_for
 from synedrix.sdk.extras import require
 from synedrix.sdk.patterns import Pattern, Role, cast_of, unused_options
 from synedrix.sdk.permissions import Permission, Tool, Toolbox
@@ -101,28 +101,15 @@ def agent(
         max_tool_calls=max_tool_calls,
         max_tokens=max_tokens,
     )
-    lead = Role(
-        "agent",
-        instructions,
-        model=model,
-        model_options=model_options,
-        tools=list(declaration.ceiling) if lead_tools is None else _listed(lead_tools),
-        pattern=shape,
-    )
+    own_tools = list(declaration.ceiling) if lead_tools is None else _listed(lead_tools)
+    lead = Role("agent", instructions, model=model, model_options=model_options, tools=own_tools, pattern=shape)
     tool_ids = {tool: toolbox.id_of(tool) for role in cast_of(lead) for tool in role.tools}
     if stray := [tool_id for tool_id in tool_ids.values() if tool_id not in declaration.ceiling]:
         raise ValueError(f"a role has {stray[0]}, which is not among the agent's tools")
     signature = Signature.between(input, output or (Any if graph else str))
     agent = Agent(declaration, lead, graph, signature, tool_ids, self._sources)
-    options = checked(
-        ExecutorOptions,
-        capability=capability,
-        description=description or declaration.name,
-        agent=declaration,
-        timeout_ms=timeout_ms,
-        concurrency=concurrency,
-        rate=rate,
-    )
+    limits: dict[str, Any] = {"timeout_ms": timeout_ms, "concurrency": concurrency, "rate": rate}
+    options = options_for(capability, description=description or declaration.name, agent=declaration, **limits)
     self._declare("agent", options, agent.run, signature)
     for unused in unused_options(lead, bool(graph), lead_tools is not None):
         _warn(capability, unused)
@@ -166,14 +153,8 @@ def remote_agent(
         execution_pattern=pattern,
         remote=True,
     )
-    options = checked(
-        ExecutorOptions,
-        capability=capability,
-        agent=declaration,
-        side_effect_class=side_effect_class,
-        idempotent=side_effect_class == "none",
-        callback_ms=callback_ms,
-        timeout_ms=timeout_ms,
+    options = options_for(
+        capability, side_effect_class, agent=declaration, callback_ms=callback_ms, timeout_ms=timeout_ms
     )
     # Another Synedrix answers as the tenant of the key that it is sent, and programs for 0.1.0 do not name that.
     unchecked = runtime_engine == "langgraph" and not (remote_tenant or callback_ms)
@@ -204,17 +185,8 @@ def workflow(
     from synedrix.agents.remote import Remote
 
     _check_remote_tenant(remote_tenant, callback_ms)
-    options = checked(
-        ExecutorOptions,
-        capability=capability,
-        side_effect_class=side_effect_class,
-        idempotent=idempotent or side_effect_class == "none",
-        approval_mode=approval_mode,
-        callback_ms=callback_ms,
-        timeout_ms=timeout_ms,
-        concurrency=concurrency,
-        rate=rate,
-    )
+    limits = {"callback_ms": callback_ms, "timeout_ms": timeout_ms, "concurrency": concurrency, "rate": rate}
+    options = options_for(capability, side_effect_class, idempotent, approval_mode=approval_mode, **limits)
     remote = Remote(Endpoint(url, headers or {}), remote_tenant)
     self._declare("workflow", options, remote.run, Signature.between(input, output))
 
@@ -278,14 +250,7 @@ def a2a_agent(
 
 
 def _add_source(self: "App", capability: str, source: Source, effect: SideEffectClass, timeout_ms: int | None) -> None:
-    options = checked(
-        ExecutorOptions,
-        capability=capability,
-        side_effect_class=effect,
-        idempotent=effect == "none",
-        timeout_ms=timeout_ms,
-    )
-    self._declare("tool", options, source.call, source.signature)
+    self._declare("tool", options_for(capability, effect, timeout_ms=timeout_ms), source.call, source.signature)
     self._sources[capability] = source
 
 

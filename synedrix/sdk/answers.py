@@ -31,9 +31,8 @@ class Wait(Exception):
     def __init__(self, *, seconds: float | None = None, until: datetime | None = None, token: str = "") -> None:
         if (seconds is None) == (until is None):
             raise ValueError("give either seconds or until")
-        if seconds is not None and not (
-            isinstance(seconds, int | float | Decimal) and 0 <= seconds <= _LONGEST_WAIT_SECONDS
-        ):
+        is_number = isinstance(seconds, int | float | Decimal)
+        if seconds is not None and not (is_number and 0 <= seconds <= _LONGEST_WAIT_SECONDS):
             raise ValueError("seconds must be a number between 0 and ten years")
         if until is not None and (until.utcoffset() is None or not 1970 <= until.year <= 9000):
             raise ValueError("until needs a time zone, and a year between 1970 and 9000")

@@ -17,7 +17,7 @@ from synedrix.domain.registry.catalog import CORE_APP, Executor
 from synedrix.domain.statuses import ExecutorType, SideEffectClass
 from synedrix.domain.values.forms import Form, Name, Slug
 from synedrix.sdk import agents
-from synedrix.sdk.bindings import Binding, ExecutorOptions, checked
+from synedrix.sdk.bindings import Binding, ExecutorOptions, checked, options_for
 from synedrix.sdk.signatures import CONTEXT_KEY, Signature
 from synedrix.sdk.sources import Source
 from synedrix.sdk.sub_goals import run_sub_goal
@@ -72,14 +72,7 @@ class App:
         rate: str | None = None,
     ) -> Callable[[Function], Function]:
         """Code with no side effect. `inline` is for quick code, which then needs no activity of its own."""
-        options = checked(
-            ExecutorOptions,
-            capability=capability,
-            inline=inline,
-            timeout_ms=timeout_ms,
-            concurrency=concurrency,
-            rate=rate,
-        )
+        options = options_for(capability, inline=inline, timeout_ms=timeout_ms, concurrency=concurrency, rate=rate)
         if inline and (concurrency or rate):
             raise ValueError("an inline function takes no slot, so it cannot have a concurrency or a rate")
         return lambda function: self._declare("deterministic_function", options, function)
@@ -96,16 +89,8 @@ class App:
         rate: str | None = None,
     ) -> Callable[[Function], Function]:
         """Code that acts on the world. `idempotent` promises that a repeat under the same key has no second effect."""
-        options = checked(
-            ExecutorOptions,
-            capability=capability,
-            side_effect_class=side_effect_class,
-            idempotent=idempotent or side_effect_class == "none",
-            approval_mode=approval_mode,
-            timeout_ms=timeout_ms,
-            concurrency=concurrency,
-            rate=rate,
-        )
+        limits = {"timeout_ms": timeout_ms, "concurrency": concurrency, "rate": rate}
+        options = options_for(capability, side_effect_class, idempotent, approval_mode=approval_mode, **limits)
         return lambda function: self._declare("tool", options, function)
 
     def recipe(
@@ -140,7 +125,7 @@ class App:
         typed = checked(_Contracts, **to_json({"parameters": parameters, "output": output}, configured_limits()))
         schemas = (None if fields is None else schema_of_fields(fields) for fields in (typed.parameters, typed.output))
         description = description or str(recipe.plan.get("purpose", ""))
-        options = checked(ExecutorOptions, capability=name, recipe=recipe, description=description)
+        options = options_for(name, recipe=recipe, description=description)
         self._declare("workflow", options, run, Signature.between(*schemas))
 
     @overload
@@ -189,13 +174,8 @@ class App:
     def bindings(self) -> list[Binding]:
         bound = []
         for capability, (type, options, function, signature) in self._declared.items():
-            hooks = [
-                hook
-                for patterns, hook in self._hooks
-                if (
-                    covered(capability, patterns) if patterns else type == "tool" or options.side_effect_class != "none"
-                )
-            ]
+            acts = type == "tool" or options.side_effect_class != "none"
+            hooks = [hook for patterns, hook in self._hooks if (covered(capability, patterns) if patterns else acts)]
             description = options.description or (inspect.getdoc(function) or "").partition("\n\n")[0]
             executor = Executor(
                 # Hooks run at the gate, which inline tasks do not pass.

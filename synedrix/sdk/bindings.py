@@ -37,6 +37,12 @@ def checked(form: type[F], **given: object) -> F:
         raise ValueError(str(refusal)) from None
 
 
+def options_for(capability: str, effect: str = "none", idempotent: bool = False, **more: object) -> ExecutorOptions:
+    """What has no side effect is always safe to repeat."""
+    repeatable = idempotent or effect == "none"
+    return checked(ExecutorOptions, capability=capability, side_effect_class=effect, idempotent=repeatable, **more)
+
+
 @dataclass(frozen=True)
 class Binding:
     """An executor with the code behind it."""

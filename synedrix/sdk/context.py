@@ -82,6 +82,12 @@ class Context:
         self.events.append((event_type, stored))
 
 
+def note_sub_outcomes(ctx: Context, outcomes: list[Any]) -> None:
+    """Raises `Unstorable`."""
+    limits = host_of(ctx).settings
+    ctx._notes["sub_workflow_outcomes"] = storable(outcomes, "outcome", limits.max_plan_bytes, limits.max_value_depth)
+
+
 def host_of(ctx: Context) -> Host:
     """For Synedrix's own executors, which are never inline."""
     assert ctx._host

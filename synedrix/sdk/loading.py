@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
-from synedrix.domain.errors import Problem, Refused, did_you_mean
+from synedrix.domain.errors import Refused, did_you_mean, refused
 from synedrix.sdk.app import App, core_app
 
 _OWN_FOLDER = str(Path(__file__).parents[1])
@@ -16,7 +16,7 @@ def with_builtins(apps: Sequence[App]) -> list[App]:
     by_name = {core_app().full_name: core_app()}
     for app in apps:
         if by_name.setdefault(app.full_name, app) is not app:
-            raise Refused([Problem("invalid_app", f'two apps are named "{app.full_name}"; "core" is the built-in one')])
+            raise refused("invalid_app", f'two apps are named "{app.full_name}"; "core" is the built-in one')
     return list(by_name.values())
 
 
@@ -46,4 +46,4 @@ def describe_crash(error: BaseException, folder: Path) -> str:
 
 
 def _refusal(spec: str, message: str) -> Refused:
-    return Refused([Problem("invalid_app", message, f"--app {spec}")])
+    return refused("invalid_app", message, f"--app {spec}")

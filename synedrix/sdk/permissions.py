@@ -76,9 +76,8 @@ class Toolbox:
             source = self._sources.get(permission.capability)
             if (protocol := allowed.get(permission.capability)) != (source and source.protocol):
                 policy = f"{source.protocol if source else protocol}_tool_policy"
-                raise ValueError(
-                    f"{permission.tool_id} {'must be allowed by' if source else 'has no place in'} {policy}"
-                )
+                fault = "must be allowed by" if source else "has no place in"
+                raise ValueError(f"{permission.tool_id} {fault} {policy}")
         return permissions
 
     def _permit(self, asked: Permission) -> ToolPermission:

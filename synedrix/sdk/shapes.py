@@ -95,10 +95,7 @@ class Shape:
             return node | {"schema": rewrite(node["schema"], lambda n: n["schema"] if _reads_bytes(n) else n)}
         if _is_secret(node):
             return _after(_not_the_mask, node)
-        if any(
-            type(member) not in (str, int) and type(getattr(member, "value", None)) not in (str, int)
-            for member in _members(node)
-        ):
+        if any({type(m), type(getattr(m, "value", None))}.isdisjoint((str, int)) for m in _members(node)):
             return _after(partial(_member, _spellings(node, _spelt)), node)
         if form == "dict" and "keys_schema" in node:
             options = list(self._options(node["keys_schema"]))

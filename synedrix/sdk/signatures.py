@@ -94,9 +94,8 @@ class Signature:
         arguments: dict[str, Any] = decode(encode(input))
         if self._parameters:
             model = self._input.read(arguments)
-            arguments = (model.model_extra or {}) | {
-                self._parameters[field]: value for field, value in model.__dict__.items()
-            }
+            declared = {self._parameters[field]: value for field, value in model.__dict__.items()}
+            arguments = (model.model_extra or {}) | declared
         if self.context_parameter:
             arguments[self.context_parameter] = context
         return arguments

@@ -22,7 +22,6 @@ async def run_sub_goal(ctx: Context, recipe: str, version: str | None, input: di
     if status == "partially_completed":
         return Partial(output, [ended])
     if status == "blocked":
-        raise Concluded(
-            Report(status="blocked", errors=[{"code": ended.code, "message": ended.message, "retryable": False}])
-        )
+        errors = [{"code": ended.code, "message": ended.message, "retryable": False}]
+        raise Concluded(Report(status="blocked", errors=errors))
     raise ended

@@ -49,9 +49,8 @@ class Memory:
         if "working" in tiers:
             found = sorted((await self._working()).values(), key=lambda note: note.created_at, reverse=True)[:most]
         async with self._rt.db.tenant(self._lease.tenant_id) as tx:
-            found += await memories.recall(
-                tx, memory.partitions_for(self._instance, tiers, subject), query.strip(), most
-            )
+            partitions = memory.partitions_for(self._instance, tiers, subject)
+            found += await memories.recall(tx, partitions, query.strip(), most)
         record_ids = [record.record_id for record in found]
         await self._note("memory.access.granted", BROKER, self._lease.execution_id, tiers=tiers, record_ids=record_ids)
         return found
@@ -72,9 +71,8 @@ class Memory:
         self._check_write(tier := tier or self._profile.propose[0], subject)
         record_id, work = f"mem_{self._work.idempotency_key}", self._work
         if tier == "working":
-            note = Recalled(
-                record_id=record_id, tier=tier, content=content, goal_id=work.goal_id, created_at=datetime.now(UTC)
-            )
+            now = datetime.now(UTC)
+            note = Recalled(record_id=record_id, tier=tier, content=content, goal_id=work.goal_id, created_at=now)
             await self._rt.notes.keep_note(self._lease.tenant_id, work.goal_id, record_id, to_text(note))
         elif not await self._stored(record_id):
             addition = self._addition(record_id, tier, subject, content)

@@ -11,7 +11,7 @@ from redis.backoff import NoBackoff
 
 from synedrix.bus.notes import Notes
 from synedrix.bus.updates import Updates
-from synedrix.domain.errors import Problem, Refused
+from synedrix.domain.errors import refused
 from synedrix.processes import background
 from synedrix.projection.graph import GraphStore
 from synedrix.services.ledger import Ledger
@@ -58,4 +58,4 @@ def _redis(url: str) -> Redis | None:
     try:
         return Redis.from_url(url, decode_responses=True, **options) if url else None
     except ValueError:
-        raise Refused([Problem("invalid_setting", "write redis://:PASSWORD@HOST:PORT", "SYNEDRIX_REDIS_URL")]) from None
+        raise refused("invalid_setting", "write redis://:PASSWORD@HOST:PORT", "SYNEDRIX_REDIS_URL") from None

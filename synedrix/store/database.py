@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import asyncpg
 
-from synedrix.domain.errors import Problem, Refused
+from synedrix.domain.errors import Refused, refused
 from synedrix.domain.values import decode, encode
 from synedrix.domain.values.forms import SLUG
 from synedrix.settings import Settings
@@ -105,10 +105,10 @@ class Database:
             login = await connection.fetchrow(_SQL["login"])
             if fault := login["fault"]:
                 message = f'the login "{login["name"]}" {fault}, so tenants would not be kept apart. {_CURE}'
-                raise Refused([Problem("unsafe_login", message, "SYNEDRIX_POSTGRES_DSN")])
+                raise refused("unsafe_login", message, "SYNEDRIX_POSTGRES_DSN")
             applied = {row["name"] for row in await connection.fetch(_SQL["applied"])} if login["migrated"] else set()
         if missing := [name for name in queries.migrations() if name not in applied]:
-            raise Refused([Problem("not_migrated", f"the database lacks {missing[0]}. Run `synedrix migrate`.")])
+            raise refused("not_migrated", f"the database lacks {missing[0]}. Run `synedrix migrate`.")
 
     async def ping(self) -> None:
         """Raises unless a write would work."""

@@ -22,6 +22,5 @@ async def read(tx: Transaction, instance: str | None) -> History:
 
 async def endings(tx: Transaction, instance: str | None, capability: str | None, most: int) -> list[dict[str, Any]]:
     """How tasks ended, newest goal first, with long values cut short."""
-    return list(
-        map(dict, await tx.connection.fetch(_SQL["endings"], tx.tenant_id, instance, _MOST_GOALS, most, capability))
-    )
+    rows = await tx.connection.fetch(_SQL["endings"], tx.tenant_id, instance, _MOST_GOALS, most, capability)
+    return list(map(dict, rows))

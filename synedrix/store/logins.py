@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import asyncpg
 
-from synedrix.domain.errors import Problem, Refused, Unreachable
+from synedrix.domain.errors import Refused, Unreachable, refused
 
 _OUTAGES = (
     OSError,
@@ -50,7 +50,7 @@ def logging_in(variable: str, dsn: str) -> Iterator[dict[str, Any]]:
     """Yields asyncpg's arguments, and explains a failed first connection. The URL is never shown: it has a password."""
 
     def refusal(message: str) -> Refused:
-        return Refused([Problem("invalid_setting", message, variable)])
+        return refused("invalid_setting", message, variable)
 
     if not dsn:
         raise refusal("this is not set. For a local stack, run `synedrix up`.")

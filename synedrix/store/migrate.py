@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 import asyncpg
 
-from synedrix.domain.errors import Problem, Refused, SynedrixError
+from synedrix.domain.errors import SynedrixError, refused
 from synedrix.settings import Settings
 from synedrix.store import queries
 from synedrix.store.database import Connection, set_all, timeouts
@@ -43,7 +43,7 @@ async def apply_migrations(
                     tell(name, goals)
     except asyncpg.InsufficientPrivilegeError as error:
         message = f"{error}. This login must be able to create schemas and roles."
-        raise Refused([Problem("invalid_setting", message, "SYNEDRIX_POSTGRES_ADMIN_DSN")]) from None
+        raise refused("invalid_setting", message, "SYNEDRIX_POSTGRES_ADMIN_DSN") from None
     finally:
         connection.terminate()
 
@@ -59,7 +59,7 @@ async def _first_missing(connection: Connection) -> str | None:
             f"{changed[0]} is not the file that was applied to this database. Install the Synedrix that made it, "
             "or use another database: for a local stack, another SYNEDRIX_HOME"
         )
-        raise Refused([Problem("migration_changed", message)])
+        raise refused("migration_changed", message)
     return next((name for name in shipped if name not in before), None)
 
 
@@ -76,7 +76,7 @@ async def _advance(connection: Connection, name: str) -> int | None:
         raise
     except asyncpg.PostgresError as error:
         message = f"{name} failed: {error}. What came before it is kept, and `synedrix migrate` goes on from there"
-        raise Refused([Problem("migration_failed", message)]) from None
+        raise refused("migration_failed", message) from None
     await connection.execute(_SQL["record"], name, _checksum(text))
     return None
 
@@ -86,9 +86,8 @@ async def _batch(connection: Connection, name: str, text: str) -> int | None:
     if not (tenant_id := await connection.fetchval(_SQL["enter_tenant"], tenant_id, after)):
         return None
     last, count = await connection.fetchrow(text, tenant_id, after, GOALS_AT_ONCE)
-    await connection.execute(
-        _SQL["note_progress"], name, tenant_id, last if count == GOALS_AT_ONCE else "", done + count
-    )
+    after = last if count == GOALS_AT_ONCE else ""
+    await connection.execute(_SQL["note_progress"], name, tenant_id, after, done + count)
     return int(done + count)
 
 

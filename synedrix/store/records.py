@@ -97,7 +97,6 @@ async def approval(tx: Transaction, approval_id: str) -> Approval | None:
 
 async def approvals(
     tx: Transaction,
-    *,
     status: str | None,
     goal_id: str | None,
     instance: str | None,

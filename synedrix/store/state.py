@@ -111,7 +111,6 @@ async def on_offer(tx: Transaction, offer_ids: Sequence[str], known: Sequence[st
 
 
 async def worker_of(tx: Transaction, execution_id: str) -> str | None:
-    found: str | None = await tx.connection.fetchval(
-        _SQL["worker_of"], tx.tenant_id, graph_id(goal_of(execution_id)), execution_id
-    )
+    graph = graph_id(goal_of(execution_id))
+    found: str | None = await tx.connection.fetchval(_SQL["worker_of"], tx.tenant_id, graph, execution_id)
     return found

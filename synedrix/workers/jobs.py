@@ -46,12 +46,12 @@ def _jobs(rt: Runtime, http: httpx.AsyncClient) -> dict[DueKind, Job]:
 
     async def project(due: Due) -> None:
         logs.note(goal_id=due.subject)
-        if not await logged(
-            "projecting", partial(projector.project, due.tenant_id, due.subject, settings.sweep_seconds)
-        ):
+        catch_up = partial(projector.project, due.tenant_id, due.subject, settings.sweep_seconds)
+        if not await logged("projecting", catch_up):
             # While Neo4j is down, the rest of the backlog is left alone.
             await asyncio.sleep(settings.check_seconds)
 
+    calls_at_once = _CALLS_PER_WEBHOOK if settings.webhook_allow else 0
     look = Job(lambda due: rt.ledger.look(due.tenant_id, goal_of(due.subject), routine=True), settings.check_seconds)
     return {
         "goal": look,
@@ -61,11 +61,7 @@ def _jobs(rt: Runtime, http: httpx.AsyncClient) -> dict[DueKind, Job]:
         "fire_schedule": chore(schedules.fire_due, settings.sweep_seconds),
         "keep_schedule": chore(schedules.take_over, settings.upkeep_seconds),
         "check_drift": chore(releases.check_drift, settings.upkeep_seconds),
-        "deliver": Job(
-            partial(webhooks.deliver, rt, http),
-            3 * webhooks.TIMEOUT_SECONDS,
-            _CALLS_PER_WEBHOOK if settings.webhook_allow else 0,
-        ),
+        "deliver": Job(partial(webhooks.deliver, rt, http), 3 * webhooks.TIMEOUT_SECONDS, calls_at_once),
         # Goals share nodes, so two at once would mostly wait for each other.
         "project": Job(project, 3 * settings.check_seconds, 1 if settings.neo4j_url else 0),
     }

@@ -18,13 +18,10 @@ async def add_search_attributes(client: Client) -> None:
     """No workflow can start without them. A hosted Temporal may not let us add them, so failing is only logged."""
     operator, namespace = client.operator_service, client.namespace
     try:
-        known = (
-            await operator.list_search_attributes(ListSearchAttributesRequest(namespace=namespace))
-        ).custom_attributes
-        if missing := [name for name in SEARCH_ATTRIBUTES if name not in known]:
+        known = await operator.list_search_attributes(ListSearchAttributesRequest(namespace=namespace))
+        if missing := [name for name in SEARCH_ATTRIBUTES if name not in known.custom_attributes]:
             keywords = dict.fromkeys(missing, IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD)
-            await operator.add_search_attributes(
-                AddSearchAttributesRequest(namespace=namespace, search_attributes=keywords)
-            )
+            request = AddSearchAttributesRequest(namespace=namespace, search_attributes=keywords)
+            await operator.add_search_attributes(request)
     except RPCError as error:
         _log.warning("make sure that Temporal has the Keyword attributes %s: %s", ", ".join(SEARCH_ATTRIBUTES), error)

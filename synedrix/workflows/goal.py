@@ -94,10 +94,8 @@ class GoalWorkflow:
             self._show_status()
             if self._latest.queue != start.queue:
                 return "moved"
-            if (
-                workflow.info().get_current_history_length() >= start.history_events
-                or workflow.info().is_continue_as_new_suggested()
-            ):
+            info = workflow.info()
+            if info.get_current_history_length() >= start.history_events or info.is_continue_as_new_suggested():
                 await self._continue_as_new()
             self._dispatch()
             if self._latest.status not in ("active", "suspended"):

@@ -88,10 +88,8 @@ def read(text, syntax="yaml", limits=LIMITS):
 
 def compile_file(text, syntax="yaml"):
     document = read(text, syntax)
-    try:
+    with document.placing():
         return compile_plan(document.value, ALICE, CATALOG, LIMITS)
-    except Refused as error:
-        raise document.place(error) from None
 
 
 def call(**changes):

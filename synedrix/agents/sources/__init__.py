@@ -21,11 +21,9 @@ def may_reach(ctx: Context, url: str) -> bool:
 
 def check_reach(ctx: Context, what: str, url: str | None) -> None:
     if url is not None and not may_reach(ctx, url):
-        where = (
-            f'is at "{host}", which is not in SYNEDRIX_LOCAL_HOSTS'
-            if (host := urlsplit(url).hostname)
-            else "has no address that can be checked"
-        )
+        host = urlsplit(url).hostname
+        foreign = f'is at "{host}", which is not in SYNEDRIX_LOCAL_HOSTS'
+        where = foreign if host else "has no address that can be checked"
         raise TaskError("AIR_GAP_VIOLATION", f"this work is air-gapped, and {what} {where}")
 
 

@@ -20,7 +20,7 @@ from mcp.types import (
 )
 
 from synedrix.agents.sources import check_reach, left_out, unreachable
-from synedrix.domain.errors import escape_text, show_path
+from synedrix.domain.errors import at_paths, escape_text
 from synedrix.domain.limits import MIB
 from synedrix.domain.values import encode
 from synedrix.domain.values.contracts import Contract
@@ -98,9 +98,7 @@ class McpTool:
             if not answer:
                 raise McpToolError("the MCP server gave no answer") from None
         if breaches:
-            raise TaskError(
-                "input_invalid", "; ".join(f"{show_path(('input', *b.path))}: {b.message}" for b in breaches)
-            )
+            raise TaskError("input_invalid", at_paths("input", ((b.path, b.message) for b in breaches)))
         if not answer:
             raise self._missing()
         return _result_of(answer, ctx)

@@ -63,12 +63,8 @@ def verify(export: Json) -> Verification:
     try:
         record = _Export.model_validate(export)
     except ValidationError as error:
-        raise Refused(
-            [
-                Problem("invalid_document", "this is not an audit export: " + e["msg"], show_path(e["loc"]))
-                for e in error.errors()[:5]
-            ]
-        ) from None
+        faults = [(f"this is not an audit export: {e['msg']}", show_path(e["loc"])) for e in error.errors()[:5]]
+        raise Refused([Problem("invalid_document", message, path) for message, path in faults]) from None
     if record.format == "synedrix-audit/2" and record.salt:
         _seal(record, record.salt)
     problems = list(islice(_chain_problems(record), 100))
@@ -127,9 +123,8 @@ def _chain_problems(record: _Export) -> Iterator[Problem]:
     if expected <= max(record.head.event_count, 1):
         yield Problem("event_missing", f"event {expected} is missing, from the end", f"events[{expected}]")
     elif (expected - 1, previous) != (record.head.event_count, record.head.event_hash):
-        yield Problem(
-            "event_changed", f"the goal's head does not match event {expected - 1}", f"events[{expected - 1}]"
-        )
+        last = expected - 1
+        yield Problem("event_changed", f"the goal's head does not match event {last}", f"events[{last}]")
 
 
 def _record_problems(record: _Export) -> Iterator[Problem]:
@@ -147,10 +142,9 @@ def _record_problems(record: _Export) -> Iterator[Problem]:
             yield Problem(f"{kind}_added", f"no event covers {kind} {name}", f"{kind}s[{name}]")
         elif attested[key] != stored[key]:
             yield Problem(f"{kind}_changed", f"{kind} {name} differs from what its event recorded", f"{kind}s[{name}]")
+    of_tasks = (record.graphs, record.outcomes, record.approvals, record.effect_intents)
     of_agents = (record.invocations, record.tool_calls, record.tool_results)
-    if len(stored) < 1 + sum(
-        map(len, (record.graphs, record.outcomes, record.approvals, record.effect_intents, *of_agents))
-    ):
+    if len(stored) < 1 + sum(map(len, (*of_tasks, *of_agents))):
         yield Problem("record_repeated", "two records have the same id")
 
 
@@ -196,12 +190,8 @@ def _request(row: Row, capability: Json, input_digest: Json) -> str:
 
 
 def _stored(record: _Export) -> Iterator[tuple[tuple[str, str], Json]]:
-    goal = {
-        "digest": digest(_as_hashed(record.goal)),
-        "status": record.head.status,
-        "output": digest(record.head.output),
-    }
-    yield ("goal", str(record.goal.get("goal_id"))), goal
+    ending = {"status": record.head.status, "output": digest(record.head.output)}
+    yield ("goal", str(record.goal.get("goal_id"))), {"digest": digest(_as_hashed(record.goal)), **ending}
     for graph in record.graphs:
         why = [graph.get("replan_trigger"), graph.get("replan_reason")]
         yield ("plan", str(graph.get("graph_version"))), [graph.get("graph_hash"), digest(graph.get("plan")), *why]
@@ -219,9 +209,6 @@ def _stored(record: _Export) -> Iterator[tuple[tuple[str, str], Json]]:
     for late in record.late_reports:
         yield ("late_report", digest(late)), True
     for approval in record.approvals:
-        facts = {
-            "request": _request(approval, approval.get("required_capability"), digest(approval.get("input"))),
-            "status": approval.get("status"),
-            "votes": approval.get("votes"),
-        }
+        request = _request(approval, approval.get("required_capability"), digest(approval.get("input")))
+        facts = {"request": request, "status": approval.get("status"), "votes": approval.get("votes")}
         yield ("approval", str(approval.get("approval_id"))), facts

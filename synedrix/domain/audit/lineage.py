@@ -115,9 +115,8 @@ class Fold:
         elif event.event_type == "task.started":
             self._execution(event.entity_id, payload["execution_id"], payload["attempt"])
         elif event.event_type == "agent.tool.intended":
-            self._relate(
-                self._running[event.entity_id], "RAN", self._executor(ExecutorRef(**payload["intent"]["executor"]))
-            )
+            tool = self._executor(ExecutorRef(**payload["intent"]["executor"]))
+            self._relate(self._running[event.entity_id], "RAN", tool)
         elif event.event_type == "policy.decided":
             self._decision(event)
         elif event.event_type == "approval.requested" and payload["kind"] == "outcome_unknown":
@@ -146,10 +145,8 @@ class Fold:
             self._relate(self._node("Goal", self.goal.parent.goal_id), "STARTED", goal)
         for name in defined:
             node = self._structure.nodes[name]
-            task, capability = (
-                self._own("Task", self._version, name, task_id=name, graph_version=self._version),
-                node.task.required_capability,
-            )
+            task = self._own("Task", self._version, name, task_id=name, graph_version=self._version)
+            capability = node.task.required_capability
             self._relate(goal, "HAS_TASK", task)
             self._relate(task, "EXECUTED_BY", self._executor(node.task.executor))
             self._relate(task, "USES_CAPABILITY", self._node("Capability", capability, name=capability))
@@ -165,9 +162,8 @@ class Fold:
             self._relate(self._task(name), "DEPENDS_ON", self._task(source), edge_types=",".join(sorted(kinds)))
 
     def _execution(self, task_id: str, execution_id: str, attempt: int, ran: bool = True) -> Ref:
-        execution = self._running[task_id] = self._own(
-            "Execution", execution_id, execution_id=execution_id, attempt=attempt
-        )
+        execution = self._own("Execution", execution_id, execution_id=execution_id, attempt=attempt)
+        self._running[task_id] = execution
         self._relate(self._task(task_id), "ATTEMPTED", execution)
         if ran:
             self._relate(execution, "RAN", self._executor(self._structure.nodes[task_id].task.executor))
@@ -186,9 +182,8 @@ class Fold:
         outcome, context = self._envelope(task_id, envelope, envelope["outcome_id"]), envelope["execution_context"]
         if execution_id := context["execution_id"]:
             # One that was withdrawn before a worker took it has had no event of its own.
-            execution = self._running.get(task_id) or self._execution(
-                task_id, execution_id, context["attempt"], ran=False
-            )
+            running = self._running.get(task_id)
+            execution = running or self._execution(task_id, execution_id, context["attempt"], ran=False)
             self._relate(execution, "PRODUCED", outcome)
         self._running.pop(task_id, None)
         for decision in self._decisions.pop(task_id, ()):

@@ -118,9 +118,8 @@ def advise(history: History, capability: str, offers: Sequence[Executor]) -> Adv
         own = [r for r in history.ended(capability) if (r.executor_id, r.executor_version) == (offer.id, offer.version)]
         figures = next(analytics(History.of(own)), None)
         told = {name: figures and getattr(figures, name) for name in ("success_rate", "median_seconds")}
-        candidates.append(
-            Candidate(id=offer.id, version=offer.version, available=offer.available, runs=len(own), **told)
-        )
+        candidate = Candidate(id=offer.id, version=offer.version, available=offer.available, runs=len(own), **told)
+        candidates.append(candidate)
     candidates.sort(key=lambda candidate: (candidate.available, _standing(candidate)), reverse=True)
     best = next((candidate for candidate in candidates if candidate.available), None)
     if not best:

@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import product
 from zoneinfo import ZoneInfo
 
-from synedrix.domain.errors import Problem, Refused
+from synedrix.domain.errors import Problem, refused
 
 SECOND = timedelta(seconds=1)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -111,7 +111,7 @@ def read_cron(line: str, time_zone: str) -> tuple[Interval | Calendar, list[Prob
     try:
         times, doubts = _interval(line, time_zone) if line.startswith("@every") else _calendar(line, zone)
     except ValueError as error:
-        raise Refused([Problem("invalid_document", str(error), "cron")]) from None
+        raise refused("invalid_document", str(error), "cron") from None
     warnings = [Problem("ambiguous_schedule", doubt, "cron") for doubt in doubts]
     if time_zone == "Local":
         message = "Local is the zone of whichever machine a worker runs on. Give a name such as Europe/Berlin."
@@ -125,7 +125,7 @@ def _zone(name: str) -> tzinfo:
     if name == "Local":
         return UTC
     message = f'there is no time zone "{name}". Give a name such as Europe/Berlin.'
-    raise Refused([Problem("invalid_document", message, "time_zone")])
+    raise refused("invalid_document", message, "time_zone")
 
 
 def _interval(line: str, time_zone: str) -> tuple[Interval, list[str]]:

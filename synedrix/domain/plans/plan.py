@@ -55,9 +55,8 @@ class ApprovalRule(Form):
 
     def in_words(self) -> str:
         people = "1 person" if self.quorum == 1 else f"{self.quorum} people"
-        return (
-            f"{people} with the role {' or '.join(self.roles)}{'' if self.allow_submitter else ', not the submitter'}"
-        )
+        others = "" if self.allow_submitter else ", not the submitter"
+        return f"{people} with the role {' or '.join(self.roles)}{others}"
 
 
 class PlanApproval(ApprovalRule):

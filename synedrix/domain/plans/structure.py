@@ -170,9 +170,8 @@ class Structure:
                 uses[bound_key(old.task), old.task.inline] -= 1
                 for source in old.sources:
                     del self.nodes[source].targets[task.task_id]
-            self.nodes[task.task_id] = Node(
-                task, old.position if old else len(self.nodes), targets=old.targets if old else {}
-            )
+            position, targets = (old.position, old.targets) if old else (len(self.nodes), {})
+            self.nodes[task.task_id] = Node(task, position, targets=targets)
             uses[bound_key(task), task.inline] += 1
             if task.release:
                 self.releases[task.release.app] = task.release

@@ -7,7 +7,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from pydantic import ValidationError
 
-from synedrix.domain.errors import Problem, Refused
+from synedrix.domain.errors import Problem, Refused, refused
 from synedrix.domain.governance.policy import Policy
 from synedrix.domain.registry.catalog import Executor, released_name
 from synedrix.domain.values import Json, decode, digest, encode
@@ -84,9 +84,7 @@ def read_release(value: Json, trusted: Collection[str] | None) -> Release:
     try:
         release.executors(), release.policies()
     except (ValidationError, KeyError, TypeError):
-        raise Refused(
-            [Problem("release_invalid", "this version of Synedrix cannot read them", "body.artifacts")]
-        ) from None
+        raise refused("release_invalid", "this version of Synedrix cannot read them", "body.artifacts") from None
     return release
 
 

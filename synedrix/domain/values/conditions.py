@@ -99,9 +99,8 @@ def _parse_comparison(value: dict[str, Json], at: Path, report: Report) -> Compa
     elif op not in OPERATORS:
         report((*at, "op"), f"unknown operator {brief(op)}. Use one of: {' '.join(OPERATORS)}.")
     elif ("value" in value) == (op == "exists"):
-        report(
-            at, "exists takes no value; for the opposite, wrap it in not" if op == "exists" else f"{op} needs a value"
-        )
+        no_value = "exists takes no value; for the opposite, wrap it in not"
+        report(at, no_value if op == "exists" else f"{op} needs a value")
     elif source := parse_path(value["source"], (*at, "source"), report):
         operand = parse_template(value.get("value"), (*at, "value"), report)
         kinds = _OPERAND_KINDS.get(op)
@@ -235,15 +234,10 @@ def describe(condition: Condition) -> str:
     """The condition as a person would read it."""
     if isinstance(condition, Junction):
         parts = [describe(part) if isinstance(part, Comparison) else f"({describe(part)})" for part in condition.parts]
-        return (
-            f"not {parts[0]}" if condition.op == "not" else (" and " if condition.op == "all" else " or ").join(parts)
-        )
+        joint = " and " if condition.op == "all" else " or "
+        return f"not {parts[0]}" if condition.op == "not" else joint.join(parts)
     value = condition.value
-    operand = (
-        remembered(brief, value.value)
-        if isinstance(value, Constant)
-        else dotted(value.path)
-        if isinstance(value, Reference)
-        else "…"
-    )
+    operand = dotted(value.path) if isinstance(value, Reference) else "…"
+    if isinstance(value, Constant):
+        operand = remembered(brief, value.value)
     return f"{dotted(condition.source)} {condition.op}" + ("" if condition.op == "exists" else f" {operand}")

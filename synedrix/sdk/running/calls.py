@@ -14,7 +14,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from synedrix.domain.errors import escape_text, show_path
+from synedrix.domain.errors import at_paths, escape_text
 from synedrix.domain.governance.policy import Match
 from synedrix.domain.limits import Limits
 from synedrix.domain.scheduling.work import LeaseLost, Report, Work, error
@@ -89,9 +89,7 @@ async def call(
     """Raises only when it is cancelled."""
     invoke = partial(_invoke, loop=loop, times=context._times, outlast=outlast)
     lineage = spans.Lineage(context.tenant_id, work.goal_id, work.correlation_id)
-    with logs.about(
-        tenant_id=context.tenant_id, goal_id=work.goal_id, correlation_id=work.correlation_id, task_id=work.task_id
-    ):
+    with logs.about(**lineage._asdict(), task_id=work.task_id):
         if not settings.otlp_url:
             return await _guarded(binding, work, context, settings, invoke)
         name, attributes = f"execute {binding.executor.capability}", {"task_id": work.task_id, "attempt": work.attempt}
@@ -119,15 +117,13 @@ async def _call(binding: Binding, work: Work, context: Context, limits: Limits, 
     try:
         arguments = binding.signature.arguments(work.input, context)
     except Exception as invalid:
-        return Report(
-            status="failure", reason="input_invalid", errors=[error("input_invalid", _faults(invalid))], no_effect=True
-        )
+        errors = [error("input_invalid", _faults(invalid))]
+        return Report(status="failure", reason="input_invalid", errors=errors, no_effect=True)
     try:
         value = await invoke(partial(binding.function, **arguments))
     except TaskError as failure:
-        return Report(
-            status="failure", errors=[error(failure.code, failure.message, failure.retryable)], no_effect=True
-        )
+        errors = [error(failure.code, failure.message, failure.retryable)]
+        return Report(status="failure", errors=errors, no_effect=True)
     except Escalate as escalation:
         return Report(status="escalated", errors=[error("escalated", str(escalation))], no_effect=True)
     except Concluded as ended:
@@ -142,7 +138,7 @@ async def _call(binding: Binding, work: Work, context: Context, limits: Limits, 
 def _faults(invalid: Exception) -> str:
     if not isinstance(invalid, ValidationError):
         return f"a validator raised {type(invalid).__name__}"
-    return "; ".join(f"{show_path(('input', *fault['loc']))}: {fault['msg']}" for fault in invalid.errors()[:5])
+    return at_paths("input", ((fault["loc"], fault["msg"]) for fault in invalid.errors()[:5]))
 
 
 def _crashed(work: Work, crash: BaseException) -> Report:
@@ -153,9 +149,8 @@ def _crashed(work: Work, crash: BaseException) -> Report:
         if f.filename not in (__file__, run_on.__code__.co_filename)
     ]
     # The text may hold a secret, so it goes into the outcome and not into the log.
-    _log.warning(
-        "task %s of goal %s raised %s at %s", work.task_id, work.goal_id, name, frames[-1] if frames else "its call"
-    )
+    place = frames[-1] if frames else "its call"
+    _log.warning("task %s of goal %s raised %s at %s", work.task_id, work.goal_id, name, place)
     text = "".join(traceback.format_exception_only(crash)).strip().partition(": ")[2]
     return Report(status="failure", errors=[error(name, text or "(no message)", True)], context={"traceback": frames})
 
@@ -164,17 +159,10 @@ def _returned(binding: Binding, value: object, limits: Limits) -> Report:
     partly = value if isinstance(value, Partial) else None
     signature = binding.signature
     try:
-        result = storable(
-            partly.result if partly else value,
-            "result",
-            limits.max_value_bytes,
-            limits.max_value_depth,
-            signature.result_shape,
-        )
+        value = partly.result if partly else value
+        result = storable(value, "result", limits.max_value_bytes, limits.max_value_depth, signature.result_shape)
         if breaches := list(islice(signature.output.breaches(result), 5)) if signature.output else None:
-            raise Unstorable(
-                "; ".join(f"{show_path(('result', *breach.path))}: {breach.message}" for breach in breaches)
-            )
+            raise Unstorable(at_paths("result", ((breach.path, breach.message) for breach in breaches)))
     except Unstorable as flaw:
         return Report(status="failure", reason="output_invalid", errors=[error("output_invalid", str(flaw))])
     if not partly:

@@ -184,11 +184,8 @@ async def _watch(loop: Loop, busy: Callable[[], object]) -> None:
         turn, asked_at, named = threading.Event(), time.monotonic(), None
         loop.call_soon_threadsafe(turn.set)
         while not turn.is_set():
-            if (
-                time.monotonic() - asked_at > _BLOCKED_SECONDS
-                and not named
-                and (named := _culprit(_threads.get(loop, 0)))
-            ):
+            is_blocked = time.monotonic() - asked_at > _BLOCKED_SECONDS
+            if is_blocked and not named and (named := _culprit(_threads.get(loop, 0))):
                 _log.warning(
                     "%s blocks its event loop, and every coroutine on that waits. Declare it with `def` in place of "
                     "`async def`, or give the slow part to `await asyncio.to_thread(...)`",

@@ -1,7 +1,7 @@
 """The outcome of work in another system, sent when it is ready."""
 
 from synedrix.domain.agents.peers import mismatch, report_of
-from synedrix.domain.errors import Conflict, NotFound, Problem, Refused
+from synedrix.domain.errors import Conflict, NotFound, refused
 from synedrix.domain.governance.principals import Principal, covered
 from synedrix.domain.records import Outcome
 from synedrix.domain.registry.catalog import bound_key
@@ -29,7 +29,7 @@ async def report(rt: Runtime, who: Principal, execution_id: str, outcome: Outcom
             raise NotFound("there is no such goal")
         cause = execution.causation_id if execution.invocation_id else execution_id
         if why := mismatch(outcome, definition.executor, who.tenant, step.state.goal.correlation_id, cause):
-            raise Refused([Problem("invalid_request", why)])
+            raise refused("invalid_request", why)
         offer = step.rules.catalog.executors.get(bound_key(definition))
         if not (offer and offer.callback_ms):
             raise Conflict("this executor takes no callback")

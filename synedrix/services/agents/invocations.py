@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from synedrix.domain.agents.declarations import Caller, InvocationRequest, Unfinished
-from synedrix.domain.errors import Problem, Refused, did_you_mean
+from synedrix.domain.errors import Refused, did_you_mean, refused
 from synedrix.domain.governance.principals import Principal
 from synedrix.domain.records import GoalView, Outcome, OutcomeError, Source
 from synedrix.domain.registry.catalog import Executor
@@ -51,9 +51,9 @@ async def _find(rt: Runtime, who: Principal, request: InvocationRequest) -> Exec
     agents = {executor.id: executor for executor in await reading.executors(rt, who) if executor.agent}
     if not ((found := agents.get(request.agent_id)) and found.agent):
         message = f'there is no agent "{request.agent_id}".{did_you_mean(request.agent_id, agents)}'
-        raise Refused([Problem("unknown_executor", message, "agent_id")])
+        raise refused("unknown_executor", message, "agent_id")
     if request.execution_pattern not in (None, pattern := found.agent.execution_pattern):
-        raise Refused([Problem("invalid_request", f"this agent's pattern is {pattern}", "execution_pattern")])
+        raise refused("invalid_request", f"this agent's pattern is {pattern}", "execution_pattern")
     return found
 
 
@@ -65,6 +65,7 @@ async def _outcome(rt: Runtime, goal: GoalView, agent: Executor, request: Invoca
         return stored.model_copy(update={"causation_id": request.causation_id})
     # It was stopped while no execution ran, and only executions store outcomes.
     code, message = (task.reason.code, task.reason.message) if task.reason else (task.status, None)
+    context = {"sub_workflow_outcomes": [], "goal_id": goal.goal_id, "invocation_id": request.invocation_id}
     return Outcome(
         outcome_id=f"{goal.goal_id}-o0",
         tenant_id=goal.tenant_id,
@@ -74,11 +75,7 @@ async def _outcome(rt: Runtime, goal: GoalView, agent: Executor, request: Invoca
         causation_id=request.causation_id,
         result=None,
         errors=[OutcomeError(code=code, message=message or code)],
-        execution_context={
-            "sub_workflow_outcomes": [],
-            "goal_id": goal.goal_id,
-            "invocation_id": request.invocation_id,
-        },
+        execution_context=context,
         started_at=goal.created_at,
         completed_at=task.completed_at or goal.created_at,
     )

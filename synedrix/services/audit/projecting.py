@@ -48,9 +48,8 @@ class Projector:
     async def _read(self, tenant_id: str, goal_id: str, fold: Fold | None, most: int) -> Fold:
         async with self._db.tenant(tenant_id, snapshot=True) as tx:
             events = await records.events(tx, goal_id, fold.sequence if fold else 0, most)
-            outcomes = await projection.outcomes(
-                tx, goal_id, [e.entity_id for e in events if e.entity_type == "outcome"]
-            )
+            outcome_ids = [event.entity_id for event in events if event.entity_type == "outcome"]
+            outcomes = await projection.outcomes(tx, goal_id, outcome_ids)
             for event in events:
                 structure = None
                 if event.event_type in ("goal.submitted", "goal.replanned"):

@@ -14,7 +14,7 @@ import standardwebhooks
 
 from synedrix.domain.audit.deliveries import FailedDelivery, Resent
 from synedrix.domain.audit.events import subscription_doubt
-from synedrix.domain.errors import NotFound, Problem, Refused
+from synedrix.domain.errors import NotFound, Problem, refused
 from synedrix.domain.governance.principals import Principal
 from synedrix.domain.messages import NewWebhook, Page, Webhook
 from synedrix.domain.records import Event
@@ -62,10 +62,10 @@ async def add_webhook(rt: Runtime, who: Principal, new: NewWebhook) -> Webhook:
     async with rt.db.tenant(who.tenant) as tx:
         if not is_allowed(new.url, rt.settings.webhook_allow):
             message = "this address is not on the operator's allow-list, SYNEDRIX_WEBHOOK_ALLOW"
-            raise Refused([Problem("target_not_allowed", message, "url")])
+            raise refused("target_not_allowed", message, "url")
         await registry.touch(tx)
         if len(await webhooks.of_tenant(tx)) >= _MOST_PER_TENANT:
-            raise Refused([Problem("limit_exceeded", f"a tenant may have at most {_MOST_PER_TENANT} webhooks")])
+            raise refused("limit_exceeded", f"a tenant may have at most {_MOST_PER_TENANT} webhooks")
         hook = Webhook(
             webhook_id="wh_" + secrets.token_hex(6),
             url=new.url,
@@ -103,9 +103,8 @@ async def remove_webhook(rt: Runtime, who: Principal, webhook_id: str) -> None:
 
 
 async def _reach(tx: Transaction, who: Principal, webhook_id: str) -> None:
-    if not any(
-        h.webhook_id == webhook_id and who.may_reach(h.business_instance_id) for h in await webhooks.of_tenant(tx)
-    ):
+    hooks = await webhooks.of_tenant(tx)
+    if not any(hook.webhook_id == webhook_id and who.may_reach(hook.business_instance_id) for hook in hooks):
         raise NotFound("there is no such webhook")
 
 
@@ -114,7 +113,7 @@ async def list_failures(
 ) -> Page[FailedDelivery]:
     who.require("admin")
     if not (after := re.fullmatch(r"(.*)-e([0-9]{1,9})", cursor or "-e0")):
-        raise Refused([Problem("invalid_request", "give the `next_cursor` of the page before", "cursor")])
+        raise refused("invalid_request", "give the `next_cursor` of the page before", "cursor")
     async with rt.db.tenant(who.tenant) as tx:
         await _reach(tx, who, webhook_id)
         found = await webhooks.failed(tx, webhook_id, (after[1], int(after[2])), limit + 1)

@@ -25,8 +25,7 @@ from synedrix.store.database import Transaction
 Review = Callable[[Step, TaskState, Call], Approval | Refused]
 
 
-def _no_such_approval() -> NotFound:
-    return NotFound("there is no such approval")
+_NO_SUCH = "there is no such approval"
 
 
 async def list_approvals(
@@ -34,22 +33,14 @@ async def list_approvals(
 ) -> Page[Approval]:
     async with rt.db.tenant(who.tenant) as tx:
         roles = None if who.may_look else sorted(who.roles)
-        found = await records.approvals(
-            tx,
-            status=status,
-            goal_id=goal_id,
-            instance=who.business_instance_id,
-            roles=roles,
-            after=cursor,
-            most=limit + 1,
-        )
+        found = await records.approvals(tx, status, goal_id, who.business_instance_id, roles, cursor, limit + 1)
     return page(found, limit, lambda approval: approval.approval_id)
 
 
 async def _stored(tx: Transaction, who: Principal, approval_id: str) -> Approval:
     found = await records.approval(tx, approval_id)
     if not (found and who.may_reach(found.business_instance_id)):
-        raise _no_such_approval()
+        raise NotFound(_NO_SUCH)
     return found
 
 
@@ -97,24 +88,17 @@ async def brief(rt: Runtime, who: Principal, approval_id: str) -> Briefing:
 async def decide(
     rt: Runtime, who: Principal, approval_id: str, decision: Decision, comment: str | None = None
 ) -> Approval:
-    return await _review(
-        rt,
-        who,
-        approval_id,
-        lambda step, task, call: reviews.vote(step, task, call, who, decision, comment),
-        decision,
-        comment=comment,
-    )
+    def review(step: Step, task: TaskState, call: Call) -> Approval | Refused:
+        return reviews.vote(step, task, call, who, decision, comment)
+
+    return await _review(rt, who, approval_id, review, decision, comment=comment)
 
 
 async def edit(rt: Runtime, who: Principal, approval_id: str, request: Edit) -> Approval:
-    return await _review(
-        rt,
-        who,
-        approval_id,
-        lambda step, task, call: reviews.edit(step, task, call, who, request.input, request.comment),
-        None,
-    )
+    def review(step: Step, task: TaskState, call: Call) -> Approval | Refused:
+        return reviews.edit(step, task, call, who, request.input, request.comment)
+
+    return await _review(rt, who, approval_id, review, None)
 
 
 async def resolve(rt: Runtime, who: Principal, approval_id: str, request: Resolve) -> Approval:
@@ -157,7 +141,7 @@ async def _review(
     try:
         answer = await act(rt, who, goal_of(approval_id), "approval", operation)
     except NotFound:
-        raise _no_such_approval() from None
+        raise NotFound(_NO_SUCH) from None
     if isinstance(answer, Refused):
         raise answer
     if answer:
@@ -167,7 +151,6 @@ async def _review(
         reviews.require_reviewer(closed, who, (await reach(tx, who, closed.goal_id)).authors)
     reviews.require_kind(closed, resolving)
     if closed.status != repeat_of:
-        raise Conflict(
-            "this request has expired" if closed.status == "expired" else f"this request is already {closed.status}"
-        )
+        state = "has expired" if closed.status == "expired" else f"is already {closed.status}"
+        raise Conflict(f"this request {state}")
     return closed

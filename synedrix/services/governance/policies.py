@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Iterator
 from itertools import islice
+from operator import attrgetter
 
-from synedrix.domain.errors import Forbidden, Problem, Refused, did_you_mean
+from synedrix.domain.errors import Forbidden, did_you_mean, refused
 from synedrix.domain.governance.policy import Policy, PolicySet, Ruling, read_policy
 from synedrix.domain.governance.policy_lint import AppliedPolicy, suspicions
 from synedrix.domain.governance.principals import BUILT_IN_ROLES, Principal
@@ -25,11 +26,8 @@ def _visible(policy: Policy, who: Principal) -> bool:
 
 
 def same_name(one: Policy, other: Policy) -> bool:
-    return (one.scope, one.business_instance_id, one.policy_id) == (
-        other.scope,
-        other.business_instance_id,
-        other.policy_id,
-    )
+    name = attrgetter("scope", "business_instance_id", "policy_id")
+    return name(one) == name(other)
 
 
 async def list_policies(rt: Runtime, who: Principal, policy_id: str | None = None) -> list[Policy]:
@@ -89,7 +87,7 @@ def _sample(call: SampleCall, who: Principal, rules: Rules, policy: Policy) -> d
     known = rules.catalog.by_capability
     if not (offers := rules.catalog.offers(call.capability, instance)):
         message = f'no executor offers "{call.capability}".{did_you_mean(call.capability, known)}'
-        raise Refused([Problem("unknown_capability", message, "call.capability")])
+        raise refused("unknown_capability", message, "call.capability")
     return {
         "required_capability": call.capability,
         "executor": offers[0].ref.model_dump(),

@@ -9,7 +9,7 @@ from graphlib import TopologicalSorter
 
 from synedrix.domain.agents.declarations import Caller
 from synedrix.domain.agents.peers import StepAnswer, StepRequest
-from synedrix.domain.errors import Problem, Refused
+from synedrix.domain.errors import refused
 from synedrix.domain.governance.policy import PolicySet
 from synedrix.domain.governance.principals import Principal
 from synedrix.domain.plans.amendments import task_in
@@ -43,9 +43,9 @@ async def advance(rt: Runtime, who: Principal, request: StepRequest, wait: float
     run = fingerprint([request.recipe, given if whole.idempotency == "input_hash" else [who.name, request.run_id]])
     assert whole.planning
     if "execution_pattern" not in whole.planning.evidence or any(node.task.for_each for node in nodes.values()):
-        raise Refused([Problem("invalid_request", "this is no workflow contract, or it has a for_each", "recipe")])
+        raise refused("invalid_request", "this is no workflow contract, or it has a for_each", "recipe")
     if request.step and request.step not in nodes:
-        raise Refused([Problem("unknown_task", "the workflow has no such step", "step")])
+        raise refused("unknown_task", "the workflow has no such step", "step")
     state, goal_ids = submit.new_goal(whole, submission, config, now), []
     correlation_id, cause = request.correlation_id or run[:32], request.causation_id or request.run_id
 
@@ -81,13 +81,10 @@ async def advance(rt: Runtime, who: Principal, request: StepRequest, wait: float
 def _one_step(whole: Planned, name: str, input: Json) -> Planned:
     assert whole.planning
     task = {key: value for key, value in task_in(whole.document, name).items() if key not in _WIRING}
-    document = {
-        "purpose": f"{whole.compiled.purpose}: {name}"[:4000],
-        "tasks": [task | {"input_payload": {"$literal": input}}],
-    }
-    planning = whole.planning.model_copy(
-        update={"output_schema": None, "evidence": whole.planning.evidence | {"step": name}}
-    )
+    purpose = f"{whole.compiled.purpose}: {name}"[:4000]
+    document = {"purpose": purpose, "tasks": [task | {"input_payload": {"$literal": input}}]}
+    evidence = whole.planning.evidence | {"step": name}
+    planning = whole.planning.model_copy(update={"output_schema": None, "evidence": evidence})
     return replace(whole, document=document, planning=planning)
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 
-from synedrix.domain.errors import Problem, Refused
+from synedrix.domain.errors import Problem, Refused, refused
 from synedrix.domain.plans.compiler import Submission
 from synedrix.domain.plans.planning import Intent, Planned, dynamic, needs_a_model, plan_goal
 from synedrix.domain.plans.planning.dynamic import Planner
@@ -22,10 +22,8 @@ async def make_plan(request: Json, submission: Submission, rules: Rules, planner
     if needs_a_model(request):
         intent = read_form(Intent, request)
         if not planner:
-            message = (
-                "this names no tasks, recipe or capability, and no model is set to plan it (SYNEDRIX_PLANNER_MODEL)"
-            )
-            raise Refused([Problem("invalid_document", message, "purpose")])
+            cause = "no model is set to plan it (SYNEDRIX_PLANNER_MODEL)"
+            raise refused("invalid_document", f"this names no tasks, recipe or capability, and {cause}", "purpose")
         return await _ask(planner, intent, submission.within(intent.business_instance_id), rules)
     tasks = request.get("tasks") if isinstance(request, dict) else ()
     small = isinstance(tasks, list) and len(tasks) <= _TASKS_WORTH_A_THREAD
@@ -37,25 +35,20 @@ async def make_plan(request: Json, submission: Submission, rules: Rules, planner
 
 
 async def _ask(planner: Planner, intent: Intent, submission: Submission, rules: Rules) -> Planned:
-    messages, refused = dynamic.briefing(intent, submission, rules), list[Json]()
+    messages, repairs = dynamic.briefing(intent, submission, rules), list[Json]()
     while True:
         reply = await planner.ask(messages)
         try:
             planned, changes = await asyncio.to_thread(dynamic.read_reply, reply, intent, submission, rules)
         except Refused as refusal:
-            if len(refused) >= _MOST_REPAIRS:
-                gave_up = Problem(
-                    "planning_failed", f"the model gave no valid plan in {len(refused) + 1} tries", "purpose"
-                )
-                raise Refused([gave_up, *blamed_on("purpose", refusal.errors)]) from None
-            refused.append(sorted({problem.code for problem in refusal.errors}))
+            if len(repairs) >= _MOST_REPAIRS:
+                message = f"the model gave no valid plan in {len(repairs) + 1} tries"
+                problems = [Problem("planning_failed", message, "purpose"), *blamed_on("purpose", refusal.errors)]
+                raise Refused(problems) from None
+            repairs.append(sorted({problem.code for problem in refusal.errors}))
             messages += [("assistant", reply or "(nothing)"), dynamic.objection(refusal)]
             continue
-        evidence = {
-            "model": planner.name,
-            "prompt_digest": digest(messages[:2]),
-            "repairs": refused,
-            "adaptations": changes,
-        }
+        asked = {"model": planner.name, "prompt_digest": digest(messages[:2])}
+        evidence = {**asked, "repairs": repairs, "adaptations": changes}
         compiled = replace(planned.compiled, warnings=blamed_on("purpose", planned.compiled.warnings))
         return replace(planned, compiled=compiled, planning=Planning(mode="dynamic", evidence=evidence))

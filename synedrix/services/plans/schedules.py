@@ -8,7 +8,7 @@ from itertools import islice
 
 from temporalio.service import RPCError, RPCStatusCode
 
-from synedrix.domain.errors import Forbidden, NotFound, Problem, Refused, escape_text
+from synedrix.domain.errors import Forbidden, NotFound, Refused, escape_text, refused
 from synedrix.domain.governance.principals import BUILT_IN_ROLES, Principal
 from synedrix.domain.plans.cron import SECOND, read_cron
 from synedrix.domain.plans.planning import needs_a_model
@@ -28,11 +28,11 @@ _LONGEST_WAIT = timedelta(hours=1)
 
 async def add_schedule(rt: Runtime, who: Principal, api_key: str, new: NewSchedule) -> Schedule:
     if needs_a_model(new.goal):
-        raise Refused([Problem("invalid_document", "a schedule needs tasks, a recipe or a capability", "goal")])
+        raise refused("invalid_document", "a schedule needs tasks, a recipe or a capability", "goal")
     check_times(new, await _now(rt))
     preview = await submit.preview(rt, who, new.goal, None)
     if len(await _stored(rt, who.tenant)) >= _MOST:
-        raise Refused([Problem("limit_exceeded", f"a tenant may have at most {_MOST:,} schedules")])
+        raise refused("limit_exceeded", f"a tenant may have at most {_MOST:,} schedules")
     async with rt.db.tenant(who.tenant) as tx:
         made = await schedules.add(tx, "sc_" + secrets.token_hex(6), new, who, hashed(api_key))
         await due.add(tx.connection, who.tenant, "fire_schedule", made.schedule_id)

@@ -8,7 +8,7 @@ from datetime import datetime
 import asyncpg
 
 from synedrix.domain.agents.declarations import Caller
-from synedrix.domain.errors import Conflict, Problem, Refused
+from synedrix.domain.errors import Conflict, Problem, refused
 from synedrix.domain.governance.principals import Principal
 from synedrix.domain.messages import Preview, Validation
 from synedrix.domain.plans.compiler import Submission
@@ -51,11 +51,8 @@ async def submit(
 ) -> Accepted:
     """Goal, graph, tasks, edges and the first decisions are stored in one transaction, or nothing is."""
     submission, began_ns = submission_of(who), time.time_ns()
-    new = NewGoal(
-        idempotency_key,
-        idempotency_key and fingerprint([who.name, who.business_instance_id, request, *filter(None, [caller])]),
-        clients_key,
-    )
+    asked = [who.name, who.business_instance_id, request, *filter(None, [caller])]
+    new = NewGoal(idempotency_key, idempotency_key and fingerprint(asked), clients_key)
     # Looked up before planning, so that a repeat is answered even if it would now be refused.
     if found := await earlier(rt, who.tenant, new):
         return found
@@ -73,7 +70,7 @@ async def submit(
 def key_of(planned: Planned, request: Json) -> NewGoal:
     """As the workflow's own strategy has it."""
     if planned.idempotency == "caller_key":
-        raise Refused([Problem("idempotency_undeclared", "this workflow needs an idempotency key", "recipe")])
+        raise refused("idempotency_undeclared", "this workflow needs an idempotency key", "recipe")
     if planned.idempotency == "none":
         return NewGoal(None, None)
     key = fingerprint([request["recipe"], planned.compiled.business_instance_id, planned.compiled.input])
@@ -82,9 +79,8 @@ def key_of(planned: Planned, request: Json) -> NewGoal:
 
 def new_goal(planned: Planned, submission: Submission, config: Config, now: datetime) -> GoalState:
     # Ids sort by time, which gives lists their order and keeps inserts at the end of each index.
-    goal = planned.goal(
-        submission, f"g{round(now.timestamp() * 1000):011x}{secrets.token_hex(5)}", secrets.token_hex(16), now
-    )
+    goal_id = f"g{round(now.timestamp() * 1000):011x}{secrets.token_hex(5)}"
+    goal = planned.goal(submission, goal_id, secrets.token_hex(16), now)
     goal.priority = max(goal.priority, config.rules.share.top_priority)
     return GoalState(goal, Head(clock=now), planned.compiled.structure, salt=secrets.token_hex(16))
 

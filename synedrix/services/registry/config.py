@@ -36,14 +36,8 @@ class Configs:
             settings = self._settings
             in_force = [Deployed(**dict(d)) for d in await deployments.listed(tx, with_shared=True) if d.active]
             catalog, policies = Catalog(await registry.executors(tx), in_force), PolicySet(await registry.policies(tx))
-            rules = Rules(
-                catalog,
-                policies,
-                settings,
-                settings.lease_seconds,
-                settings.check_seconds,
-                await quotas.share(tx) or Share(),
-            )
+            share = await quotas.share(tx) or Share()
+            rules = Rules(catalog, policies, settings, settings.lease_seconds, settings.check_seconds, share)
             config = self._cache[tx.tenant_id] = Config(revision, rules, await webhooks.of_tenant(tx))
         return config
 

@@ -98,11 +98,8 @@ async def check_now(rt: Runtime, who: Principal) -> list[Deployment]:
 async def check_drift(rt: Runtime, tenant_id: str, deployment_id: str) -> bool:
     """True once the deployment is no longer in force."""
     async with rt.db.tenant(tenant_id or None) as tx:
-        if not (
-            deployed := next(
-                (d for d in await deployments.listed(tx) if d.deployment_id == deployment_id and d.active), None
-            )
-        ):
+        in_force = {each.deployment_id: each for each in await deployments.listed(tx) if each.active}
+        if not (deployed := in_force.get(deployment_id)):
             return True
         try:
             release = read_release(await deployments.release(tx, deployment_id), rt.settings.release_keys)
@@ -124,11 +121,9 @@ def _differences(
 
     sealed = {executor.key: executor for executor in release.executors()}
     found = {e.key: e for e in executors if e.release_hash == release.release_hash or e.key in sealed}
-    drift = (
-        []
-        if deployed.release_hash == release.release_hash
-        else ["the stored release is not the one that was activated"]
-    )
+    drift = []
+    if deployed.release_hash != release.release_hash:
+        drift.append("the stored release is not the one that was activated")
     for key in sorted(sealed | found):
         if key not in sealed or key not in found or declared(sealed[key]) != declared(found[key]):
             drift.append(f"the executor {key[1]}@{key[2]} is not as it was sealed")

@@ -63,10 +63,8 @@ class Sharing:
         for quota in locked.values():
             started_at = step.now if quota.rate and quota.started else None
             if started_at:
-                count = quota.started_before + quota.started
-                await self._notes.set_starts(
-                    quota.tenant_id, quota.quota_id, quota.window(started_at), count, started_at
-                )
+                count, window = quota.started_before + quota.started, quota.window(started_at)
+                await self._notes.set_starts(quota.tenant_id, quota.quota_id, window, count, started_at)
             if quota.took or started_at:
                 seconds = parse_rate(quota.rate)[1] if quota.rate and started_at else None
                 await quotas.note(self._tx, quota.quota_id, quota.took > 0, started_at, seconds)

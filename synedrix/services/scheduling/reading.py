@@ -49,9 +49,8 @@ async def list_goals(
     rt: Runtime, who: Principal, status: str | None, cursor: str | None, limit: int, search: str = ""
 ) -> Page[GoalSummary]:
     async with rt.db.tenant(_tenant(who)) as tx:
-        found = await records.goals(
-            tx, who.business_instance_id, status, cursor, limit + 1, escape_text(search.strip())
-        )
+        words = escape_text(search.strip())
+        found = await records.goals(tx, who.business_instance_id, status, cursor, limit + 1, words)
     return page(found, limit, lambda goal: goal.goal_id)
 
 
@@ -144,9 +143,8 @@ async def workers(rt: Runtime, who: Principal) -> list[LiveWorker]:
     seen = {offer_id(executor.key) for executor in await executors(rt, who)}
     async with rt.db.platform() as connection:
         live = await registry.workers(connection, who.tenant, rt.settings.executor_grace_seconds / 2)
-    return [
-        w.model_copy(update={"offer_ids": offers}) for w in live if (offers := sorted(seen.intersection(w.offer_ids)))
-    ]
+    shown = (w.model_copy(update={"offer_ids": sorted(seen.intersection(w.offer_ids))}) for w in live)
+    return [worker for worker in shown if worker.offer_ids]
 
 
 async def events_about(rt: Runtime, who: Principal, goal_id: str, event_type: str, entity_id: str) -> list[Event]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from synedrix.bus.updates import WORK_ON_OFFER
-from synedrix.domain.errors import Forbidden, NotFound, Problem, Refused
+from synedrix.domain.errors import Forbidden, NotFound, Refused, refused
 from synedrix.domain.governance.principals import Principal, covered
 from synedrix.domain.registry.catalog import Executor, Offers, is_remote, offer_id
 from synedrix.domain.scheduling.remote import Claim, Enrol, Enrolled, Finish, Gate, Holding, Poll, vetted
@@ -30,9 +30,8 @@ class _TenantPort(StorePort):
 
     async def change(self, lease: Lease, operation: Callable[[Step], T]) -> T:
         value = await super().change(lease, operation)
-        if (news := self.next) and (
-            news.executions or news.slices or news.delay is not None or news.status != "active"
-        ):
+        news = self.next
+        if news and (news.executions or news.slices or news.delay is not None or news.status != "active"):
             self.rt.transport.wake(lease.tenant_id, goal_of(lease.execution_id), news, "due")
         return value
 
@@ -61,21 +60,17 @@ async def enrol(rt: Runtime, who: Principal, request: Enrol) -> Enrolled:
     known = await _own(rt, who)
     if request.tenant_id != who.tenant:
         raise Forbidden(f'this key is for the tenant "{who.tenant}", not "{request.tenant_id}"')
-    offered = {
-        offer_id(executor.key): executor for executor in (offer.executor(who.tenant) for offer in request.offers)
-    }
+    executors = [offer.executor(who.tenant) for offer in request.offers]
+    offered = {offer_id(executor.key): executor for executor in executors}
     if len(offered) < len(request.offers):
         raise Refused("the same executor is offered twice")
     if stray := [executor for executor in offered.values() if not _may_serve(who, executor)]:
         raise Forbidden(f'this key may not offer "{stray[0].capability}", which is outside its scope')
     if len(known | offered) > _MOST_EXECUTORS:
-        raise Refused([Problem("limit_exceeded", f"a tenant may have at most {_MOST_EXECUTORS:,} executor versions")])
+        raise refused("limit_exceeded", f"a tenant may have at most {_MOST_EXECUTORS:,} executor versions")
     # Declaring empties every process's cache, so a worker that only restarts does not.
-    if changed := [
-        e
-        for name, e in offered.items()
-        if name not in known or known[name].model_copy(update={"offered_at": None}) != e
-    ]:
+    declared = {name: known[name].model_copy(update={"offered_at": None}) for name in offered if name in known}
+    if changed := [executor for name, executor in offered.items() if declared.get(name) != executor]:
         async with rt.db.tenant(who.tenant) as tx:
             await registry.declare(tx, changed)
     return Enrolled(offer_ids=list(offered), lease_seconds=rt.settings.lease_seconds)
@@ -95,12 +90,8 @@ async def poll(rt: Runtime, who: Principal, request: Poll, wait: float) -> list[
         return random.sample(found, min(request.most, len(found))) or None
 
     async with rt.db.platform() as connection:
-        await registry.still_offered(
-            connection,
-            [own[name] for name in wanted],
-            request.worker and _worker_prefix(who) + request.worker,
-            who.tenant,
-        )
+        worker_id = request.worker and _worker_prefix(who) + request.worker
+        await registry.still_offered(connection, [own[name] for name in wanted], worker_id, who.tenant)
     with rt.updates.watch(who.tenant, WORK_ON_OFFER) as watch:
         return await watch.until(probe, min(wait, rt.settings.executor_grace_seconds / 4)) or []
 

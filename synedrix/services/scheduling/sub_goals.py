@@ -81,9 +81,8 @@ async def resume_parent(rt: Runtime, tenant_id: str, goal_id: str) -> bool:
 
     async with rt.db.tenant(tenant_id) as tx:
         callers = await sub_goals.callers(tx, goal_id)
-    return all(
-        [await change_and_wake(rt, tenant_id, above, "due", partial(operation, task)) for above, task in callers]
-    )
+    told = [await change_and_wake(rt, tenant_id, above, "due", partial(operation, task)) for above, task in callers]
+    return all(told)
 
 
 async def cancel(rt: Runtime, tenant_id: str, call_key: str) -> bool:

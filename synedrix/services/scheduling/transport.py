@@ -65,6 +65,7 @@ class Transport:
         )
         start.next = None if signal else latest
         is_all = signal == "approval" and not (latest.more or latest.slices or latest.delay is not None)
+        wake = Wake(tenant_id, event_id, latest.executions if is_all else [])
         labels = ((_TENANT, tenant_id), (_GOAL, goal_id), (_STATUS, latest.status))
         try:
             async with asyncio.timeout(_SECONDS):
@@ -77,9 +78,7 @@ class Transport:
                     search_attributes=TypedSearchAttributes([SearchAttributePair(*label) for label in labels]),
                     priority=Priority(priority_key=latest.priority, fairness_key=tenant_id),
                     start_signal=signal,
-                    start_signal_args=[Wake(tenant_id, event_id, latest.executions if is_all else [])]
-                    if signal
-                    else [],
+                    start_signal_args=[wake] if signal else [],
                     rpc_timeout=timedelta(seconds=_SECONDS),
                 )
         except (RPCError, Unreachable, TimeoutError) as error:

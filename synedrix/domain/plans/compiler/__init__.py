@@ -4,7 +4,7 @@ from collections import ChainMap
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from synedrix.domain.errors import Problem, Refused, show_path
+from synedrix.domain.errors import Problem, Refused, refused, show_path
 from synedrix.domain.limits import Limits
 from synedrix.domain.plans.compiler.binding import bind, check_scope
 from synedrix.domain.plans.compiler.dataflow import check_dataflow
@@ -105,10 +105,8 @@ def compile_repair(
 
 def _check_size(plan: Plan, limits: Limits) -> None:
     problems = storage_problems(plan.input, ("input",), limits.max_value_bytes, limits.max_value_depth)
-    for name, count, most in (
-        ("tasks", len(plan.tasks), limits.max_tasks),
-        ("edges", len(plan.edges), limits.max_edges),
-    ):
+    sizes = [("tasks", len(plan.tasks), limits.max_tasks), ("edges", len(plan.edges), limits.max_edges)]
+    for name, count, most in sizes:
         if count > most:
             problems.append(Problem("limit_exceeded", f"{count:,} {name} are more than the limit of {most:,}", name))
     if problems:
@@ -139,12 +137,12 @@ def _link(drafts: dict[str, Draft], known: Collection[str], findings: Findings, 
     for draft in drafts.values():
         links += draft.links(known, findings)
         if len(links) > limits.max_edges:
-            raise Refused([Problem("limit_exceeded", f"more than the limit of {limits.max_edges:,} edges", "tasks")])
+            raise refused("limit_exceeded", f"more than the limit of {limits.max_edges:,} edges", "tasks")
         for link in draft.edges if draft.conditions else ():
             if link.condition and (room := room - len(encode(link.condition))) < 0:
                 message = (
                     f"conditions are larger than the limit of {limits.max_plan_bytes:,} bytes, "
                     "counted once for each task that they read"
                 )
-                raise Refused([Problem("limit_exceeded", message, show_path(draft.at))])
+                raise refused("limit_exceeded", message, show_path(draft.at))
     return links

@@ -128,9 +128,8 @@ def _choose(
             findings.error("authority_exceeded", there, f'the executor "{choice.id}" does not offer "{capability}"')
         else:
             known = ", ".join(sorted({f"{e.type} {e.id}" for e in near}))
-            findings.error(
-                "unknown_executor", there, f'no such executor offers "{capability}". It comes from: {known}.'
-            )
+            message = f'no such executor offers "{capability}". It comes from: {known}.'
+            findings.error("unknown_executor", there, message)
     elif not (exact := [e for e in named if choice.version in (None, e.version)]):
         known = ", ".join(sorted({e.version for e in named}))
         findings.error("unknown_version", (*there, "version"), f'there is no version "{choice.version}", only {known}')
@@ -158,10 +157,8 @@ def _approval_mode(draft: Draft, executor: Executor, has_effect: bool, findings:
 
 def _check_tightening(draft: Draft, executor: Executor, has_effect: bool, findings: Findings) -> None:
     task, at, name = draft.task, draft.at, f'"{executor.capability}"'
-    if (
-        task.side_effect_class
-        and SIDE_EFFECT_RANK[task.side_effect_class] < SIDE_EFFECT_RANK[executor.side_effect_class]
-    ):
+    effect = task.side_effect_class or executor.side_effect_class
+    if SIDE_EFFECT_RANK[effect] < SIDE_EFFECT_RANK[executor.side_effect_class]:
         message = f"{name} is declared {executor.side_effect_class}; a plan cannot lower that"
         findings.error("side_effect_uncovered", (*at, "side_effect_class"), message)
     if executor.agent and executor.agent.policy_required and task.policy_required is False:

@@ -32,9 +32,8 @@ def adapt(plan: Written, submission: Submission, rules: Rules) -> tuple[Planned,
 def _swap(plan: Written, planned: Planned, rules: Rules) -> Iterator[Json]:
     def is_served(capability: str) -> bool:
         # Only the first choice counts, so that a tenant's own work never slips to a shared executor.
-        return next(
-            (e.available for e in rules.catalog.offers(capability, planned.compiled.business_instance_id)), False
-        )
+        offers = rules.catalog.offers(capability, planned.compiled.business_instance_id)
+        return bool(offers) and offers[0].available
 
     for name, node in planned.compiled.structure.nodes.items():
         task = node.task
@@ -60,9 +59,8 @@ def _add_steps(plan: Written, planned: Planned, submission: Submission, rules: R
         except NoValue:
             continue
         # The step waits for what the call waits for, and is left out when the call is.
-        alike = {
-            key: written[key] for key in ("requires", "requires_any", "when", "for_each", "optional") if key in written
-        }
+        shared = ("requires", "requires_any", "when", "for_each", "optional")
+        alike = {key: written[key] for key in shared if key in written}
         added = add_task(plan, f"{name}-{rule.rule_id}", step.required_capability, input, **alike)
         add_edge(plan, added, name, "requires" if node.task.for_each else step.edge_type)
         yield {"task_id": added, "demanded_by": f"{policy.policy_id}/{rule.rule_id}", "before": name}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from synedrix.domain.errors import Problem, Refused, did_you_mean, show_path
+from synedrix.domain.errors import Problem, did_you_mean, refused, show_path
 from synedrix.domain.governance.principals import covered
 from synedrix.domain.plans.amendments import Written, add_task
 from synedrix.domain.plans.compiler import Submission
@@ -34,19 +34,17 @@ def compose(intent: Intent, submission: Submission, rules: Rules) -> Planned:
     for field, name in (("capability", intent.capability), *(("using", name) for name in intent.using)):
         if name not in executors:
             message = f'no executor that this key may use offers "{name}".{did_you_mean(name, executors)}'
-            raise Refused([Problem("unknown_capability", message, field)])
+            raise refused("unknown_capability", message, field)
     chain = _Chain(intent, executors, rules)
     chain.plan["output"] = {"$from": [chain.add(intent.capability, frozenset()), "result"]}
     with blaming("capability"):
         planned, changes = adapt(intent.around(chain.plan), submission, rules)
     read = {source["field"] for source in chain.sources}
-    unused = [
-        Problem("input_ignored", "no step reads this", show_path(("input", k))) for k in intent.input if k not in read
-    ]
+    unread = [name for name in intent.input if name not in read]
+    unused = [Problem("input_ignored", "no step reads this", show_path(("input", name))) for name in unread]
     evidence = {"capability": intent.capability, "sources": chain.sources, "adaptations": changes}
-    return Planned(
-        planned.document, replace(planned.compiled, warnings=unused), Planning(mode="composed", evidence=evidence)
-    )
+    planning = Planning(mode="composed", evidence=evidence)
+    return Planned(planned.document, replace(planned.compiled, warnings=unused), planning)
 
 
 class _Chain:
@@ -68,11 +66,8 @@ class _Chain:
         # One that itself needs the field only changes it.
         for name in (name for name in among if field not in self._lacking(name)):
             output = self._catalog.outputs.get(self._executors[name].key)
-            if (
-                output
-                and field in output.schema.get("properties", ())
-                and not wanted.isdisjoint(output.kinds_at((field,)))
-            ):
+            gives = output and field in output.schema.get("properties", ()) and output.kinds_at((field,))
+            if gives and not wanted.isdisjoint(gives):
                 yield name
 
     def _possible(self, without: frozenset[str]) -> list[str]:
@@ -88,7 +83,7 @@ class _Chain:
         if capability in self._task_of:
             return self._task_of[capability]
         if len(waiting) + len(self._task_of) >= _MOST_STEPS:
-            raise Refused([Problem("limit_exceeded", f"this needs more than {_MOST_STEPS} steps", "capability")])
+            raise refused("limit_exceeded", f"this needs more than {_MOST_STEPS} steps", "capability")
         lacking, input = self._lacking(capability), {}
         possible = self._possible(waiting | {capability}) if lacking else []
         for field in self._executors[capability].input_schema.get("properties", ()):
@@ -101,9 +96,8 @@ class _Chain:
                 continue
             self.sources.append({"capability": capability, "field": field, "from": maker})
         name = re.sub(r"\W", "-", capability)
-        self._task_of[capability] = add_task(
-            self.plan, f"{name}-1" if name in ("goal", "item") else name, capability, input
-        )
+        name = f"{name}-1" if name in ("goal", "item") else name
+        self._task_of[capability] = add_task(self.plan, name, capability, input)
         return self._task_of[capability]
 
     def _choose(self, field: str, user: str, possible: list[str]) -> str:
@@ -112,10 +106,8 @@ class _Chain:
         if len(makers) == 1:
             return makers[0]
         if makers:
-            message = (
-                f'"{field}", which {user} needs, could come from {" or ".join(makers)}. Name one of them in using.'
-            )
-            raise Refused([Problem("ambiguous_plan", message, "capability")])
+            choice = f"could come from {' or '.join(makers)}. Name one of them in using."
+            raise refused("ambiguous_plan", f'"{field}", which {user} needs, {choice}', "capability")
         message = f'{user} needs "{field}", which is not in the input'
         if not (other := next(self._makers(field, user, [name for name in self._executors if name != user]), None)):
             message += ", and no capability gives it"
@@ -123,4 +115,4 @@ class _Chain:
             message += f". {other} would give it, but needs {', '.join(self._lacking(other))}"
         else:
             message += f". {other} would give it, but has a side effect. To allow that, name it in using"
-        raise Refused([Problem("input_unavailable", message, "input")])
+        raise refused("input_unavailable", message, "input")

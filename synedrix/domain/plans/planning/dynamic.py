@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
-from synedrix.domain.errors import Problem, Refused
+from synedrix.domain.errors import Refused, refused
 from synedrix.domain.memory import MEMORY, RECALL
 from synedrix.domain.plans.compiler import Submission
 from synedrix.domain.plans.planning.adapting import adapt
@@ -35,10 +35,8 @@ def briefing(intent: Intent, submission: Submission, rules: Rules) -> list[tuple
         for executor in usable(submission, rules).values()
         if executor.available and not executor.capability.startswith(_NOT_OFFERED)
     ]
-    return [
-        ("system", _FORMAT + "\n".join(offers)),
-        ("user", to_text({"purpose": intent.purpose, "input": intent.input})),
-    ]
+    asked = to_text({"purpose": intent.purpose, "input": intent.input})
+    return [("system", _FORMAT + "\n".join(offers)), ("user", asked)]
 
 
 def objection(refusal: Refused) -> tuple[str, str]:
@@ -51,15 +49,14 @@ def read_reply(reply: str, intent: Intent, submission: Submission, rules: Rules)
     fenced = re.search(r"```(?:json)?\s*\n(.*)\n\s*```", reply, re.DOTALL)
     plan = read_document((fenced[1] if fenced else reply).encode(errors="replace"), "json", rules.limits).value
     if not (isinstance(plan, dict) and isinstance(plan.get("tasks"), list) and len(plan["tasks"]) <= _MOST_TASKS):
-        raise Refused([Problem("invalid_document", f"give an object with a list of at most {_MOST_TASKS} tasks")])
+        raise refused("invalid_document", f"give an object with a list of at most {_MOST_TASKS} tasks")
     own = {name: plan[name] for name in ("tasks", "edges", "output") if name in plan}
     planned, changes = adapt(intent.around(own), submission, rules)
     tasks = [node.task for node in planned.compiled.structure.nodes.values()]
     may_act = any(task.has_effect or any(e.may_act for e in rules.catalog.reach(task)) for task in tasks)
     # A plan's own tasks reach every tier, which a model must not get unseen.
-    recalls = any(
-        e.capability == RECALL for task in tasks if task.executor.type != "agent" for e in rules.catalog.reach(task)
-    )
+    own_reach = (e for task in tasks if task.executor.type != "agent" for e in rules.catalog.reach(task))
+    recalls = any(executor.capability == RECALL for executor in own_reach)
     return replace(planned, proposed=may_act or recalls), changes
 
 

@@ -35,11 +35,8 @@ class Intent(Form):
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
-        if (
-            (self.recipe and self.capability)
-            or (self.version and not self.recipe)
-            or (self.using and not self.capability)
-        ):
+        stray = (self.version and not self.recipe) or (self.using and not self.capability)
+        if stray or (self.recipe and self.capability):
             raise ValueError("give either recipe, perhaps with version, or capability, perhaps with using")
         return self
 

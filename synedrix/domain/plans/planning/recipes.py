@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from synedrix.domain.errors import Problem, Refused, did_you_mean, show_path
+from synedrix.domain.errors import Problem, Refused, did_you_mean, refused, show_path
 from synedrix.domain.plans.compiler import Submission
 from synedrix.domain.plans.planning.adapting import adapt
 from synedrix.domain.plans.planning.intents import Intent, Planned, blamed_on, blaming
@@ -46,12 +46,10 @@ def _find(intent: Intent, submission: Submission, rules: Rules) -> Executor:
     if not (found := [e for e in rules.catalog.offers(intent.recipe, submission.business_instance_id) if e.recipe]):
         known = [name for name, offers in rules.catalog.by_capability.items() if offers[0].recipe]
         hint = did_you_mean(intent.recipe, known) or " Is its app loaded (--app)?"
-        raise Refused([Problem("unknown_capability", f'there is no recipe "{intent.recipe}".{hint}', "recipe")])
+        raise refused("unknown_capability", f'there is no recipe "{intent.recipe}".{hint}', "recipe")
     if not (exact := [executor for executor in found if intent.version in (None, executor.version)]):
         versions = ", ".join(sorted({executor.version for executor in found}))
-        raise Refused(
-            [Problem("unknown_version", f'there is no version "{intent.version}", only {versions}', "version")]
-        )
+        raise refused("unknown_version", f'there is no version "{intent.version}", only {versions}', "version")
     return exact[0]
 
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from synedrix.domain.errors import Path, Problem, Refused, show_path
+from synedrix.domain.errors import Path, Problem, Refused, refused, show_path
 from synedrix.domain.limits import Limits
 from synedrix.domain.values import Flaw, Json, flaws
 from synedrix.domain.values.documents.json_text import json_lines, read_json
@@ -42,9 +43,13 @@ class Document:
                 lines[shown] = line
         return lines
 
-    def place(self, error: Refused) -> Refused:
-        """The same refusal, with lines."""
-        return type(error)(self.locate(error.errors), self.locate(error.warnings))
+    @contextmanager
+    def placing(self) -> Iterator[None]:
+        """Gives each problem of a refusal its line."""
+        try:
+            yield
+        except Refused as error:
+            raise type(error)(self.locate(error.errors), self.locate(error.warnings)) from None
 
 
 def _outwards(path: str) -> Iterator[str]:
@@ -56,12 +61,12 @@ def _outwards(path: str) -> Iterator[str]:
 def read_document(data: bytes, syntax: Syntax, limits: Limits) -> Document:
     """Parse a file into a value that can be stored, or raise `Refused`."""
     if len(data) > limits.max_plan_bytes:
-        raise Refused([Problem("limit_exceeded", f"larger than the limit of {limits.max_plan_bytes:,} bytes")])
+        raise refused("limit_exceeded", f"larger than the limit of {limits.max_plan_bytes:,} bytes")
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise Refused([Problem("invalid_document", "this is not UTF-8 text. Save it as UTF-8.", line=line)]) from None
+        raise refused("invalid_document", "this is not UTF-8 text. Save it as UTF-8.", line=line) from None
     max_depth = limits.max_value_depth + WRAPPING_DEPTH
     if syntax == "json":
         document = Document(read_json(text, max_depth), lambda: json_lines(text))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 
-from synedrix.domain.errors import Path, Problem, Refused, show_path
+from synedrix.domain.errors import Path, Problem, Refused, refused, show_path
 from synedrix.domain.limits import Limits
 from synedrix.domain.values import TOO_MANY_DIGITS, Json, to_decimal
 
@@ -28,11 +28,11 @@ def read_json(text: str, max_depth: int = Limits().max_value_depth) -> Json:
         hint = _hint(text, error.pos)
         message = f"not valid JSON: {error.msg} (column {error.colno}).{hint}"
         message = message if text.strip() else "the document is empty"
-        raise Refused([Problem("invalid_document", message, line=error.lineno)]) from None
+        raise refused("invalid_document", message, line=error.lineno) from None
     except RecursionError:
-        raise Refused([Problem("limit_exceeded", f"nested deeper than the limit of {max_depth}")]) from None
+        raise refused("limit_exceeded", f"nested deeper than the limit of {max_depth}") from None
     except (ValueError, InvalidOperation):
-        raise Refused([Problem("limit_exceeded", TOO_MANY_DIGITS)]) from None
+        raise refused("limit_exceeded", TOO_MANY_DIGITS) from None
     if repeated:
         raise Refused([_first_repeat(text)])
     return value
@@ -50,9 +50,8 @@ def _first_repeat(text: str) -> Problem:
     first: dict[Path, int] = {}
     for path, line in json_lines(text):
         if path in first:
-            return Problem(
-                "invalid_document", f"duplicate key, first given on line {first[path]}", show_path(path), line
-            )
+            message = f"duplicate key, first given on line {first[path]}"
+            return Problem("invalid_document", message, show_path(path), line)
         first[path] = line
     return Problem("invalid_document", "duplicate key")
 

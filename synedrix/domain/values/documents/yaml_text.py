@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import yaml
 
-from synedrix.domain.errors import Path, Problem, Refused, show_path
+from synedrix.domain.errors import Path, refused, show_path
 from synedrix.domain.values import MAX_DIGITS, TOO_MANY_DIGITS, Json, to_decimal
 
 _WORDS: dict[str, Json] = {
@@ -43,18 +43,16 @@ def read_yaml(text: str, max_bytes: int, max_depth: int) -> tuple[Json, dict[Pat
         if "nesting depth" in str(error.problem):
             # libyaml scans ahead of its events, so it can meet its own limit before the builder meets ours.
             message = f"nested deeper than the limit of {max_depth}"
-            raise Refused([Problem("limit_exceeded", message, line=line)]) from None
+            raise refused("limit_exceeded", message, line=line) from None
         start = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
         hint = "".join(advice for pattern, advice in _HINTS.items() if re.search(pattern, text))
-        raise Refused(
-            [Problem("invalid_document", f"not valid YAML: {error.problem}{start}.{hint}", line=line)]
-        ) from None
+        raise refused("invalid_document", f"not valid YAML: {error.problem}{start}.{hint}", line=line) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         message = f"not valid YAML: it holds the control character U+{error.character:04X}. Save it as UTF-8 text."
-        raise Refused([Problem("invalid_document", message, line=line)]) from None
+        raise refused("invalid_document", message, line=line) from None
     if not builder.documents:
-        raise Refused([Problem("invalid_document", "the document is empty")])
+        raise refused("invalid_document", "the document is empty")
     return builder.documents[0], builder.lines
 
 
@@ -123,16 +121,14 @@ class _Builder:
             self._refuse(f"the tag {event.tag} is not supported", path)
         elif isinstance(event, yaml.ScalarEvent):
             self.size += len(event.value) + 1
-            self._close(
-                event.value if event.tag or event.style else self._plain(event.value, path), event.anchor, before
-            )
+            value = event.value if event.tag or event.style else self._plain(event.value, path)
+            self._close(value, event.anchor, before)
         elif len(self.stack) >= self.max_depth:
             self._refuse(f"nested deeper than the limit of {self.max_depth}", path[:6], "limit_exceeded")
         else:
             self.size += 2
-            self.stack.append(
-                _Open({} if isinstance(event, yaml.MappingStartEvent) else [], path, event.anchor, before)
-            )
+            empty: Json = {} if isinstance(event, yaml.MappingStartEvent) else []
+            self.stack.append(_Open(empty, path, event.anchor, before))
 
     def _close(self, value: Json, anchor: str | None, size_before: int) -> None:
         if self.size > self.max_bytes:
@@ -170,4 +166,4 @@ class _Builder:
             self._refuse(TOO_MANY_DIGITS, path, "limit_exceeded")
 
     def _refuse(self, message: str, path: Path, code: str = "invalid_document") -> NoReturn:
-        raise Refused([Problem(code, message, show_path(path), self.line)])
+        raise refused(code, message, show_path(path), self.line)
