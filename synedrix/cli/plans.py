@@ -10,9 +10,9 @@ import typer
 
 from synedrix.cli import views
 from synedrix.cli.options import Apps, AsJson, GoalId, connect, read, read_input
-from synedrix.cli.problems import about, warn
+from synedrix.cli.problems import about, reply_and_warn, warn
 from synedrix.cli.stack import borrowed_stack
-from synedrix.cli.terminal import command, count, fields, indent, json_lines, reply, safe, say, say_json, table
+from synedrix.cli.terminal import command, count, fields, indent, json_lines, safe, say, say_json, table
 from synedrix.domain.errors import Refused, Unreachable
 from synedrix.domain.statuses import Trigger
 
@@ -34,10 +34,8 @@ def validate(plan: _Plan, input: _Input = None, app: Apps = None, as_json: AsJso
     from synedrix.domain.messages import Validation
 
     made = compile_offline(plan, read(plan), read_input(input), app or ()).preview()
-    if not as_json:
-        warn(made.warnings, plan)
     verdict = f"{safe(plan)} is valid: {count(made.tasks, 'task')}, {count(made.edges, 'edge')}."
-    reply(as_json, {"errors": [], **dict(Validation(**dict(made)))}, verdict)
+    reply_and_warn(as_json, {"errors": [], **dict(Validation(**dict(made)))}, made.warnings, plan, verdict)
 
 
 def compile_offline(file: str, document: "Document", input: dict[str, Any] | None, specs: Sequence[str]) -> "Planned":
@@ -168,11 +166,8 @@ async def submit(plan: _Plan, input: _Input = None, idempotency_key: _Key = None
     async with connect() as client:
         with about(plan):
             goal = await client.submit(document, input=values, idempotency_key=idempotency_key)
-    if as_json:
-        say_json(goal)
-    else:
-        warn(goal.warnings, plan)
-        say(views.heading(goal), f"To follow it: {views.follow(goal.goal_id)}")
+    hint = f"To follow it: {views.follow(goal.goal_id)}"
+    reply_and_warn(as_json, goal, goal.warnings, plan, views.heading(goal), hint)
 
 
 async def replan(
@@ -224,9 +219,6 @@ async def upgrade(
 
 
 def _show_new_version(goal: "Replanned", file: str, dry_run: bool, as_json: bool) -> None:
-    if as_json:
-        say_json(goal)
-        return
     diff = goal.diff
     differences: dict[str, str | list[str]] = {
         "Added": [safe(task_id) for task_id in diff.added],
@@ -235,9 +227,9 @@ def _show_new_version(goal: "Replanned", file: str, dry_run: bool, as_json: bool
         "Decided afresh": _some(diff.redone),
         "Kept": _some(diff.kept),
     }
-    warn(goal.warnings, file)
-    say(f"Version {diff.from_version} to version {diff.to_version}:", *fields(differences))
-    say("Nothing was changed." if dry_run else f"To follow it: {views.follow(goal.goal_id)}")
+    heading = f"Version {diff.from_version} to version {diff.to_version}:"
+    ending = "Nothing was changed." if dry_run else f"To follow it: {views.follow(goal.goal_id)}"
+    reply_and_warn(as_json, goal, goal.warnings, file, heading, *fields(differences), ending)
 
 
 def _some(task_ids: Sequence[str], most: int = 12) -> str:

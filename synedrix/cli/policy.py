@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from synedrix.cli.options import AsJson, connect, read, read_input
-from synedrix.cli.problems import about, warn
-from synedrix.cli.terminal import as_page, count, fields, indent, json_lines, paint, reply, safe, say, say_json, table
+from synedrix.cli.problems import about, reply_and_warn
+from synedrix.cli.terminal import as_page, count, fields, indent, json_lines, paint, reply, safe, table
 from synedrix.domain.errors import Refused
 
 if TYPE_CHECKING:
@@ -22,11 +22,7 @@ async def apply(file: _File, as_json: AsJson = False) -> None:
     async with connect() as client:
         with about(file):
             policy = await client.apply_policy(document)
-    if as_json:
-        say_json(policy)
-    else:
-        warn(policy.warnings, file)
-        say("In force:", *_describe(policy))
+    reply_and_warn(as_json, policy, policy.warnings, file, "In force:", *_describe(policy))
 
 
 async def show(as_json: AsJson = False) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from synedrix.cli.terminal import Status, paint, safe, say, say_json
+from synedrix.cli.terminal import Status, paint, reply, safe, say, say_json
 from synedrix.domain.errors import Problem, Refused, SynedrixError, escape_text
 
 
@@ -37,6 +37,13 @@ def report(error: SynedrixError, as_json: bool, file: str = "") -> Status:
 
 def warn(warnings: Iterable[Problem], file: str) -> None:
     say(*(_describe(each, paint(f"warning {safe(each.code)}", "yellow"), file) for each in warnings), err=True)
+
+
+def reply_and_warn(as_json: bool, value: object, warnings: Iterable[Problem], file: str, *lines: str) -> None:
+    """As `reply`. A person is warned first, and a program finds the warnings in the value."""
+    if not as_json:
+        warn(warnings, file)
+    reply(as_json, value, *lines)
 
 
 def _describe(problem: Problem, label: str, file: str) -> str:

@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 import typer
 
 from synedrix.cli.options import AsJson, connect, read, read_input
-from synedrix.cli.problems import about, warn
-from synedrix.cli.terminal import as_page, reply, safe, say, say_json, table
+from synedrix.cli.problems import about, reply_and_warn
+from synedrix.cli.terminal import as_page, reply, safe, table
 
 
 async def add(
@@ -25,11 +25,9 @@ async def add(
     async with connect() as client:
         with about(plan):
             made = await client.add_schedule(document, cron=cron, time_zone=time_zone, input=values)
-    if as_json:
-        return say_json(made)
-    warn(made.warnings, plan)
     times = (f"  {_on_the_clock(time, made.time_zone)}" for time in made.next_times)
-    return say(f"Added the schedule {made.schedule_id}.", "Its next times:", *times)
+    done = f"Added the schedule {made.schedule_id}."
+    reply_and_warn(as_json, made, made.warnings, plan, done, "Its next times:", *times)
 
 
 def _on_the_clock(time: datetime, time_zone: str) -> str:
@@ -43,15 +41,14 @@ async def show(as_json: AsJson = False) -> None:
     """List schedules, each with its next time, and its last goal or what stopped that."""
     async with connect() as client:
         found = await client.schedules()
-    if as_json:
-        return say_json(as_page(found))
-    warn((replace(each, message=f"{s.schedule_id}: {each.message}") for s in found for each in s.warnings), "")
+    warnings = (replace(each, message=f"{s.schedule_id}: {each.message}") for s in found for each in s.warnings)
     rows = []
     for s in found:
         following = _on_the_clock(s.next_times[0], s.time_zone) if s.next_times else "never"
         last = safe(s.last_error or s.last_goal_id or "", 200)
         rows.append((s.schedule_id, safe(f"{s.cron} ({s.time_zone})"), following, safe(s.submitter), last))
-    return say(*table(rows, ("SCHEDULE", "WHEN", "NEXT", "AS", "LAST"), "There is no schedule."))
+    lines = table(rows, ("SCHEDULE", "WHEN", "NEXT", "AS", "LAST"), "There is no schedule.")
+    reply_and_warn(as_json, as_page(found), warnings, "", *lines)
 
 
 async def remove(schedule_id: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:

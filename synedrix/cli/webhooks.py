@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from synedrix.cli.options import AsJson, connect
-from synedrix.cli.problems import warn
-from synedrix.cli.terminal import as_page, count, fields, moment, reply, safe, say, say_json, table
+from synedrix.cli.problems import reply_and_warn
+from synedrix.cli.terminal import as_page, count, fields, moment, reply, safe, table
 
 WebhookId = Annotated[str, typer.Argument(metavar="ID", help="From `synedrix webhooks list`.")]
 
@@ -22,17 +22,14 @@ async def add(
     """Send signed events to a URL. The signing secret is printed once."""
     async with connect() as client:
         webhook = await (client.add_webhook(url, event_types=event) if event else client.add_webhook(url))
-    if as_json:
-        say_json(webhook)
-        return
-    warn(webhook.warnings, "")
     details = {
         "webhook_id": safe(webhook.webhook_id),
         "url": safe(webhook.url),
         "event_types": safe(", ".join(webhook.event_types)),
         "secret": safe(webhook.secret),
     }
-    say("Added. Keep the secret: it is not shown again.", *fields(details))
+    done = "Added. Keep the secret: it is not shown again."
+    reply_and_warn(as_json, webhook, webhook.warnings, "", done, *fields(details))
 
 
 async def show(as_json: AsJson = False) -> None:
