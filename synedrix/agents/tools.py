@@ -20,10 +20,6 @@ from synedrix.sdk.sources import Source
 _DESCRIBE_SECONDS = 30
 
 
-def name_of(tool_id: str) -> str:
-    return tool_id.removeprefix("tool:")
-
-
 def place() -> str:
     """Names this run of a node. LangGraph derives it from the last checkpoint, so it survives a resume."""
     return str(get_config()["metadata"]["langgraph_checkpoint_ns"])
@@ -83,7 +79,7 @@ async def bind(run: Run, sources: Mapping[str, Source]) -> list[GovernedTool]:
         if tiers := run.agent.memory.tiers_for(tool.executor.capability):
             # A wrong guess would be final.
             description += f" You may use only these tiers: {', '.join(tiers)}."
-        name, description = name_of(tool_id), description or tool_id
+        name, description = tool_id.removeprefix("tool:"), description or tool_id
         schema = {"properties": {}, **schema, "title": name}
         tools.append(
             GovernedTool(name=name, description=description, args_schema=schema, within=run, metadata={CHECKED: True})

@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 from pydantic import RootModel
 
 from synedrix.client.connection import Connection, Query, resource
-from synedrix.client.endpoint import Duty, find_endpoint, local_endpoint
+from synedrix.client.endpoint import Duty, Endpoint, find_endpoint
 from synedrix.domain.agents.declarations import DeploymentMode, Unfinished
 from synedrix.domain.audit.deliveries import FailedDelivery, Resent
 from synedrix.domain.audit.lineage import Causes, Touched
@@ -50,7 +50,7 @@ class Client:
 
     def __init__(self, url: str | None = None, api_key: str | None = None, *, stack: StackInfo | None = None) -> None:
         self._limits = configured_limits()
-        self._api = Connection(local_endpoint(stack) if stack else find_endpoint(url, api_key))
+        self._api = Connection(Endpoint(stack.api_url, stack.keys) if stack else find_endpoint(url, api_key))
 
     async def __aenter__(self) -> Self:
         return self

@@ -6,7 +6,6 @@ from typing import Literal, get_args
 
 from synedrix.domain.errors import Unauthenticated, Unreachable
 from synedrix.local import state
-from synedrix.local.state import StackInfo
 
 Duty = Literal["submitter", "reviewer", "console", "platform"]
 """The local stack has a key for each, so that one developer can both submit and approve."""
@@ -24,10 +23,6 @@ def configured_url() -> str:
 
 def configured_key() -> str:
     return os.environ.get("SYNEDRIX_API_KEY", "").strip()
-
-
-def local_endpoint(stack: StackInfo) -> Endpoint:
-    return Endpoint(stack.api_url, stack.keys)
 
 
 def find_endpoint(url: str | None, api_key: str | None) -> Endpoint:

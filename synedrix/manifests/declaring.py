@@ -30,7 +30,10 @@ class Declarer:
 
         if isinstance(value, dict):
             return {key: self.filled(item) for key, item in value.items()}
-        return re.sub(r"\$\{(\w+)\}", variable, value) if isinstance(value, str) else _plain(value)
+        if isinstance(value, Decimal):
+            # A model's client takes `temperature: 0.2` as a float.
+            return float(value)
+        return re.sub(r"\$\{(\w+)\}", variable, value) if isinstance(value, str) else value
 
     def _options(self, manifest: Manifest, allowed: set[str], what: str) -> dict[str, Any]:
         options = {name: getattr(manifest, name) for name in sorted(manifest.model_fields_set - _HEADER)}
@@ -85,8 +88,3 @@ def permission(terms: ToolTerms) -> Permission:
     effect = "high" if terms.side_effect_class == "write" else terms.side_effect_class
     approval = terms.approval.model_dump() if terms.approval else None
     return Permission(terms.tool, side_effect_class=effect, approval_tier=terms.approval_tier, approval=approval)
-
-
-def _plain(value: Json) -> Any:
-    """A model's client takes `temperature: 0.2` as a float."""
-    return float(value) if isinstance(value, Decimal) else value

@@ -2,14 +2,16 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any, get_args
 
 from synedrix.domain.audit.lineage import Facts, Label, Ref
 from synedrix.domain.errors import Conflict, Unreachable, refused
 from synedrix.settings import Settings
 
+Cypher = Callable[..., Awaitable[list[dict[str, Any]]]]
 _ROWS_AT_ONCE = 1000
 
 
@@ -52,7 +54,7 @@ class GraphStore:
             raise refused("invalid_setting", message, "SYNEDRIX_NEO4J_URL") from None
 
     @asynccontextmanager
-    async def transaction(self) -> AsyncIterator["Cypher"]:
+    async def transaction(self) -> AsyncIterator[Cypher]:
         from neo4j.exceptions import ConstraintError, DriverError, Neo4jError, TransientError
 
         self._driver = driver = self._driver or self._connect()
@@ -61,7 +63,7 @@ class GraphStore:
                 driver.session(database=self._settings.neo4j_database) as session,
                 await session.begin_transaction(timeout=60) as tx,
             ):
-                yield Cypher(tx)
+                yield partial(_run, tx)
         except (DriverError, Neo4jError, OSError) as error:
             # It may come back empty.
             self.has_schema = False
@@ -108,13 +110,8 @@ class GraphStore:
                         break
 
 
-class Cypher:
-    def __init__(self, tx: Any) -> None:
-        self._tx = tx
-
-    async def __call__(self, statement: str, **parameters: Any) -> list[dict[str, Any]]:
-        rows: list[dict[str, Any]] = await (await self._tx.run(statement, parameters)).data()
-        return rows
+async def _run(tx: Any, statement: str, **parameters: Any) -> Any:
+    return await (await tx.run(statement, parameters)).data()
 
 
 def _statements(facts: Facts, tenant_id: str) -> dict[str, list[dict[str, Any]]]:
