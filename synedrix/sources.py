@@ -2,15 +2,13 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from synedrix.domain.errors import Problem, Refused, refused
+from synedrix.domain.errors import Refused, refused
 from synedrix.domain.limits import Limits
 from synedrix.domain.values import Json
 from synedrix.domain.values.documents import (
@@ -89,17 +87,3 @@ def to_json(value: object, limits: Limits) -> Json:
     if problems := document_problems(plain, limits):
         raise Refused(problems)
     return plain
-
-
-def located(problems: Iterable[Problem], document: Document) -> list[Problem]:
-    """The problems with their lines in the document, not those in the JSON that was sent."""
-    return document.locate(replace(problem, line=None) for problem in problems)
-
-
-@contextmanager
-def placing(document: Document) -> Iterator[None]:
-    """Give the problems of a refusal their lines in the document."""
-    try:
-        yield
-    except Refused as error:
-        raise type(error)(located(error.errors, document), located(error.warnings, document)) from None

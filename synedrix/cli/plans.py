@@ -46,7 +46,7 @@ def compile_offline(file: str, document: "Document", input: dict[str, Any] | Non
     from synedrix.domain.registry.catalog import Catalog, family_of
     from synedrix.domain.scheduling.state import Rules
     from synedrix.manifests.loading import load_apps
-    from synedrix.sources import configured_limits, load_plan, placing
+    from synedrix.sources import configured_limits, load_plan
 
     # What an app prints on import must not spoil a JSON answer.
     with redirect_stdout(sys.stderr):
@@ -61,7 +61,7 @@ def compile_offline(file: str, document: "Document", input: dict[str, Any] | Non
     tenant = next((executor.tenant_id for executor in executors if executor.tenant_id), "local")
     limits = configured_limits()
     plan = load_plan(document, input, limits)
-    with about(file), placing(plan):
+    with about(file), plan.placing(anew=True):
         rules = Rules(Catalog(executors, in_force), PolicySet(p for app in apps for p in app._policies), limits)
         planned = plan_goal(plan.value, Submission(tenant, "local-submitter"), rules)
     return replace(planned, compiled=replace(planned.compiled, warnings=plan.locate(planned.compiled.warnings)))

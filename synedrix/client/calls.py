@@ -33,7 +33,7 @@ from synedrix.domain.registry.catalog import Executor
 from synedrix.domain.statuses import GRAPH_ENDINGS, ApprovalStatus, GraphStatus, Trigger
 from synedrix.domain.values.references import descend
 from synedrix.local.state import StackInfo
-from synedrix.sources import Input, Source, configured_limits, load, load_plan, located, placing, to_json
+from synedrix.sources import Input, Source, configured_limits, load, load_plan, to_json
 
 T = TypeVar("T")
 
@@ -84,15 +84,15 @@ class Client:
     async def validate(self, plan: Source, *, input: Input | None = None) -> Validation:
         """Check a plan against the server's executors, and start nothing."""
         document = load_plan(plan, input, self._limits)
-        with placing(document):
+        with document.placing(anew=True):
             validation = await self._api.post(Validation, "/v1/plans/validate", document.value)
-        validation.warnings = located(validation.warnings, document)
+        validation.warnings = document.locate(validation.warnings, anew=True)
         return validation
 
     async def preview(self, plan: Source, *, input: Input | None = None) -> Preview:
         """The plan that a recipe, a wanted capability or a purpose would get. It starts nothing."""
         document = load_plan(plan, input, self._limits)
-        with placing(document):
+        with document.placing(anew=True):
             return await self._api.post(Preview, "/v1/plans", document.value)
 
     async def goal(self, goal_id: str, *, version: int | None = None) -> GoalView:
@@ -175,9 +175,9 @@ class Client:
             "dry_run": dry_run,
             "no_effect": list(no_effect),
         }
-        with placing(document):
+        with document.placing(anew=True):
             goal = await self._api.post(Replanned, f"{resource('goal', goal_id)}/replan", body)
-        goal.warnings = located(goal.warnings, document)
+        goal.warnings = document.locate(goal.warnings, anew=True)
         return goal
 
     async def upgrade(self, goal_id: str, *, reason: str = "", dry_run: bool = False) -> Replanned:
@@ -239,7 +239,7 @@ class Client:
     async def apply_policy(self, policy: Source) -> AppliedPolicy:
         document = load(policy, self._limits)
         duty: Duty = "platform" if document.value.get("scope") == "platform" else "submitter"
-        with placing(document):
+        with document.placing(anew=True):
             applied = await self._api.post(AppliedPolicy, "/v1/policies", document.value, duty=duty)
         applied.warnings = document.locate(applied.warnings)
         return applied
@@ -248,7 +248,7 @@ class Client:
         """Try a policy on one `call` (`capability`, `input`, …), or else on the calls of the latest `goals`."""
         document = load(policy, self._limits)
         body = {"policy": document.value, "goals": goals} | to_json({"call": call}, self._limits)
-        with placing(document):
+        with document.placing(anew=True):
             return await self._api.post(TrialResult, "/v1/policies/test", body)
 
     # Audit, webhooks and executors
@@ -288,7 +288,7 @@ class Client:
         self, plan: Source, *, cron: str, time_zone: str = "UTC", input: Input | None = None
     ) -> Schedule:
         document = load_plan(plan, input, self._limits)
-        with placing(document):
+        with document.placing(anew=True):
             asked = {"cron": cron, "time_zone": time_zone, "goal": document.value}
             return await self._api.post(Schedule, "/v1/schedules", asked)
 
@@ -348,10 +348,10 @@ class Client:
 
     async def _submit(self, plan: Source, input: Input | None, key: str | None, wait: int | None) -> GoalView:
         document = load_plan(plan, input, self._limits)
-        with placing(document):
+        with document.placing(anew=True):
             sent = await self._api.send("POST", "/v1/goals", document.value, query={"wait": wait}, idempotency_key=key)
         goal = self._api.read(GoalView, sent)
-        goal.warnings = located(goal.warnings, document)
+        goal.warnings = document.locate(goal.warnings, anew=True)
         return goal
 
     async def _review(self, approval_id: str, action: str, **body: object) -> Approval:

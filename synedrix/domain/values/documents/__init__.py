@@ -23,8 +23,13 @@ class Document:
     value: Json
     places: Callable[[], Iterable[tuple[Path, int]]] = tuple
 
-    def locate(self, problems: Iterable[Problem]) -> list[Problem]:
-        """The problems in file order, each with the line of its path or of the nearest thing around it."""
+    def locate(self, problems: Iterable[Problem], *, anew: bool = False) -> list[Problem]:
+        """The problems in file order, each with the line of its path or of the nearest thing around it.
+
+        `anew` is for problems whose lines are those of another text, such as the JSON that a client sent.
+        """
+        if anew:
+            problems = (replace(problem, line=None) for problem in problems)
         around = [(problem, list(_outwards(problem.path))) for problem in problems]
         lines = self._lines({path for problem, paths in around if not problem.line for path in paths})
         located = (
@@ -44,12 +49,12 @@ class Document:
         return lines
 
     @contextmanager
-    def placing(self) -> Iterator[None]:
+    def placing(self, *, anew: bool = False) -> Iterator[None]:
         """Gives each problem of a refusal its line."""
         try:
             yield
         except Refused as error:
-            raise type(error)(self.locate(error.errors), self.locate(error.warnings)) from None
+            raise type(error)(self.locate(error.errors, anew=anew), self.locate(error.warnings, anew=anew)) from None
 
 
 def _outwards(path: str) -> Iterator[str]:
