@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from pwd import struct_passwd
 from typing import IO
 
 from synedrix.domain.errors import Refused, SynedrixError, Unreachable
@@ -16,13 +17,7 @@ from synedrix.local.processes import ProcessId
 
 START_SECONDS = 120
 _LOG_BYTES = 10 * 2**20
-_REFUSED = 2
-
-
-@dataclass(frozen=True)
-class Account:
-    uid: int
-    gid: int
+REFUSED = 2
 
 
 @dataclass(frozen=True)
@@ -33,7 +28,7 @@ class Service:
     ready: Callable[[Log], bool] | None = None
     """None for a job, which is ready when it has exited with status 0."""
     cwd: Path | None = None
-    account: Account | None = None
+    account: struct_passwd | None = None
     before_start: Callable[[], None] | None = None
     loads_apps: bool = False
 
@@ -61,8 +56,8 @@ class Child:
                     stderr=output,
                     # Out of the terminal's reach, so that Ctrl-C cannot stop services in the wrong order.
                     start_new_session=True,
-                    user=account.uid if account else None,
-                    group=account.gid if account else None,
+                    user=account.pw_uid if account else None,
+                    group=account.pw_gid if account else None,
                     extra_groups=[] if account else None,
                 )
         except OSError as error:
@@ -96,5 +91,5 @@ class Child:
     def _failure(self) -> SynedrixError:
         status = self.process.returncode
         ending = f"exit status {status}" if status >= 0 else f"signal {-status}"
-        kind = Refused if self.service.loads_apps and status == _REFUSED else Unreachable
+        kind = Refused if self.service.loads_apps and status == REFUSED else Unreachable
         return kind(self.log.explain(f"{self.service.name} failed to start ({ending})"))

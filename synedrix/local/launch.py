@@ -10,13 +10,14 @@ import time
 from dataclasses import asdict
 
 from synedrix.domain.errors import Refused, SynedrixError, Unreachable
+from synedrix.local.child import REFUSED
 from synedrix.local.claims import Claim
 from synedrix.local.files import Layout, Log
 from synedrix.local.processes import ProcessId
 from synedrix.local.programs import ensure_installed
 from synedrix.local.services import drain_seconds
 from synedrix.local.state import State
-from synedrix.local.supervisor import REFUSED, Request
+from synedrix.local.supervisor import Request
 from synedrix.local.teardown import stop_stack
 
 

@@ -13,7 +13,7 @@ from typing import IO
 import psutil
 
 from synedrix.domain.errors import Unreachable
-from synedrix.local.child import Account, Service
+from synedrix.local.child import Service
 from synedrix.local.files import Layout
 from synedrix.local.ports import HOST
 from synedrix.local.processes import ProcessId, end
@@ -50,8 +50,8 @@ def new_cluster(layout: Layout, password: str, env: Mapping[str, str]) -> Iterat
         secret.write(password.encode())
         secret.seek(0)
         if account:
-            os.chown(draft, account.uid, account.gid)
-            os.fchown(secret.fileno(), account.uid, account.gid)
+            os.chown(draft, account.pw_uid, account.pw_gid)
+            os.fchown(secret.fileno(), account.pw_uid, account.pw_gid)
         yield Service("initdb", command, env, cwd=draft, account=account), secret
     draft.rename(layout.postgres)
 
@@ -76,20 +76,19 @@ def end_orphans(layout: Layout) -> None:
     end([ProcessId.of(process.pid) for process in psutil.process_iter(list(ours)) if process.info == ours], grace=0)
 
 
-def _account() -> Account | None:
+def _account() -> pwd.struct_passwd | None:
     """Whom to run as. Postgres refuses to run as root."""
     if os.geteuid() != 0:
         return None
     if sys.platform != "linux":
         raise Unreachable("The local stack runs as root only on Linux. Run it as an ordinary user.")
     try:
-        nobody = pwd.getpwnam("nobody")
+        return pwd.getpwnam("nobody")
     except KeyError:
         raise Unreachable('Postgres does not run as root, and there is no user "nobody" to run it as.') from None
-    return Account(nobody.pw_uid, nobody.pw_gid)
 
 
-def _path_for(account: Account | None, data: Path) -> str:
+def _path_for(account: pwd.struct_passwd | None, data: Path) -> str:
     # The folders above the data may be closed to the account. The child enters the data folder before it gives up
     # root, and this path leads there without passing through them.
     return "/proc/self/cwd" if account else str(data)

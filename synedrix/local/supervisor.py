@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from synedrix.domain.errors import Refused, SynedrixError
 from synedrix.local import postgres, services
-from synedrix.local.child import Child, Service
+from synedrix.local.child import REFUSED, Child, Service
 from synedrix.local.claims import all_claims, live_claims
 from synedrix.local.credentials import Credentials
 from synedrix.local.files import Layout, write_private
@@ -26,7 +26,6 @@ from synedrix.local.teardown import EXIT_SECONDS, stop_services
 
 log = logging.getLogger(__name__)
 
-REFUSED = 2
 _BACKOFF_SECONDS = (0, 0.25, 0.5, 1, 2, 5, 10)
 _STEADY_SECONDS = 10
 
