@@ -42,9 +42,10 @@ def operators_database() -> "AbstractAsyncContextManager[Database]":
 async def migrate(as_json: AsJson = False) -> None:
     """Bring the database up to date. It is safe to interrupt, and to repeat."""
     from synedrix.settings import load_settings
-    from synedrix.workers import setup
+    from synedrix.store.migrate import apply_migrations
 
-    applied = await setup.migrate(load_settings(), lambda name, goals: say(f"{name}: {goals:,} goals done", err=True))
+    settings = load_settings()
+    applied = await apply_migrations(settings, lambda name, goals: say(f"{name}: {goals:,} goals done", err=True))
     reply(as_json, {"applied": applied}, "Applied:" if applied else "The database is up to date.", *indent(applied))
 
 

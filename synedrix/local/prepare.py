@@ -15,7 +15,7 @@ from synedrix.local.state import layout_of
 from synedrix.services.governance.keys import create_key
 from synedrix.settings import Settings, load_settings
 from synedrix.store.database import Database
-from synedrix.workers.setup import migrate
+from synedrix.store.migrate import apply_migrations
 
 _KEYS = {
     "submitter": ("local", "local-submitter", ["submitter", "admin"]),
@@ -51,7 +51,7 @@ async def _create_keys(settings: Settings) -> None:
 
 async def _prepare(settings: Settings) -> None:
     await _create_database(settings)
-    await migrate(settings)
+    await apply_migrations(settings)
     await _create_keys(settings)
 
 

@@ -1,4 +1,4 @@
-"""Readying Postgres and Temporal."""
+"""Readying Temporal."""
 
 import logging
 
@@ -8,9 +8,7 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 
 from synedrix.domain.scheduling.transport import SEARCH_ATTRIBUTES
-from synedrix.store.migrate import apply_migrations as migrate
 
-__all__ = ["add_search_attributes", "migrate"]
 _log = logging.getLogger(__name__)
 
 
