@@ -12,7 +12,7 @@ from pathlib import Path
 
 import typer
 
-from synedrix.domain.values.text import safe as safe
+from synedrix.domain.text import safe as safe
 
 
 class Status(IntEnum):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from synedrix.cli.terminal import Status, command, count, fields, indent, json_lines, moment, paint, safe, table
-from synedrix.domain.values.text import TASK_SIGNS
+from synedrix.domain.text import TASK_SIGNS
 
 if TYPE_CHECKING:
     from synedrix.domain.records import Approval, GoalView, Task

@@ -16,9 +16,9 @@ from synedrix.console.visits import Visit, Visitor
 from synedrix.domain.messages import Control
 from synedrix.domain.records import GoalView
 from synedrix.domain.statuses import GraphStatus
+from synedrix.domain.text import TASK_SIGNS
 from synedrix.domain.values import decode
 from synedrix.domain.values.forms import read_form
-from synedrix.domain.values.text import TASK_SIGNS
 from synedrix.drawing.picture import picture_of
 from synedrix.drawing.svg import to_svg
 from synedrix.services import insights

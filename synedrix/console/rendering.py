@@ -11,8 +11,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from synedrix.domain.text import TASK_SIGNS, safe
 from synedrix.domain.values import Json, encode
-from synedrix.domain.values.text import TASK_SIGNS, safe
 from synedrix.drawing.picture import in_words
 from synedrix.drawing.svg import LINES
 

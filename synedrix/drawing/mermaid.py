@@ -2,7 +2,7 @@
 
 import re
 
-from synedrix.domain.values.text import TASK_SIGNS, safe
+from synedrix.domain.text import TASK_SIGNS, safe
 from synedrix.drawing.picture import Picture
 
 _LINES = {"requires": "-->", "data": "--o", "conditional": "-.->", "governance": "==>"}

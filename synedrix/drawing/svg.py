@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from html import escape
 from itertools import pairwise
 
-from synedrix.domain.values.text import TASK_SIGNS, safe
+from synedrix.domain.text import TASK_SIGNS, safe
 from synedrix.drawing.layout import HEIGHT, WIDTH, Layout, lay_out
 from synedrix.drawing.picture import Arrow, Box, Picture
 

@@ -38,7 +38,7 @@ async def test_an_effect_that_is_only_spelt_differently_is_a_repeat_too(acme, sh
         sent.append(amount)
 
     spellings = [{"amount": 20}, {"amount": "20"}, {"amount": 20, "cc": None}, {"amount": 21}]
-    model = turns([ToolCall("note", **arguments) for arguments in spellings])
+    model = turns([ToolCall("shop-note", **arguments) for arguments in spellings])
     graph = {"own": own_graph, "prebuilt": create_agent}.get(shape)
     acme.app.agent("clerk", agent_id="clerk", model=model, tools=[note], graph=graph, decision_scope="execute")
     await acme.serve()

@@ -9,7 +9,7 @@ import pytest
 import synedrix
 from synedrix.domain.audit.events import RESERVED_PREFIXES
 from synedrix.domain.records import Event
-from synedrix.domain.scheduling.moves import OUTCOME_EVENTS
+from synedrix.domain.scheduling.endings import OUTCOME_EVENTS
 from synedrix.domain.statuses import GRAPH_ENDINGS, TASK_ENDINGS
 from synedrix.domain.values import decode
 from tests.api.support import GATED, routes
@@ -127,7 +127,7 @@ def test_the_events_manual_has_the_envelope_and_exactly_the_event_types_of_the_c
         return re.findall(r"`(.*?)`", " ".join(rows))
 
     root = Path(synedrix.__file__).parent
-    source = "".join(file.read_text() for file in (*root.glob("domain/scheduling/*.py"), root / "services/memory.py"))
+    source = "".join(file.read_text() for file in (*root.glob("domain/[sga]*/**/*.py"), root / "services/memory.py"))
     spelt_out = re.findall(r'"((?:goal|task|approval|policy|agent|memory)\.[a-z_.]+)"', source)
     by_status = [f"goal.{status}" for status in (*GRAPH_ENDINGS, "suspended")]
     by_status += [f"task.{status}" for status in TASK_ENDINGS]

@@ -42,7 +42,9 @@ async def test_e2_cancelling_starts_nothing_frees_the_slots_and_keeps_a_late_res
     assert [ctx.goal_id for ctx in started] == [goal.goal_id] * 3 + [again.goal_id] * 3
 
     late.set()
-    [report] = await eventually(lambda: acme.rows("SELECT status, result FROM runtime.late_reports"))
+    [report] = await eventually(
+        lambda: acme.rows("SELECT status, runtime.content(tenant_id, result) FROM runtime.late_reports")
+    )
     assert tuple(report) == ("success", {"sent": True})
     goal = await acme.alice.goal(goal.goal_id)
     assert (goal.status, set(endings(goal).values())) == ("cancelled", {"cancelled:cancelled"})

@@ -13,7 +13,7 @@ from synedrix.domain.registry.catalog import CORE_APP
 from synedrix.domain.scheduling import transport
 from synedrix.services.plans import schedules
 from synedrix.services.runtime import open_runtime
-from synedrix.store import chores
+from synedrix.store import due
 from tests.planning.support import refusal
 from tests.plans.support import task
 from tests.tenants import eventually
@@ -108,7 +108,7 @@ async def test_a_schedule_in_temporal_is_taken_over_with_no_time_lost_or_repeate
 
     await eventually(lambda: fired_for(acme))
     async with acme.db.platform() as connection:
-        await chores.add(connection, acme.id, "keep_schedule", "sc_old")
+        await due.add(connection, acme.id, "keep_schedule", "sc_old")
     await eventually(gone)
     now = datetime.now(UTC)
     found = await eventually(lambda: fired_since(now))

@@ -133,10 +133,9 @@ def test_an_upgrade_keeps_a_wait_and_a_question_about_an_unknown_outcome():
     assert world.call("a", DONE).wait_token == "t"
 
 
-def test_an_upgrade_says_why_it_can_do_nothing():
+def test_an_upgrade_moves_nothing_with_no_newer_version_and_refuses_a_running_task():
     world = world_of(task("a", "note"))
-    with pytest.raises(Conflict, match="no task that is left"):
-        world.do(upgrade)
+    assert upgrades.plan_upgrade(world.state, world.catalog)[1] == {}
     world.begin("a")
     deploy(world, old_stays=True)
     with pytest.raises(Conflict, match="is running on its old version"):
