@@ -21,13 +21,14 @@ router = APIRouter(prefix="/v1", tags=["tenant"])
 
 @router.get("/executors", response_model=Page[Executor])
 async def list_executors(call: Caller) -> Response:
-    return answer(Page(items=await reading.executors(call.rt, call.who)))
+    return answer(Page(items=[each.for_any_client() for each in await reading.executors(call.rt, call.who)]))
 
 
 @router.get("/policies", response_model=Page[Policy])
 async def list_policies(call: Caller, policy_id: Annotated[str | None, Query(pattern=f"^{SLUG}$")] = None) -> Response:
     """The policies in force or, with `policy_id`, every version of one."""
-    return answer(Page(items=await policies.list_policies(call.rt, call.who, policy_id)))
+    found = await policies.list_policies(call.rt, call.who, policy_id)
+    return answer(Page(items=[each.for_any_client() for each in found]))
 
 
 @router.post("/policies", response_model=AppliedPolicy, openapi_extra=body(schemas.Policy))
@@ -36,7 +37,7 @@ async def apply_policy(call: Caller) -> Response:
     with document.placing():
         applied = await policies.apply_policy(call.rt, call.who, document.value)
     applied.warnings = document.locate(applied.warnings)
-    return answer(applied)
+    return answer(applied.for_any_client())
 
 
 @router.post("/policies/test", response_model=TrialResult, openapi_extra=body(PolicyTrial))

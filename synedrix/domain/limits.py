@@ -12,6 +12,7 @@ class Limits(BaseModel):
     max_value_bytes: PositiveInt = 8 * MIB
     # Values are walked recursively, so the ceiling keeps clear of Python's own recursion limit.
     max_value_depth: int = Field(64, ge=1, le=200)
+    max_message_bytes: PositiveInt = MIB
     max_condition_comparisons: PositiveInt = 256
     max_condition_depth: int = Field(16, ge=1, le=64)
     max_graph_versions: PositiveInt = 20

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, model_validator
 
 from synedrix.domain.errors import Problem
-from synedrix.domain.plans.plan import ApprovalRule, Fallback, ForEach, PlanApproval, Remediation, Retry
+from synedrix.domain.plans.plan import ApprovalRule, Compensate, Compensation, FollowUp, Group, Repeat, Fallback, ForEach, PlanApproval, Remediation, Retry
 from synedrix.domain.statuses import (
     ApprovalKind,
     ApprovalMode,
@@ -21,7 +21,10 @@ from synedrix.domain.statuses import (
     TaskStatus,
     Trigger,
 )
+from synedrix.domain.values import Json, newer
 
+CORE_APP = "core"
+TIMER, RECEIVE, ASK, SETTLE = "core.wait", "core.receive", "core.ask", "core.settle"
 # What a link accepts of its source beside success: nothing; a skip, if another `any_of` source succeeded; a skip,
 # because the reference has a default; anything.
 Accepts = Literal["success", "any_of", "absence", "every_ending"]
@@ -56,6 +59,7 @@ class Parent(BaseModel):
     task_id: str
     execution_id: str
     depth: int
+    compensate: Compensate = "auto"
 
 
 class Goal(BaseModel):
@@ -70,11 +74,29 @@ class Goal(BaseModel):
     priority: int
     planning: Planning | None = None
     parent: Parent | None = None
+    labels: dict[str, str] = {}
+    # Set if a schedule began it, if a trigger did, or if it undoes another goal.
+    scheduled_for: datetime | None = None
+    message: dict[str, str] | None = None
+    compensates: str | None = None
+
+    @property
+    def facts(self) -> dict[str, Json]:
+        """What `goal.…` reads."""
+        facts: dict[str, Json] = {"input": self.input, "submitter": self.submitter}
+        if self.scheduled_for:
+            facts["scheduled_for"] = f"{self.scheduled_for:%Y-%m-%dT%H:%M:%SZ}"
+        return facts | {"message": self.message} if self.message else facts
 
     @property
     def may_be_awaited(self) -> bool:
-        """By a task of another goal: its parent, or any that asks for the same workflow with the same input."""
-        return bool(self.parent or (self.planning and self.planning.evidence.get("idempotency") == "input_hash"))
+        """By a task of another goal."""
+        return bool(self.parent or self.compensates or self.is_shared)
+
+    @property
+    def is_shared(self) -> bool:
+        """By all that ask for the same workflow with the same input."""
+        return bool(self.planning and self.planning.evidence.get("idempotency") == "input_hash")
 
 
 class TaskGraph(BaseModel):
@@ -127,8 +149,26 @@ class TaskDefinition(BaseModel):
     inline: bool
     active_tool_set: list[str] | None = None
     for_each: ForEach | None = None
+    # Of an item or a round.
     item_index: int | None = None
     release: Provenance | None = None
+    repeat: Repeat | None = newer()
+    race: str | None = newer()
+    group: Group | None = newer()
+    compensation: Compensation | None = newer()
+    follow_up: FollowUp | None = newer()
+
+    @property
+    def has_instances(self) -> bool:
+        """Its items or its rounds make the calls."""
+        return self.item_index is None and bool(self.for_each or self.repeat)
+
+    @property
+    def only_waits(self) -> bool:
+        """It needs no worker."""
+        return (
+            self.app == CORE_APP and self.required_capability in (TIMER, RECEIVE, ASK, SETTLE) and not self.has_effect
+        )
 
     @property
     def has_effect(self) -> bool:
@@ -145,7 +185,9 @@ class TaskDefinition(BaseModel):
 
     @property
     def approval_rule(self) -> ApprovalRule | None:
-        return self.approval and ApprovalRule(**self.approval.model_dump(exclude={"when"}))
+        if not self.approval:
+            return None
+        return ApprovalRule(**self.approval.model_dump(exclude={"when"})).following_up(self.follow_up)
 
 
 class ToolDefinition(TaskDefinition):
@@ -321,6 +363,25 @@ class Approval(BaseModel):
     created_at: datetime
     expires_at: datetime | None
     decided_at: datetime | None = None
+    # Of `core.ask`: its `question`, `schema` and `context`, and then what was answered.
+    form: dict[str, Any] | None = None
+    answer: Any = None
+    # One for each rule, if any rule has some. Deputies are the roles that it has been escalated to so far.
+    follow_ups: list[FollowUp | None] | None = None
+    deputies: list[list[str]] | None = None
+
+    @property
+    def whole_rules(self) -> list[ApprovalRule]:
+        follow_ups = self.follow_ups or [None] * len(self.rules)
+        return list(map(ApprovalRule.following_up, self.rules, follow_ups))
+
+    @property
+    def deciders(self) -> list[ApprovalRule]:
+        """The rules as they stand now, with their deputies."""
+        if not self.deputies:
+            return self.rules
+        pairs = zip(self.rules, self.deputies, strict=True)
+        return [rule.model_copy(update={"roles": list(dict.fromkeys(rule.roles + more))}) for rule, more in pairs]
 
 
 class ToolCallRecord(BaseModel):
@@ -356,6 +417,8 @@ class GoalSummary(BaseModel):
 class GoalView(Goal):
     output: Any
     paused: bool
+    # The goal that undoes this one.
+    compensation_goal_id: str | None = None
     event_count: int
     graph: TaskGraph
     tasks: list[Task]

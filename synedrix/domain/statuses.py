@@ -30,6 +30,7 @@ PlanningMode = Literal["recipe", "adapted", "composed", "dynamic"]
 DueKind = Literal[
     "goal", "lease", "deliver", "project",
     "resume_parent", "cancel_sub_goal", "fire_schedule", "keep_schedule", "check_drift",
+    "match_messages", "fire_triggers", "settle_effects",
 ]  # fmt: skip
 Trigger = Literal[
     "capability_unavailable",
@@ -62,6 +63,10 @@ ReasonCode = Literal[
     "timeout",
     "output_invalid",
     "cancelled",
+    "answer_required",
+    "message_invalid",
+    "race_lost",
+    "repeat_exhausted",
 ]
 
 SIDE_EFFECT_RANK = {name: rank for rank, name in enumerate(get_args(SideEffectClass))}
@@ -78,10 +83,10 @@ _TRANSITIONS: dict[str, dict[str, frozenset[str] | set[str]]] = {
     },
     "task": {
         "pending": {"runnable", "waiting_approval", "failed", "blocked", "skipped", "cancelled"},
-        "runnable": {"running", "pending", "cancelled"},
+        "runnable": {"running", "pending", "skipped", "cancelled"},
         "running": {"retrying", "waiting_approval", "pending", *TASK_ENDINGS},
-        "retrying": {"pending", "cancelled"},
-        "waiting_approval": {"pending", "succeeded", "blocked", "cancelled"},
+        "retrying": {"pending", "skipped", "cancelled"},
+        "waiting_approval": {"pending", "retrying", *TASK_ENDINGS},
     },
     "execution": {
         "started": {"running", "cancelled"},

@@ -10,6 +10,8 @@ RESERVED_PREFIXES = ("os.", "workflow.", "policy.", "approval.", "agent.", "memo
 _BUILT_IN = """
 agent.halted agent.invoked agent.model.responded agent.tool.intended agent.tool.refused agent.tool.returned
 agent.tool.unauthorized approval.approved approval.edit_refused approval.edited approval.expired approval.rejected
+approval.escalated approval.reminded goal.compensation_started task.message_received task.message_refused
+task.round_started
 approval.requested approval.voted approval.withdrawn goal.accepted goal.activated goal.blocked
 goal.cancellation_requested goal.cancelled goal.completed goal.failed goal.output_dropped goal.partially_completed
 goal.paused goal.proposed goal.replanned goal.resumed goal.submitted goal.suspended memory.access.denied

@@ -7,7 +7,8 @@ from typing import Literal, Protocol
 from synedrix.domain.errors import Path, Problem, show_path
 from synedrix.domain.governance.policy import Match, Policy, PolicySet, Rule, describe_call
 from synedrix.domain.plans.compiler.dataflow import known_part
-from synedrix.domain.plans.structure import Node, Structure, item_id
+from synedrix.domain.plans.structure import Node, Structure, instances_of, item_id
+from synedrix.domain.plans.compiler import Compiled
 from synedrix.domain.records import Goal
 from synedrix.domain.values import Json, same
 from synedrix.domain.values.conditions import evaluate, reads, within
@@ -35,9 +36,7 @@ def judge_demand(
 
     def runs_in(nodes: Iterable[Node]) -> Iterator[Ran]:
         for task in (other.task for other in nodes if other.task.required_capability == step.required_capability):
-            input = tasks[task.task_id].input or {"items": ()}
-            for index in range(len(input["items"])) if task.for_each else [None]:
-                ran = tasks[item_id(task.task_id, index)]
+            for ran in instances_of(task.task_id, tasks) if task.has_instances else [tasks[task.task_id]]:
                 spend(5)
                 if ran.status == "succeeded" and (not step.input_payload or same(ran.input, step.input_payload)):
                     yield ran
@@ -51,25 +50,27 @@ def judge_demand(
     return "met" if before else "missing"
 
 
-def missing_steps(goal: Goal, structure: Structure, policies: PolicySet, settled: frozenset[str]) -> Iterator[Problem]:
-    for index, node, policy, rule in unmet_demands(goal, structure, policies, settled):
-        assert rule.require_step
-        wanted = f'"{rule.require_step.required_capability}" before "{node.task.task_id}"'
-        message = f"the rule {policy.policy_id}/{rule.rule_id} demands {wanted}. Add such a task, and require it."
-        yield Problem("side_effect_uncovered", message, show_path(("tasks", index)))
+def missing_steps(goal: Goal, compiled: Compiled, policies: PolicySet, settled: frozenset[str]) -> Iterator[Problem]:
+    """A group is a goal of its own, so a step that comes before the group does not count within it."""
+    for at, structure in {(): compiled.structure, **compiled.groups}.items():
+        for index, node, policy, rule in unmet_demands(goal, structure, policies, settled, in_a_group=bool(at)):
+            assert rule.require_step
+            wanted = f'"{rule.require_step.required_capability}" before "{node.task.task_id}"'
+            message = f"the rule {policy.policy_id}/{rule.rule_id} demands {wanted}. Add such a task, and require it."
+            yield Problem("side_effect_uncovered", message, show_path((*at, "tasks", index)))
 
 
 def unmet_demands(
-    goal: Goal, structure: Structure, policies: PolicySet, settled: frozenset[str]
+    goal: Goal, structure: Structure, policies: PolicySet, settled: frozenset[str], in_a_group: bool = False
 ) -> Iterator[tuple[int, Node, Policy, Rule]]:
     """Demanded steps that a plan is already known to lack. The rest is found when each task's input is."""
     if not policies.demands_steps:
         return
     preceded = cache(partial(_descendants, structure))
-    facts = {"input": goal.input, "submitter": goal.submitter}
+    facts, settled = ({"submitter": goal.submitter}, frozenset()) if in_a_group else (goal.facts, settled)
     for index, node in enumerate(structure.nodes.values()):
         later: dict[Path, Template] = {}
-        input = structure.nodes[item_id(node.task.task_id, 0)].input if node.task.for_each else node.input
+        input = structure.nodes[item_id(node.task.task_id, 0)].input if node.task.has_instances else node.input
         call = describe_call(goal, node.task, known_part(input, facts, ("input",), later))
         for policy, rule, condition in policies.applicable(call) if node.task.task_id not in settled else ():
             wanted = rule.require_step and rule.require_step.required_capability

@@ -1,5 +1,6 @@
 """The Policy Guard: rules, and the ruling that they give on a call."""
 
+from synedrix.domain.values.older_clients import SentTwice
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -71,7 +72,7 @@ class PolicyDocument(Form):
     rules: list[Any] = Field(max_length=1000)
 
 
-class Policy(BaseModel):
+class Policy(SentTwice):
     policy_id: str
     scope: Scope
     business_instance_id: str | None

@@ -16,6 +16,9 @@ _OF_THE_EXECUTOR = (
     "side_effect_class",
     "idempotency_required",
     "active_tool_set",
+    "tasks",
+    "edges",
+    "output",
 )
 
 

@@ -20,20 +20,24 @@ def roles_held(keys: Iterable[ApiKey], instance: str | None) -> frozenset[str]:
 
 
 def unheld_roles(approval: ApprovalRule | None, held: Collection[str], at: Path) -> Iterator[Problem]:
-    for index, role in enumerate(approval.roles if approval else ()):
-        if role not in held:
-            message = f'no key has the role "{role}" yet.{suggest(role, held)}'
-            yield Problem("unknown_role", message, show_path((*at, "approval", "roles", index)))
+    if not approval:
+        return
+    lists: dict[Path, list[str]] = {("escalate", n): each.roles for n, each in enumerate(approval.escalate or ())}
+    for place, roles in {(): approval.roles, **lists}.items():
+        for index, role in enumerate(roles):
+            if role not in held:
+                message = f'no key has the role "{role}" yet.{suggest(role, held)}'
+                yield Problem("unknown_role", message, show_path((*at, "approval", *place, "roles", index)))
 
 
 def names_own_roles(tasks: Iterable[TaskDefinition]) -> bool:
-    return any(task.approval and not BUILT_IN_ROLES.issuperset(task.approval.roles) for task in tasks)
+    return any((rule := task.approval_rule) and not BUILT_IN_ROLES.issuperset(rule.every_role) for task in tasks)
 
 
 def doubts_about(tasks: Iterable[TaskDefinition], held: Collection[str], catalog: Catalog) -> list[Problem]:
     def each() -> Iterator[Problem]:
         for index, task in enumerate(tasks):
-            yield from unheld_roles(task.approval, held, ("tasks", index))
+            yield from unheld_roles(task.approval_rule, held, ("tasks", index))
             recipe = task.input_payload.get("recipe") if task.required_capability == SUB_GOAL else None
             if isinstance(recipe, str) and recipe not in catalog.by_capability:
                 hint = suggest(recipe, (e.capability for e in catalog.executors.values() if e.recipe))

@@ -2,16 +2,19 @@
 
 import re
 import unicodedata
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from synedrix.domain.scheduling.shares import DEFAULT_PRIORITY, Priority
 from synedrix.domain.statuses import ApprovalMode, EdgeType, ExecutorType, SideEffectClass
+from synedrix.domain.values import newer
 from synedrix.domain.values.forms import Form, Name, Note, Slug, matching
 
 DAY_MS = 86_400_000
 DEFAULT_TIMEOUT_MS = 300_000
+LONGEST_CALL_MS = 30 * DAY_MS
+GROUP = "core.group"
 _NOT_A_LETTER = re.compile(r"[^\w.-]")
 
 
@@ -34,7 +37,11 @@ ToolId = Annotated[
         r"tool:(?=.{1,64}$)[A-Za-z0-9_]+-[A-Za-z0-9_-]+", "tool:<provider>-<verb>, in at most 69 ASCII characters"
     ),
 ]
-TimeoutMs = Annotated[int, Field(gt=0, le=30 * DAY_MS)]
+TimeoutMs = Annotated[int, Field(gt=0, le=LONGEST_CALL_MS)]
+WaitMs = Annotated[int, Field(gt=0, le=3650 * DAY_MS)]
+Roles = Annotated[list[Slug], Field(min_length=1, max_length=100)]
+Labels = Annotated[dict[Slug, Name], Field(max_length=20)]
+Compensate = Literal["auto", "manual"]
 
 
 class Retry(Form):
@@ -47,11 +54,45 @@ class Retry(Form):
         return min(self.backoff_ms << (failures - 1), max(self.max_backoff_ms, self.backoff_ms))
 
 
-class ApprovalRule(Form):
-    roles: list[Slug] = Field(["approver"], min_length=1, max_length=100)
+class Escalation(Form):
+    """After this long, these roles may decide too."""
+
+    after_ms: WaitMs
+    roles: Roles
+
+
+class FollowUp(Form):
+    """What happens while nobody decides."""
+
+    remind_every_ms: Annotated[WaitMs, Field(ge=100)] | None = newer()
+    escalate: Annotated[list[Escalation], Field(max_length=20)] | None = newer()
+
+
+class ApprovalRule(FollowUp):
+    roles: Roles = ["approver"]
     quorum: int = Field(1, ge=1, le=100)
-    expires_in_ms: Annotated[int, Field(gt=0, le=3650 * DAY_MS)] | None = None
+    expires_in_ms: WaitMs | None = None
     allow_submitter: bool = False
+
+    @model_validator(mode="after")
+    def _follows_up_in_time(self) -> Self:
+        times = [self.remind_every_ms or 0, *(each.after_ms for each in self.escalate or ())]
+        if self.expires_in_ms and max(times) >= self.expires_in_ms:
+            raise ValueError("the request expires before that reminder or escalation. Raise expires_in_ms")
+        return self
+
+    @property
+    def every_role(self) -> list[str]:
+        return [*self.roles, *(role for each in self.escalate or () for role in each.roles)]
+
+    @property
+    def follow_up(self) -> FollowUp | None:
+        has_any = self.remind_every_ms or self.escalate
+        return FollowUp(remind_every_ms=self.remind_every_ms, escalate=self.escalate) if has_any else None
+
+    def following_up(self, follow_up: FollowUp | None) -> Self:
+        """Tasks and requests keep the two apart, since the 0.1.0 client refuses a rule with more fields."""
+        return self.model_copy(update=dict(follow_up or FollowUp()))
 
     def in_words(self) -> str:
         people = "1 person" if self.quorum == 1 else f"{self.quorum} people"
@@ -92,9 +133,44 @@ class ForEach(Form):
     concurrency: Annotated[int, Field(ge=1)] | None = None
 
 
-class PlanTask(Form):
+class Repeat(Form):
+    """Run the task again, one round after the other, until the condition holds."""
+
+    until: Any
+    max_times: int = Field(ge=1)
+    every_ms: int = Field(0, ge=0, le=3650 * DAY_MS)
+
+
+class Compensation(Form):
+    """What undoes the task."""
+
+    required_capability: Name
+    input_payload: dict[str, Any] = {}
+    executor: ExecutorChoice | None = None
+    timeout_ms: TimeoutMs | None = None
+    retry: Retry = Retry()
+    approval: ApprovalRule | None = None
+
+
+class Group(Form):
+    """The plan that a task runs as its sub-goal."""
+
+    tasks: list[Any]
+    edges: list[Any] = []
+    output: Any = None
+
+
+class PlanTask(Form, json_schema_extra={"required": ["task_id"]}):
+    @model_validator(mode="before")
+    @classmethod
+    def _name_a_group(cls, written: Any) -> Any:
+        return {"required_capability": GROUP} | written if isinstance(written, dict) and "tasks" in written else written
+
     task_id: TaskId
     required_capability: Name
+    tasks: list[Any] | None = None
+    edges: list[Any] | None = None
+    output: Any = None
     purpose: Note = ""
     task_type: Name | None = None
     executor: ExecutorChoice | None = None
@@ -104,8 +180,11 @@ class PlanTask(Form):
     after: TaskIds = Field(default_factory=list)
     when: Any = None
     for_each: ForEach | None = None
+    repeat: Repeat | None = None
+    race: Name | None = None
+    compensation: Compensation | None = None
     optional: bool = False
-    timeout_ms: TimeoutMs | None = None
+    timeout_ms: WaitMs | None = None
     retry: Retry = Retry()
     side_effect_class: SideEffectClass | None = None
     policy_required: bool | None = None
@@ -135,5 +214,7 @@ class Plan(Form):
     edges: list[Any] = []
     output: Any = None
     priority: Priority = DEFAULT_PRIORITY
+    compensate: Compensate = "auto"
+    labels: Labels = {}
     tenant_id: str | None = None
     business_instance_id: Slug | None = None

@@ -1,5 +1,6 @@
 """A recipe: a plan with typed parameters, from which each goal gets a graph of its own."""
 
+from synedrix.domain.values.contracts import schema_fault
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -29,12 +30,9 @@ def _check_field(field: Json) -> Json:
         return field
     if not isinstance(field, dict):
         raise ValueError(f"must be a JSON Schema, or one of {', '.join(_TYPES)}")
-    try:
-        jsonschema_rs.meta.validate(field)
-        checker = jsonschema_rs.validator_for(field, offline=True)
-    except (ValueError, jsonschema_rs.ReferencingError) as error:
-        raise ValueError(f"this is not a usable JSON Schema: {str(error).splitlines()[0]}") from None
-    if "default" in field and not checker.is_valid(field["default"]):
+    if fault := schema_fault(field):
+        raise ValueError(fault)
+    if "default" in field and not jsonschema_rs.validator_for(field, offline=True).is_valid(field["default"]):
         raise ValueError("its default does not fit its own type")
     return field
 

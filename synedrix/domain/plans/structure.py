@@ -1,18 +1,21 @@
 """One version of a graph, indexed for scheduling."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
-from typing import NamedTuple
+from functools import cached_property, lru_cache, partial
+from itertools import count, takewhile
+from typing import NamedTuple, TypeVar
 
 from synedrix.domain.errors import Path
+from synedrix.domain.plans.plan import Compensate
 from synedrix.domain.records import Deployed, Link, TaskDefinition
 from synedrix.domain.registry.catalog import CORE_APP, ExecutorKey, bound_key, is_remote
-from synedrix.domain.values import Json, decode, encode, fingerprint
+from synedrix.domain.values import Json, decode, encode, fields_of, fingerprint
 from synedrix.domain.values.conditions import Condition, parse_condition, reads
 from synedrix.domain.values.references import Template, parse_template, trusted
 
+T = TypeVar("T")
 # Where a task runs and how it is described do not change what it does.
 NOT_STRUCTURE = ("app", "inline", "purpose", "release", "item_index")
 # The roots of paths that are not tasks.
@@ -20,7 +23,7 @@ GIVEN = ("goal", "item")
 
 
 class Instance(NamedTuple):
-    """What has a state of its own: a task, or one item of its `for_each`."""
+    """What has a state of its own: a task, one item of its `for_each`, or one round of its `repeat`."""
 
     task_id: str
     item: int | None = None
@@ -42,6 +45,11 @@ def item_id(task_id: str, index: int | None) -> str:
 
 def task_of_item(state_id: str) -> str:
     return Instance.of(state_id).task_id
+
+
+def instances_of(task_id: str, states: Mapping[str, T]) -> list[T]:
+    """The states of a task's items or rounds so far."""
+    return [states[name] for name in takewhile(states.__contains__, map(partial(item_id, task_id), count()))]
 
 
 class Repair(NamedTuple):
@@ -74,9 +82,15 @@ class Node:
 
     @cached_property
     def input(self) -> Template:
-        """That of a `for_each` task is its list. Its items have the one that the plan wrote."""
-        each = self.task.for_each
-        return parse_template({"items": each.items} if each else self.task.input_payload, (), trusted)
+        """That of a `for_each` task is its list, and a loop has none. Items and rounds have the one in the plan."""
+        if each := self.task.for_each:
+            return parse_template({"items": each.items}, (), trusted)
+        return parse_template({} if self.task.has_instances else self.task.input_payload, (), trusted)
+
+    @cached_property
+    def until(self) -> Condition:
+        assert self.task.repeat
+        return _parse_distinct([self.task.repeat.until])[0]
 
     @cached_property
     def _guards(self) -> list[Condition]:
@@ -106,7 +120,7 @@ class Node:
     @cached_property
     def shape(self) -> str:
         """Equal for two tasks that would do the same thing after the same tasks."""
-        task = {name: value for name, value in self.task.__dict__.items() if name not in NOT_STRUCTURE}
+        task = {name: value for name, value in fields_of(self.task).items() if name not in NOT_STRUCTURE}
         for name in ("active_tool_set", "for_each"):
             if task[name] is None:
                 del task[name]
@@ -200,6 +214,19 @@ class Structure:
         for edge in decode(self.plan_text).get("edges") or ():
             edges[edge["target_task_id"]].append(edge)
         return edges
+
+    @cached_property
+    def races(self) -> dict[str, list[str]]:
+        """The tasks in each."""
+        races = defaultdict(list)
+        for name, node in self.nodes.items():
+            if node.task.race:
+                races[node.task.race].append(name)
+        return races
+
+    @cached_property
+    def compensate(self) -> Compensate:
+        return "manual" if decode(self.plan_text).get("compensate") == "manual" else "auto"
 
     @cached_property
     def graph_hash(self) -> str:

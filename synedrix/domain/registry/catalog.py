@@ -11,21 +11,24 @@ from pydantic import BaseModel
 
 from synedrix.domain.agents.declarations import AgentDeclaration
 from synedrix.domain.plans.recipes import Recipe
+from synedrix.domain.records import CORE_APP as CORE_APP
 from synedrix.domain.records import Deployed, ExecutorRef, Provenance, TaskDefinition
 from synedrix.domain.statuses import ExecutorType, SideEffectClass
-from synedrix.domain.values import digest
+from synedrix.domain.values import Json, digest
+from synedrix.domain.values.older_clients import SentTwice
+from synedrix.domain.plans.plan import GROUP
 from synedrix.domain.values.contracts import Contract
 
-CORE_APP = "core"
 # Ends the name of an app that its tenant serves over HTTP. Temporal carries none of its executions.
 REMOTE = "@tenant"
-SUB_GOAL = "core.goal"
+SUB_GOAL, UNDO_SUB_GOAL = "core.goal", "core.compensate"
 # Stands for a recipe whose name is worked out only when the goal runs.
 ANY_RECIPE = "*"
 ExecutorKey = tuple[str, str, str]
+_OTHER_CALLS = ("fallback", "remediation", "compensation")
 
 
-class Executor(BaseModel):
+class Executor(SentTwice):
     """What an executor declares. `app` is `name` for a shared app and `tenant/name` for a tenant's own."""
 
     app: str
@@ -66,7 +69,7 @@ class Executor(BaseModel):
         """By itself, by its tools, or by a goal that it starts."""
         tools = self.agent.tool_permissions if self.agent else ()
         effects = {self.side_effect_class, *(tool.side_effect_class for tool in tools)}
-        return effects != {"none"} or bool(self.recipe) or self.capability == SUB_GOAL
+        return effects != {"none"} or bool(self.recipe) or self.capability in (SUB_GOAL, GROUP)
 
 
 Offers = Mapping[ExecutorKey, Executor]
@@ -138,7 +141,7 @@ class Catalog:
     def reach(self, task: TaskDefinition) -> Iterator[Executor]:
         """Every executor that a task could come to use: by its tools, its alternatives and the recipes that it runs."""
         names, seen = self.capabilities_of(task), set()
-        names += named_in(task.model_dump(include={"required_capability", "input_payload", "fallback", "remediation"}))
+        names += named_in(task.model_dump(include={"required_capability", "input_payload", *_OTHER_CALLS}))
         for name in names:
             for executor in self.by_capability.get(name, ()) if name not in seen else ():
                 yield executor
@@ -149,10 +152,26 @@ class Catalog:
             seen.add(name)
 
     def capabilities_of(self, task: TaskDefinition) -> list[str]:
-        """Its own and, for an agent, those of its active tools."""
+        """Its own, those of a group's tasks and, for an agent, those of its active tools."""
+        if task.group:
+            return list(named_in(*task.group.tasks))
         executor = self.executors.get(bound_key(task))
         tools = executor.agent.tool_permissions if executor and executor.agent else []
         return [task.required_capability, *(t.capability for t in tools if t.tool_id in (task.active_tool_set or ()))]
+
+    def may_undo_within(self, task: TaskDefinition, recipe: Json = None) -> bool:
+        """Whether a task of its sub-goal, at any depth, may have a compensation. `recipe` is that of a `core.goal`."""
+        named = recipe if task.required_capability == SUB_GOAL else task.required_capability
+        written = list(task.group.tasks) if task.group else [{"required_capability": named}]
+        seen: set[str] = set()
+        for each in (each for top in written for each in _with_members(top)):
+            if each.get("compensation"):
+                return True
+            for name in set(named_in(each)) - seen:
+                seen.add(name)
+                offers = self.executors.values() if name == ANY_RECIPE else self.by_capability.get(name, ())
+                written += (inner for e in offers if e.recipe for inner in e.recipe.plan["tasks"])
+        return False
 
     def available(self, task: TaskDefinition) -> bool:
         executor = self.executors.get(bound_key(task))
@@ -161,8 +180,8 @@ class Catalog:
 
 def named_in(*tasks: Any) -> Iterator[str]:
     """The capabilities and recipes that written tasks name, whether or not those are valid."""
-    for task in tasks:
-        for part in (task, task.get("fallback"), task.get("remediation")) if isinstance(task, dict) else ():
+    for task in (each for top in tasks for each in _with_members(top)):
+        for part in (task, *map(task.get, _OTHER_CALLS)):
             match part:
                 case {"required_capability": "core.goal", "input_payload": {"recipe": str(recipe)}}:
                     yield from (SUB_GOAL, recipe)
@@ -170,6 +189,13 @@ def named_in(*tasks: Any) -> Iterator[str]:
                     yield from (SUB_GOAL, ANY_RECIPE)
                 case {"required_capability": str(capability)}:
                     yield capability
+
+
+def _with_members(task: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(task, dict):
+        yield task
+        for member in members if isinstance(members := task.get("tasks"), list) else ():
+            yield from _with_members(member)
 
 
 def _preference(executor: Executor) -> tuple[object, ...]:

@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 import msgspec
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from pydantic_core import to_jsonable_python
 
 from synedrix.domain.errors import Path
@@ -25,8 +26,24 @@ _CONTAINERS = (dict, list, tuple, set, frozenset)
 _UNSTORABLE_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
+def newer() -> Any:
+    """A field that 0.1.0 does not have. It is left out while it is null, so that what was hashed before stays the same."""
+    return Field(None, exclude_if=lambda value: value is None)
+
+
+@cache
+def newer_fields(model: type[BaseModel]) -> frozenset[str]:
+    return frozenset(name for name, field in model.model_fields.items() if field.exclude_if)
+
+
+def fields_of(model: BaseModel) -> dict[str, Json]:
+    if not (names := newer_fields(type(model))):
+        return model.__dict__
+    return {name: value for name, value in model.__dict__.items() if value is not None or name not in names}
+
+
 def _plain(value: object) -> object:
-    return value.__dict__ if isinstance(value, BaseModel) else to_jsonable_python(value)
+    return fields_of(value) if isinstance(value, BaseModel) else to_jsonable_python(value)
 
 
 def _one_spelling(number: Decimal) -> int | msgspec.Raw:

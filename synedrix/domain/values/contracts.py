@@ -26,6 +26,18 @@ class Breach:
     by_keys: bool
 
 
+def schema_fault(schema: Json) -> str | None:
+    """Why something that a user wrote is no JSON Schema. One that refers to an address is not fetched."""
+    if schema is None:
+        return None
+    try:
+        jsonschema_rs.meta.validate(schema)
+        jsonschema_rs.validator_for(schema, offline=True)
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        return f"this is not a usable JSON Schema: {str(error).splitlines()[0][:300]}"
+    return None
+
+
 class Contract:
     def __init__(self, schema: dict[str, Json]) -> None:
         self.schema = schema

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from synedrix.domain.values import Json, digest, encode
+from synedrix.domain.values import Json, digest, encode, fields_of
 
 # A reference begins with one of these, which no name can contain.
 SMALL, LARGE = "\x01", "\x02"
@@ -19,16 +19,16 @@ LARGE_BYTES = 4096
 
 # The content of each kind of record: a field that is `None` here as a whole, and any other in the fields named.
 Content = Mapping[str, "Content | None"]
-GOAL: Content = dict.fromkeys(("purpose", "input"))
+GOAL: Content = dict.fromkeys(("purpose", "input", "labels", "message"))
 GRAPH: Content = dict.fromkeys(("plan", "output", "replan_reason"))
 DEFINITION: Content = dict.fromkeys(
-    ("purpose", "input_payload", "when", "approval", "fallback", "remediation", "for_each")
+    ("purpose", "input_payload", "when", "approval", "fallback", "remediation", "for_each", "repeat", "group", "compensation")
 )
 EDGE: Content = {"condition": None}
 RESULT: Content = dict.fromkeys(("result", "errors"))
 OUTCOME: Content = {**RESULT, "execution_context": {"sub_workflow_outcomes": None}}
 INTENT: Content = {"input": None}
-APPROVAL: Content = {"input": None, "reasons": None, "votes": {"comment": None}}
+APPROVAL: Content = {**dict.fromkeys(("input", "reasons", "form", "answer")), "votes": {"comment": None}}
 HEAD: Content = {"output": None, "owed": None, "proposal": APPROVAL}
 _CALL: Content = {"input": None, "definition": None, "message": None, "approval": APPROVAL}
 TASK: Content = {
@@ -54,7 +54,7 @@ def sealed(record: Json, content: Content, keep: Callable[[Json], Json]) -> Json
     """A copy of a record, or of a list of them, with references in place of its content."""
     if isinstance(record, list):
         return [sealed(each, content, keep) for each in record]
-    if not isinstance(fields := record.__dict__ if isinstance(record, BaseModel) else record, dict):
+    if not isinstance(fields := fields_of(record) if isinstance(record, BaseModel) else record, dict):
         return keep(record)
     copy = dict(fields)
     for name, within in (dict.fromkeys(fields, content["*"]) if "*" in content else content).items():
@@ -116,7 +116,7 @@ class Payloads:
         if not self.salt:
             self.size += len(text)
             return value
-        return self._add(value.__dict__ if isinstance(value, BaseModel) else value, text)
+        return self._add(fields_of(value) if isinstance(value, BaseModel) else value, text)
 
     def _add(self, value: Json, text: bytes) -> str:
         assert self.salt

@@ -2,13 +2,15 @@
 
 from collections import ChainMap
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from synedrix.domain.errors import Problem, Refused, refused, show_path
+from synedrix.domain.errors import Path, Problem, Refused, refused, show_path
 from synedrix.domain.limits import Limits
 from synedrix.domain.plans.compiler.binding import bind, check_scope
 from synedrix.domain.plans.compiler.dataflow import check_dataflow
 from synedrix.domain.plans.compiler.drafts import Draft, Submission, add_edge, draft_task
+from synedrix.domain.plans.compiler.paths import shape_of
+from synedrix.domain.plans.compiler.processes import check_processes
 from synedrix.domain.plans.compiler.reachability import check_reachability, topological_order
 from synedrix.domain.plans.plan import Plan, PlanEdge, PlanTask
 from synedrix.domain.plans.structure import Node, Repair, Structure
@@ -30,6 +32,9 @@ class Compiled:
     structure: Structure
     warnings: list[Problem]
     priority: int
+    labels: dict[str, str]
+    # At any depth, by their place in the plan.
+    groups: dict[Path, Structure]
 
 
 def compile_plan(
@@ -47,39 +52,79 @@ def compile_plan(
     _check_size(plan, limits)
     submission = submission.within(plan.business_instance_id)
     check_scope(plan.tenant_id, plan.business_instance_id, (), submission, findings)
-    if not plan.tasks:
-        findings.error("no_terminal_path", ("tasks",), "a plan needs at least one task")
-
-    drafts, known = _read_tasks(plan, findings, limits)
-    if sum(draft.task.for_each.max_items for draft in drafts.values() if draft.task.for_each) > limits.max_tasks:
-        message = f"the max_items of all tasks together are more than the limit of {limits.max_tasks:,}"
-        findings.error("limit_exceeded", ("tasks",), message)
-    for index, written in enumerate(plan.edges):
-        if edge := findings.read(PlanEdge, written, ("edges", index)):
-            check_scope(edge.tenant_id, None, ("edges", index), submission, findings)
-            add_edge(edge, ("edges", index), drafts, known, findings, limits)
-    links = _link(drafts, known, findings, limits)
-    for draft in drafts.values():
-        bind(draft, submission, catalog, findings, (bound or {}).get(draft.task.task_id))
-
-    order = topological_order(drafts, findings)
-    output = parse_template(plan.output, ("output",), findings.reporter("invalid_document"))
-    goal = {"submitter": submission.submitter} | ({} if submission.parameters else {"input": plan.input})
-    accepted = {
-        name
-        for name, kept in (bound or {}).items()
-        if name in drafts and kept.input_payload == drafts[name].task.input_payload
-    }
-    check_dataflow(order, output, goal, submission.parameters, known, catalog, findings, accepted)
-    if not findings.errors:
-        check_reachability(order, findings)
+    compiler = _Compiler(catalog, limits, findings)
+    text = to_text({name: value for name, value in document.items() if name != "input"})
+    structure = compiler.compile(plan, (), submission, bound or {}, text)
     findings.refuse_if_any()
+    assert structure
+    instance, warnings = submission.business_instance_id, findings.warnings
+    return Compiled(plan.purpose, plan.input, instance, structure, warnings, plan.priority, plan.labels, compiler.groups)
 
-    tasks = [draft.definition for draft in drafts.values() if draft.definition]
-    structure = Structure(tasks, links, plan.output, to_text({k: v for k, v in document.items() if k != "input"}))
-    return Compiled(
-        plan.purpose, plan.input, submission.business_instance_id, structure, findings.warnings, plan.priority
-    )
+
+class _Compiler:
+    def __init__(self, catalog: Catalog, limits: Limits, findings: Findings) -> None:
+        self.catalog, self.limits, self.findings = catalog, limits, findings
+        self.groups: dict[Path, Structure] = {}
+        self._room = limits.max_tasks
+
+    def compile(
+        self, plan: Plan, at: Path, submission: Submission, bound: Mapping[str, TaskDefinition], text: str
+    ) -> Structure | None:
+        """A whole plan, or a group's at its place in one."""
+        catalog, limits, findings = self.catalog, self.limits, self.findings
+        self._room -= len(plan.tasks)
+        if self._room < 0:
+            message = f"with those of its groups, the plan has more than the limit of {limits.max_tasks:,} tasks"
+            raise refused("limit_exceeded", message, show_path((*at, "tasks")))
+        if not plan.tasks:
+            findings.error("no_terminal_path", (*at, "tasks"), "a plan needs at least one task")
+        drafts, known = _read_tasks(plan, at, findings, limits)
+        _check_instances(drafts.values(), at, findings, limits)
+        for index, written in enumerate(plan.edges):
+            if edge := findings.read(PlanEdge, written, (*at, "edges", index)):
+                check_scope(edge.tenant_id, None, (*at, "edges", index), submission, findings)
+                add_edge(edge, (*at, "edges", index), drafts, known, findings, limits)
+        links = _link(drafts, known, findings, limits)
+        for name, draft in drafts.items():
+            bind(draft, submission, catalog, findings, bound.get(name))
+            if draft.task.tasks is not None:
+                self._compile_group(draft, submission, bound.get(name))
+
+        order = topological_order(drafts, findings)
+        check_processes(order, catalog, findings)
+        output = parse_template(plan.output, (*at, "output"), findings.reporter("invalid_document"))
+        goal = {"submitter": submission.submitter} | ({} if submission.parameters else {"input": plan.input})
+        accepted = {
+            name for name, kept in bound.items() if name in drafts and kept.input_payload == drafts[name].task.input_payload
+        }
+        check_dataflow(order, output, goal, submission.parameters, known, catalog, findings, accepted, bool(at))
+        if not findings.errors:
+            check_reachability(order, findings)
+        tasks = [draft.definition for draft in drafts.values() if draft.definition]
+        return None if findings.errors else Structure(tasks, links, plan.output, text)
+
+    def _compile_group(self, draft: Draft, around: Submission, kept: TaskDefinition | None) -> None:
+        if not (draft.definition and (group := draft.definition.group)):
+            return
+        if around.depth >= (most := self.limits.max_sub_goal_depth):
+            self.findings.error("limit_exceeded", draft.at, f"groups are nested deeper than the limit of {most}")
+            return
+        submission = replace(around, parameters=shape_of(draft.task.input_payload), depth=around.depth + 1)
+        if kept and kept.group == group:
+            submission = replace(submission, capabilities=None)
+        if structure := self.compile(Plan(**dict(group)), draft.at, submission, {}, to_text(group)):
+            self.groups[draft.at] = structure
+
+
+def _check_instances(drafts: Collection[Draft], at: Path, findings: Findings, limits: Limits) -> None:
+    most = f"the limit of {limits.max_tasks:,}"
+    room = limits.max_tasks - sum(draft.task.for_each.max_items for draft in drafts if draft.task.for_each)
+    if room < 0:
+        findings.error("limit_exceeded", (*at, "tasks"), f"the max_items of all tasks together are more than {most}")
+    for draft in drafts:
+        if draft.task.repeat and room >= 0 and (room := room - draft.task.repeat.max_times) < 0:
+            message = f"the max_times and max_items of all tasks together are more than {most}"
+            findings.error("limit_exceeded", (*draft.at, "repeat", "max_times"), message)
 
 
 def compile_repair(
@@ -113,12 +158,12 @@ def _check_size(plan: Plan, limits: Limits) -> None:
         raise Refused(problems)
 
 
-def _read_tasks(plan: Plan, findings: Findings, limits: Limits) -> tuple[dict[str, Draft], dict[str, int]]:
+def _read_tasks(plan: Plan, within: Path, findings: Findings, limits: Limits) -> tuple[dict[str, Draft], dict[str, int]]:
     """The readable tasks, and the position of every id: a task with a mistake in it still exists."""
     drafts: dict[str, Draft] = {}
     known: dict[str, int] = {}
     for index, written in enumerate(plan.tasks):
-        at = ("tasks", index)
+        at = (*within, "tasks", index)
         task = findings.read(PlanTask, written, at)
         if task and "approval" in written and written["approval"] is None:
             # Someone meant to ask a person. Reading it as "no approval" would run the task unasked.

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from synedrix.domain.errors import Path, did_you_mean
 from synedrix.domain.governance.principals import covered
 from synedrix.domain.plans.compiler.drafts import Draft, Submission
-from synedrix.domain.plans.plan import DEFAULT_TIMEOUT_MS, ExecutorChoice
-from synedrix.domain.records import TaskDefinition
-from synedrix.domain.registry.catalog import ANY_RECIPE, Catalog, Executor, bound_key, named_in
+from synedrix.domain.plans.plan import DEFAULT_TIMEOUT_MS, GROUP, LONGEST_CALL_MS, ExecutorChoice, Group
+from synedrix.domain.records import ASK, CORE_APP, RECEIVE, SETTLE, TaskDefinition
+from synedrix.domain.registry.catalog import ANY_RECIPE, UNDO_SUB_GOAL, Catalog, Executor, bound_key, named_in
 from synedrix.domain.statuses import SIDE_EFFECT_RANK, ApprovalMode
 from synedrix.domain.values.forms import Findings
 
@@ -30,17 +30,24 @@ def _instance(name: str | None) -> str:
 def bind(draft: Draft, owner: Submission, catalog: Catalog, findings: Findings, kept: TaskDefinition | None) -> None:
     task, at = draft.task, draft.at
     check_scope(task.tenant_id, task.business_instance_id, at, owner, findings)
-    for alternative in draft.alternatives:
+    for alternative in (*draft.alternatives, *filter(None, [draft.compensation])):
         bind(alternative, owner, catalog, findings, None)
     if kept and kept.required_capability != task.required_capability:
         kept = None
-    if not kept and owner.capabilities is not None and not covered(task.required_capability, owner.capabilities):
-        message = f'this key may not use "{task.required_capability}"; it is limited to {", ".join(owner.capabilities)}'
+    if task.required_capability in (SETTLE, UNDO_SUB_GOAL) and not owner.undoing:
+        message = f'"{task.required_capability}" is only for the goals that undo others. Give a task a compensation'
+        findings.error("unknown_capability", (*at, "required_capability"), message)
+    # A group's tasks are checked one by one.
+    limited = None if kept or task.required_capability == GROUP else owner.capabilities
+    if limited is not None and not covered(task.required_capability, limited):
+        message = f'this key may not use "{task.required_capability}"; it is limited to {", ".join(limited)}'
         findings.error("authority_exceeded", (*at, "required_capability"), message)
     if not (executor := _choose(draft, owner, catalog, findings, kept)):
         return
     effect = task.side_effect_class or executor.side_effect_class
-    mode = _approval_mode(draft, executor, effect != "none", findings)
+    # A form's `approval` says who answers it, and asks for nothing before that.
+    is_form = (executor.app, executor.capability) == (CORE_APP, ASK)
+    mode = "policy" if is_form else _approval_mode(draft, executor, effect != "none", findings)
     _check_tightening(draft, executor, effect != "none", findings)
     draft.definition = TaskDefinition(
         task_id=task.task_id,
@@ -58,7 +65,8 @@ def bind(draft: Draft, owner: Submission, catalog: Catalog, findings: Findings, 
         idempotent=executor.idempotent,
         optional=task.optional,
         when=draft.own_condition,
-        approval=task.approval,
+        approval=task.approval and task.approval.following_up(None),
+        follow_up=task.approval and task.approval.follow_up,
         retry=task.retry,
         fallback=task.fallback,
         remediation=task.remediation,
@@ -67,9 +75,16 @@ def bind(draft: Draft, owner: Submission, catalog: Catalog, findings: Findings, 
         active_tool_set=_active_tools(draft, owner, executor, findings, kept),
         for_each=task.for_each,
         release=catalog.provenance(executor),
+        repeat=task.repeat,
+        race=task.race,
+        group=None if task.tasks is None else Group(tasks=task.tasks, edges=task.edges or [], output=task.output),
+        compensation=task.compensation,
     )
-    if executor.type == "workflow" and owner.capabilities is not None and not kept:
-        _check_recipe_authority(draft, owner.capabilities, catalog, findings)
+    if (task.timeout_ms or 0) > LONGEST_CALL_MS and not (draft.definition.only_waits or executor.type == "workflow"):
+        message = f"must be at most {LONGEST_CALL_MS}, unless the task is a timer, a message, a form or a sub-goal"
+        findings.error("invalid_timeout", (*at, "timeout_ms"), message)
+    if executor.type == "workflow" and limited is not None:
+        _check_recipe_authority(draft, limited, catalog, findings)
 
 
 def _check_recipe_authority(draft: Draft, allowed: Collection[str], catalog: Catalog, findings: Findings) -> None:
@@ -161,6 +176,8 @@ def _check_tightening(draft: Draft, executor: Executor, has_effect: bool, findin
     if SIDE_EFFECT_RANK[effect] < SIDE_EFFECT_RANK[executor.side_effect_class]:
         message = f"{name} is declared {executor.side_effect_class}; a plan cannot lower that"
         findings.error("side_effect_uncovered", (*at, "side_effect_class"), message)
+    if executor.app == CORE_APP and executor.capability in (RECEIVE, ASK, SETTLE) and has_effect:
+        findings.error("invalid_document", (*at, "side_effect_class"), f"{name} only waits, and has no side effect")
     if executor.agent and executor.agent.policy_required and task.policy_required is False:
         findings.error("side_effect_uncovered", (*at, "policy_required"), f"{name} is always checked by policy")
     if has_effect and task.policy_required is False:

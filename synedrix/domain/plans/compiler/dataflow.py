@@ -7,6 +7,7 @@ from synedrix.domain.plans.compiler.drafts import Draft, no_such_task
 from synedrix.domain.plans.compiler.paths import TEXT, Paths
 from synedrix.domain.plans.compiler.waits import check_wait
 from synedrix.domain.plans.structure import GIVEN
+from synedrix.domain.records import ASK, RECEIVE, TIMER
 from synedrix.domain.registry.catalog import Catalog, bound_key
 from synedrix.domain.values import Json, kind
 from synedrix.domain.values.conditions import (
@@ -49,14 +50,16 @@ def check_dataflow(
     catalog: Catalog,
     findings: Findings,
     accepted: Collection[str],
+    passed_on: bool = False,
 ) -> None:
     """The tasks in `accepted` have an input that is already stored, perhaps from before a rule that would refuse it."""
     checker = _Checker(goal, Paths(order, parameters, catalog), known, catalog, findings)
     for draft in order:
         checker.check_task(draft, draft.task.task_id in accepted)
-    checker.paths.items = None
+    checker.paths.items = checker.paths.own = None
     for read in references(output):
-        checker.check_path(read, "input_unavailable", report_unknown_task=True)
+        if checker.check_path(read, "input_unavailable", report_unknown_task=True) and passed_on:
+            checker.check_secret(read)
 
 
 def known_part(template: Template, goal: Json, at: Path, later: dict[Path, Template]) -> Json:
@@ -70,7 +73,7 @@ def known_part(template: Template, goal: Json, at: Path, later: dict[Path, Templ
     if isinstance(template, Reference) and template.path[0] == "goal":
         if (value := descend(goal, template.path[1:])) is not MISSING:
             return value
-        if template.default is not None:
+        if template.default is not None and template.path[1:2] == ("input",) and "input" in goal:
             return known_part(template.default, goal, at, later)
     later[at] = template
     return None
@@ -83,18 +86,14 @@ class _Checker:
         self.off: set[str] = set()
 
     def check_task(self, draft: Draft, accepted: bool) -> None:
-        sound, self.paths.items = True, None
+        self.paths.items = self.paths.own = None
         if draft.items is not None:
             self._check_list(draft, draft.items)
-        for condition in draft.conditions:
-            valid = [self.check_path(read, "invalid_condition") for read in reads(condition)]
-            sound &= all(valid)
-            if all(valid):
-                check_words(condition, self.paths.words, self.findings.reporter("invalid_condition"))
-                for comparison in comparisons(condition):
-                    self._check_types(comparison)
-        if self._is_off(draft, sound):
+        sound = [self._check_condition(condition) for condition in draft.conditions]
+        if self._is_off(draft, all(sound)):
             self.off.add(draft.task.task_id)
+        if draft.task.repeat:
+            self._check_loop(draft)
         for part in (draft, *draft.alternatives):
             # A fallback that takes the task's own input shares its paths, whose problems are reported once.
             if part is draft or part.input is not draft.input:
@@ -102,6 +101,33 @@ class _Checker:
                 valid = [self.check_path(read, "input_unavailable", own) for read in references(part.input)]
             if all(valid):
                 self._check_input(part, draft.task.task_id not in self.off, accepted)
+        if undo := draft.compensation:
+            self.paths.own = draft, ("result", "input")
+            valid = [self.check_path(read, "input_unavailable", True) for read in references(undo.input)]
+            if all(valid):
+                self._check_input(undo, draft.task.task_id not in self.off, accepted)
+
+    def _check_condition(self, condition: Condition) -> bool:
+        valid = [self.check_path(read, "invalid_condition") for read in reads(condition)]
+        if all(valid):
+            check_words(condition, self.paths.words, self.findings.reporter("invalid_condition"))
+            for comparison in comparisons(condition):
+                self._check_types(comparison)
+        return all(valid)
+
+    def _check_loop(self, draft: Draft) -> None:
+        self.paths.own = draft, ("result",)
+        if draft.until:
+            self._check_condition(draft.until)
+        for read in references(draft.input):
+            if read.path[0] == draft.task.task_id and read.default is None:
+                message = f"{dotted(read.path)} is from the round before, and the first has none. Add a default."
+                self.findings.error("input_unavailable", read.at, message)
+
+    def check_secret(self, read: Reference) -> None:
+        if secret := self.paths.secret(read.path):
+            message = f"{dotted(secret)} is a secret, which is stored as a mask. {SECRET_CURE}"
+            self.findings.error("input_unavailable", read.at, message)
 
     def _check_list(self, draft: Draft, items: Template) -> None:
         valid = [self.check_path(read, "input_unavailable") for read in references(items)]
@@ -173,15 +199,13 @@ class _Checker:
         for template in later.values() if will_run else ():
             for read in references(template.parts if isinstance(template, Concat) else template):
                 self._check_given(read)
-                if secret := self.paths.secret(read.path):
-                    message = f"{dotted(secret)} is a secret, which is stored as a mask. {SECRET_CURE}"
-                    self.findings.error("input_unavailable", read.at, message)
+                self.check_secret(read)
         if not draft.definition:
             return
         contract, here = self.catalog.inputs[bound_key(draft.definition)], (*draft.at, "input_payload")
         name = f'the input of "{draft.task.required_capability}"'
-        if will_run and not accepted and draft.task.required_capability == "core.wait":
-            check_wait(value, later, here, self.findings)
+        if will_run and not accepted and draft.task.required_capability in (TIMER, RECEIVE, ASK):
+            check_wait(draft, value, later, self.findings)
         undecided = {place[:length] for place in later for length in range(len(place) + 1)}
         for breach in contract.breaches(value):
             if breach.by_keys or (will_run and breach.path not in undecided):
@@ -198,7 +222,7 @@ class _Checker:
     def _check_given(self, read: Reference) -> None:
         if self.paths.parameters:
             return
-        if read.path[0] == "goal" and read.default is None and descend(self.goal, read.path[1:]) is MISSING:
+        if read.path[:2] == ("goal", "input") and read.default is None and descend(self.goal, read.path[1:]) is MISSING:
             parent = descend(self.goal, read.path[1:-1])
             hint = suggest(read.path[-1], parent if isinstance(parent, dict) else ())
             message = f"{dotted(read.path)} is not in the goal's input.{hint or ' Give it, or add a default.'}"
@@ -214,7 +238,7 @@ def _conjuncts(condition: Condition) -> Iterator[Condition]:
 
 
 def _reads_only_goal(condition: Condition) -> bool:
-    return all(read.path[0] == "goal" for read in reads(condition))
+    return all(read.path[:2] in (("goal", "input"), ("goal", "submitter")) for read in reads(condition))
 
 
 def _either(kinds: frozenset[str]) -> str:

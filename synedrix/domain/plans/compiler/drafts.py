@@ -31,6 +31,10 @@ class Submission:
     instance_is_fixed: bool = False
     # For a recipe that is checked with no goal: all that is known of the input.
     parameters: Contract | None = None
+    # Only a goal that undoes another may use the built-ins for that.
+    undoing: bool = False
+    # How many groups lie around this plan.
+    depth: int = 0
 
     def within(self, business_instance_id: str | None) -> "Submission":
         fixed = self.instance_is_fixed or self.business_instance_id
@@ -63,6 +67,8 @@ class Draft:
     feeders: Collection[str] = ()
     handles: set[str] = field(default_factory=set)
     items: Template | None = None
+    until: Condition | None = None
+    compensation: "Draft | None" = None
     own_condition: Json = None
     edges: list[Link] = field(default_factory=list)
     definition: TaskDefinition | None = None
@@ -115,6 +121,12 @@ def draft_task(task: PlanTask, at: Path, findings: Findings, limits: Limits) -> 
     if task.approval and "when" in task.approval.model_fields_set:
         condition = _condition(draft, task.approval.when, (*at, "approval", "when"), findings, limits)
         draft.needs += _needs(reads(condition) if condition else (), "data")
+    if task.repeat:
+        _add_rounds(draft, task.repeat.until, findings, limits)
+    if undo := task.compensation:
+        here = (*at, "compensation")
+        written = PlanTask(task_id=task.task_id, **undo.model_dump(exclude={"input_payload"}))
+        draft.compensation = Draft(written, here, _input(undo.input_payload, (*here, "input_payload"), findings, limits))
     for name, other in (("fallback", task.fallback), ("remediation", task.remediation)):
         if other:
             written = PlanTask(task_id=task.task_id, required_capability=other.required_capability)
@@ -136,10 +148,14 @@ def _add_items(draft: Draft, written: Json, findings: Findings) -> None:
     draft.needs += (need for read in references(items) for need in _needs([read], "data"))
     if not isinstance(items.value if isinstance(items, Constant) else items, list | Reference):
         findings.error("invalid_document", here, "must be a list, or a reference such as {$from: order.result.lines}")
-    for name in ("fallback", "remediation"):
-        if getattr(draft.task, name):
-            message = f"a {name} would replace the task for every item, so it cannot go with for_each"
-            findings.error("invalid_document", (*draft.at, name), message)
+
+
+def _add_rounds(draft: Draft, until: Json, findings: Findings, limits: Limits) -> None:
+    if condition := _condition(draft, until, (*draft.at, "repeat", "until"), findings, limits):
+        draft.until = draft.conditions.pop()
+        draft.needs += _needs(reads(condition), "data")
+    # What a round reads of its own task is the round before, which is no cycle.
+    draft.needs = [need for need in draft.needs if (need.source, need.edge_type) != (draft.task.task_id, "data")]
 
 
 def _input(payload: dict[str, Json], at: Path, findings: Findings, limits: Limits) -> Template:

@@ -7,7 +7,8 @@ from synedrix.domain.plans.compiler.drafts import Draft
 from synedrix.domain.plans.recipes import schema_of_fields
 from synedrix.domain.registry.catalog import SUB_GOAL, Catalog, bound_key
 from synedrix.domain.statuses import TASK_ENDINGS, ReasonCode
-from synedrix.domain.values import Json
+from synedrix.domain.values import Json, kind
+from synedrix.domain.plans.structure import GIVEN
 from synedrix.domain.values.contracts import Contract, NoSuchPath
 from synedrix.domain.values.references import Reference, Template, parse_template, references
 
@@ -18,6 +19,22 @@ _ITEM = schema_of_fields(
     {"item": {}, "status": {"type": "string", "enum": sorted(TASK_ENDINGS)}, "reason": {}, "result": {}}
 )
 _ITEMS = Contract({"type": "array", "items": _ITEM})
+_ROUND = Contract({"type": "integer"})
+_MESSAGE = schema_of_fields(dict.fromkeys(("name", "key", "message_id", "sender"), "string"))
+_GOAL = Contract(schema_of_fields({"input": {}, "submitter": "string", "scheduled_for": "string", "message": _MESSAGE}))
+
+
+def shape_of(written: Json) -> Contract:
+    """What is known of a template's value with nothing looked up: its keys, and the types of its constants."""
+
+    def schema(part: Json) -> Json:
+        if not isinstance(part, dict):
+            return {"type": kind(part)}
+        if any(key.startswith("$") for key in part):
+            return {"type": "string"} if "$concat" in part else {}
+        return schema_of_fields({key: schema(value) for key, value in part.items()})
+
+    return Contract(schema(written))
 
 
 class Paths:
@@ -26,10 +43,17 @@ class Paths:
         self._definitions = {draft.task.task_id: draft.definition for draft in order}
         # The list of the task that is being checked.
         self.items: Template | None = None
+        # While a task may read itself: which parts, of one call and not of all its items or rounds.
+        self.own: tuple[Draft, tuple[str, ...]] | None = None
+        self._loops = {draft.task.task_id for draft in order if draft.task.repeat}
         self._lists = {draft.task.task_id for draft in order if draft.task.for_each}
         self._outputs = {
             draft.task.task_id: catalog.outputs.get(bound_key(draft.definition)) for draft in order if draft.definition
         }
+        self._outputs |= {
+            draft.task.task_id: shape_of(draft.task.output) for draft in order if draft.task.tasks is not None
+        }
+        self._of_one_call = dict(self._outputs)
         for name in self._lists:
             each = one.schema if (one := self._outputs.get(name)) else {}
             # A skipped item's result is null.
@@ -39,19 +63,27 @@ class Paths:
     def _contract(self, path: Path) -> tuple[Contract | None, Path]:
         """The contract that describes a path, and the path within it. Raises `NoSuchPath`."""
         root, *rest = path
+        if self.own and root == (own := self.own[0]).task.task_id:
+            if not rest or rest[0] not in self.own[1]:
+                raise NoSuchPath(f"of its own task, this can read only {' and '.join(self.own[1])}")
+            if rest[0] == "result":
+                return self._of_one_call.get(str(root)), path[2:]
+            return self._catalog.inputs[bound_key(own.definition)] if own.definition else None, path[2:]
         if root == "item":
+            if self.own and self.own[0].task.repeat:
+                return _ROUND, path[1:]
             if self.items is None:
-                raise NoSuchPath("only the input and conditions of a task with for_each have an item")
+                raise NoSuchPath("only a task with for_each has an item, and the input and until of one with repeat")
             if isinstance(self.items, Reference) and self.items.default is None:
                 return self._contract((*self.items.path, 0, *rest))
             return None, ()
         if root == "goal":
-            if rest[:1] != ["input"] and rest != ["submitter"]:
-                raise NoSuchPath("write goal.input… or goal.submitter")
-            return self.parameters if rest[0] == "input" else None, path[2:]
+            if not rest or rest[0] not in _GOAL.schema["properties"]:
+                raise NoSuchPath("write goal.input…, goal.submitter, goal.scheduled_for or goal.message…")
+            return (self.parameters, path[2:]) if rest[0] == "input" else (_GOAL, path[1:])
         if rest[:1] == ["result"]:
             return self._outputs.get(str(root)), path[2:]
-        if rest[:1] == ["items"] and root in self._lists:
+        if rest[:1] == ["items"] and (root in self._lists or root in self._loops):
             return _ITEMS, path[2:]
         if rest not in (["status"], ["reason", "code"], ["reason", "message"]):
             raise NoSuchPath(f"a task has {', '.join(_PARTS)}.{did_you_mean(rest[0] if rest else '', _PARTS)}")
@@ -66,8 +98,8 @@ class Paths:
 
     def secret(self, path: Path) -> Path | None:
         """The place of a secret that this path is sure to carry."""
-        if path[0] in self._lists and path[1:2] == ("items",) and path[3:4] == ("result",):
-            return self.secret((path[0], "result", path[2], *path[4:])) and path
+        if path[0] not in GIVEN and path[1:2] == ("items",) and path[3:4] == ("result",):
+            return self.secret((path[0], "result", *path[2:3] * (path[0] in self._lists), *path[4:])) and path
         contract, within = self._contract(path)
         if (found := contract.secret_at(within) if contract else None) is not None:
             return (*path, *found[len(within) :])

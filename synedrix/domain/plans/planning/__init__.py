@@ -25,7 +25,7 @@ def plan_goal(request: Json, submission: Submission, rules: Rules) -> Planned:
     """For a plan, a recipe or a wanted capability. A plan that its author wrote out is never changed."""
     if not is_intent(request):
         planned = check(request, submission, rules)
-        lacking = missing_steps(planned.goal(submission), planned.compiled.structure, rules.policies, frozenset())
+        lacking = missing_steps(planned.goal(submission), planned.compiled, rules.policies, frozenset())
         if problems := list(islice(lacking, 100)):
             raise Refused(problems, planned.compiled.warnings)
         return planned

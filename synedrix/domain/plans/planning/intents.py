@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from synedrix.domain.errors import Problem, Refused
 from synedrix.domain.messages import Preview
 from synedrix.domain.plans.compiler import Compiled, Submission, compile_plan
+from synedrix.domain.plans.plan import Labels
 from synedrix.domain.plans.recipes import IdempotencyStrategy
 from synedrix.domain.records import Goal, Planning
 from synedrix.domain.scheduling.shares import Priority
@@ -31,6 +32,7 @@ class Intent(Form):
     capability: Name | None = None
     using: list[Name] = Field([], max_length=100)
     priority: Priority | None = None
+    labels: Labels = {}
     business_instance_id: Slug | None = None
 
     @model_validator(mode="after")
@@ -43,6 +45,7 @@ class Intent(Form):
     def around(self, plan: dict[str, Json]) -> dict[str, Json]:
         """The plan with the goal's own fields."""
         given = {name: getattr(self, name) for name in ("purpose", "priority", "business_instance_id")}
+        given["labels"] = self.labels and plan.get("labels", {}) | self.labels
         return plan | {name: value for name, value in given.items() if value} | {"input": self.input}
 
 
@@ -78,6 +81,7 @@ class Planned:
             input=compiled.input,
             priority=compiled.priority,
             planning=self.planning,
+            labels=compiled.labels,
         )
 
     def preview(self) -> Preview:

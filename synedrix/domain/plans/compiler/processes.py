@@ -1,0 +1,84 @@
+"""What loops, races, groups and compensations may be combined with, and what a compensation may read."""
+
+from collections import defaultdict
+
+from synedrix.domain.plans.compiler.drafts import Draft
+from synedrix.domain.plans.plan import GROUP
+from synedrix.domain.plans.structure import GIVEN
+from synedrix.domain.registry.catalog import ANY_RECIPE, Catalog, named_in
+from synedrix.domain.values.conditions import reads
+from synedrix.domain.values.forms import Findings, suggest
+from synedrix.domain.values.references import references
+
+# A field, one that it cannot go with, and why.
+_CLASHES = [
+    *(
+        (name, many, f"a {name} would replace the task for every {one}, so it cannot go with {many}")
+        for name in ("fallback", "remediation")
+        for many, one in (("for_each", "item"), ("repeat", "round"))
+    ),
+    ("repeat", "for_each", "a task has either for_each or repeat. For both, put one of them on a group around it"),
+    ("fallback", "compensation", "the compensation would not undo the fallback. Put each in a task of its own"),
+]
+
+
+def check_processes(order: list[Draft], catalog: Catalog, findings: Findings) -> None:
+    for draft in order:
+        task = draft.task
+        for name, other, message in _CLASHES if task.fallback or task.remediation or task.repeat else ():
+            if getattr(task, name) and getattr(task, other):
+                findings.error("invalid_document", (*draft.at, name), message)
+        if (task.required_capability == GROUP) != (task.tasks is not None):
+            message = "a task has either required_capability, or tasks of its own"
+            findings.error("invalid_document", (*draft.at, "required_capability"), message)
+        for name in task.model_fields_set & {"edges", "output"} if task.tasks is None else ():
+            findings.error("invalid_document", (*draft.at, name), f"only a group, which has tasks, has {name}")
+        if draft.until and not any(read.path[0] in (task.task_id, "item") for read in reads(draft.until)):
+            message = f"no round can change this, as it reads neither {task.task_id}.result nor item"
+            findings.warn("invalid_condition", (*draft.at, "repeat", "until"), message)
+    _check_races(order, catalog, findings)
+    _check_compensations(order, findings)
+
+
+def _check_races(order: list[Draft], catalog: Catalog, findings: Findings) -> None:
+    races: dict[str, list[Draft]] = defaultdict(list)
+    for draft in order:
+        if draft.task.race:
+            races[draft.task.race].append(draft)
+    for name, members in races.items():
+        if len(members) == 1:
+            hint = suggest(name, races.keys() - {name})
+            findings.error("invalid_document", (*members[0].at, "race"), f'no other task is in "{name}".{hint}')
+        for draft in members:
+            if _may_have_an_effect(draft, catalog):
+                message = "a task with a side effect cannot be in a race. Let it require the task that waits"
+                findings.error("side_effect_uncovered", (*draft.at, "race"), message)
+
+
+def _may_have_an_effect(draft: Draft, catalog: Catalog) -> bool:
+    if not (task := draft.definition):
+        return False
+    reached = list(catalog.reach(task))
+    written = [draft.task.model_dump(), *(inner for e in reached if e.recipe for inner in e.recipe.plan["tasks"])]
+    return task.has_effect or any(e.side_effect_class != "none" for e in reached) or ANY_RECIPE in named_in(*written)
+
+
+def _check_compensations(order: list[Draft], findings: Findings) -> None:
+    """Only what came before a task is sure to have ended whenever that task is undone."""
+    wanted = [
+        (draft.task.task_id, str(read.path[0]), read.at)
+        for draft in order
+        if draft.compensation
+        for read in references(draft.compensation.input)
+        if read.path[0] not in (*GIVEN, draft.task.task_id)
+    ]
+    known = {draft.task.task_id for draft in order} if wanted else set()
+    bits = {name: 1 << n for n, name in enumerate({other for _, other, _ in wanted} & known)}
+    before: dict[str, int] = defaultdict(int)
+    for draft in order if bits else ():
+        for link in draft.edges:
+            before[draft.task.task_id] |= before[link.source_task_id] | bits.get(link.source_task_id, 0)
+    for name, other, at in wanted:
+        if other in bits and not before[name] & bits[other]:
+            message = f'"{other}" does not come before "{name}", so it may not have run when "{name}" is undone'
+            findings.error("input_unavailable", at, f"{message}. Read {name}.result or {name}.input, or require it")
