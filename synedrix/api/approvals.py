@@ -5,7 +5,7 @@ from typing import Literal
 from fastapi import APIRouter, Response
 
 from synedrix.api.wire import Caller, Cursor, Id, Limit, answer, body, known_id
-from synedrix.domain.messages import Decide, Edit, Page, Resolve
+from synedrix.domain.messages import Answer, Decide, Edit, Page, Resolve
 from synedrix.domain.records import Approval
 from synedrix.domain.statuses import ApprovalStatus
 from synedrix.services.governance import approvals
@@ -56,3 +56,9 @@ async def resolve(call: Caller, approval_id: Id) -> Response:
     return answer(
         await approvals.resolve(call.rt, call.who, known_id(approval_id, "approval"), await call.form(Resolve))
     )
+
+
+@router.post("/{approval_id}/answer", response_model=Approval, openapi_extra=body(Answer))
+async def answer_form(call: Caller, approval_id: Id) -> Response:
+    """Fill in a request that has a `form`. An answer that breaks its schema is refused."""
+    return answer(await approvals.answer(call.rt, call.who, known_id(approval_id, "approval"), await call.form(Answer)))

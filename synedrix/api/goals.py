@@ -15,7 +15,7 @@ from synedrix.domain.statuses import GRAPH_ENDINGS, GraphStatus
 from synedrix.domain.values import encode
 from synedrix.manifests.schemas import GoalRequest
 from synedrix.services.plans import submit
-from synedrix.services.scheduling import goals, reading
+from synedrix.services.scheduling import goals, reading, undoing
 
 router = APIRouter(prefix="/v1", tags=["goals"])
 Sequence = Annotated[int, Query(ge=0, lt=2**31, description="The `sequence` of the last event that you have")]
@@ -164,6 +164,12 @@ async def resume(call: Caller, goal_id: Id) -> Response:
 async def cancel(call: Caller, goal_id: Id) -> Response:
     await goals.cancel(call.rt, call.who, known_id(goal_id), (await call.form(Control, "submitter")).reason)
     return await get_goal(call, goal_id)
+
+
+@router.post("/goals/{goal_id}/compensate", response_model=GoalView)
+async def compensate(call: Caller, goal_id: Id) -> Response:
+    """Undo a goal that has ended. The answer is the goal that does so, and a repeat gives the same one."""
+    return await get_goal(call, await undoing.compensate(call.rt, call.who, known_id(goal_id)))
 
 
 @router.post("/goals/{goal_id}/replan", response_model=Replanned, openapi_extra=body(Replan))

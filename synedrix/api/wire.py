@@ -8,7 +8,7 @@ from fastapi import Depends, Path, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel
 
-from synedrix.domain.errors import NotFound, Problem, Refused, Unauthenticated
+from synedrix.domain.errors import Forbidden, NotFound, Problem, TooLarge, Unauthenticated
 from synedrix.domain.governance.principals import Principal
 from synedrix.domain.plans.planning.dynamic import Planner
 from synedrix.domain.values import Json, encode
@@ -21,10 +21,6 @@ from synedrix.telemetry import logs
 _ID = r"[A-Za-z0-9_-]{1,64}"
 _BYTES_WORTH_A_THREAD = 64 * 1024
 _bearer = HTTPBearer(auto_error=False)
-
-
-class TooLarge(Refused):
-    code, http_status = "limit_exceeded", 413
 
 
 class Call:
@@ -49,7 +45,7 @@ class Call:
         async for chunk in self.request.stream():
             data += chunk
             if len(data) > most:
-                raise TooLarge(f"the body is larger than the limit of {most:,} bytes")
+                raise TooLarge.at("", most)
         is_yaml = data and "yaml" in self.request.headers.get("content-type", "").lower()
         syntax: Syntax = "yaml" if is_yaml else "json"
         if syntax == "json" and len(data) < _BYTES_WORTH_A_THREAD:
@@ -68,6 +64,8 @@ async def _call(request: Request, given: Annotated[HTTPAuthorizationCredentials 
     rt: Runtime = request.app.state.runtime
     who = await authenticate(rt.db, given.credentials)
     logs.note(tenant_id=who.tenant_id)
+    if who.only_sends and (request.method, request.scope["route"].path) != ("POST", "/v1/messages"):
+        raise Forbidden(f'"{who.name}" has only the role sender, which can send messages and nothing else')
     return Call(request, rt, who, given.credentials)
 
 

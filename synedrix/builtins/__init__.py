@@ -3,19 +3,19 @@
 import asyncio
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import AwareDatetime, Field
+from pydantic import Field
 
-from synedrix.builtins import insights, memory
-from synedrix.domain.registry.catalog import SUB_GOAL
-from synedrix.sdk.answers import TaskError, Wait
+from synedrix.builtins import insights, memory, waits
+from synedrix.domain.plans.plan import GROUP
+from synedrix.domain.registry.catalog import SUB_GOAL, UNDO_SUB_GOAL
+from synedrix.sdk.answers import TaskError
 from synedrix.sdk.bindings import ExecutorOptions
 from synedrix.sdk.context import Context
-from synedrix.sdk.sub_goals import run_sub_goal
+from synedrix.sdk.signatures import CONTEXT_KEY, Signature
+from synedrix.sdk.sub_goals import run_group, run_sub_goal, undo_sub_goal
 
 if TYPE_CHECKING:
     from synedrix.sdk.app import App
-
-Seconds = Annotated[float, Field(ge=0, le=10 * 365 * 86400)]
 
 
 async def echo(**input: Any) -> Any:
@@ -23,7 +23,7 @@ async def echo(**input: Any) -> Any:
     return input
 
 
-async def sleep(seconds: Seconds) -> Any:
+async def sleep(seconds: waits.Seconds) -> Any:
     """Keeps a worker busy for a while."""
     await asyncio.sleep(seconds)
     return {}
@@ -38,26 +38,23 @@ async def fail(
     return {}
 
 
-async def wait(ctx: Context, seconds: Seconds | None = None, until: AwareDatetime | None = None) -> Any:
-    """Waits without a worker."""
-    if ctx.wait_token is None:
-        try:
-            pause = Wait(seconds=seconds, until=until)
-        except ValueError as error:
-            raise TaskError("input_invalid", str(error)) from None
-        raise pause
-    return {}
-
-
 async def goal(ctx: Context, recipe: str, input: dict[str, Any] | None = None, version: str | None = None) -> Any:
     """Runs a recipe as a sub-goal, and returns its output."""
     return await run_sub_goal(ctx, recipe, version, input or {})
 
 
+async def group(**input: Any) -> Any:
+    """Runs a task's own tasks as a sub-goal, and returns its output."""
+    return await run_group(input[CONTEXT_KEY])
+
+
 def add_to(core: "App") -> None:
     core.function("core.echo", inline=True)(echo)
-    for function in (sleep, fail, wait):
+    for function in (sleep, fail):
         core.function(f"core.{function.__name__}")(function)
     core._declare("workflow", ExecutorOptions(capability=SUB_GOAL), goal)
+    core._declare("workflow", ExecutorOptions(capability=GROUP), group, Signature.between({"type": "object"}, None))
+    core._declare("workflow", ExecutorOptions(capability=UNDO_SUB_GOAL), undo_sub_goal)
+    waits.add_to(core)
     memory.add_to(core)
     insights.add_to(core)

@@ -30,6 +30,7 @@ from synedrix.domain.messages import (
 from synedrix.domain.plans.schedules import Schedule
 from synedrix.domain.records import Approval, Event, GoalSummary, GoalView, Outcome, ToolCallRecord
 from synedrix.domain.registry.catalog import Executor
+from synedrix.domain.sent_messages import Message, MessageTrigger, Receipt
 from synedrix.domain.statuses import GRAPH_ENDINGS, ApprovalStatus, GraphStatus, Trigger
 from synedrix.domain.values.references import descend
 from synedrix.local.state import StackInfo
@@ -180,6 +181,10 @@ class Client:
         goal.warnings = document.locate(goal.warnings, anew=True)
         return goal
 
+    async def compensate(self, goal_id: str) -> GoalView:
+        """Undo a goal that has ended. Returns the goal that does so, and the same one if it is asked again."""
+        return await self._api.post(GoalView, f"{resource('goal', goal_id)}/compensate", None)
+
     async def upgrade(self, goal_id: str, *, reason: str = "", dry_run: bool = False) -> Replanned:
         """Move the tasks that are left to the newest versions of their executors. Nothing is done twice."""
         body = {"reason": reason, "dry_run": dry_run}
@@ -230,6 +235,43 @@ class Client:
     ) -> Approval:
         """Settle an effect whose outcome is unknown: it happened with `result`, or it did not and is tried again."""
         return await self._review(approval_id, "resolve", happened=happened, result=result, comment=comment)
+
+    async def answer(self, approval_id: str, answer: object, *, comment: str | None = None) -> Approval:
+        """Fill in a request that has a `form`."""
+        return await self._review(approval_id, "answer", answer=answer, comment=comment)
+
+    # Messages
+
+    async def send(
+        self,
+        name: str,
+        key: str | int | None = None,
+        payload: object = None,
+        *,
+        message_id: str | None = None,
+        ttl_ms: int | None = None,
+        business_instance_id: str | None = None,
+    ) -> Receipt:
+        """Wake the oldest task that waits for this name and key. Give a `message_id` to make a repeat harmless."""
+        names = {"name": name, "key": key, "message_id": message_id, "business_instance_id": business_instance_id}
+        given = to_json({**names, "payload": payload, "ttl_ms": ttl_ms}, self._limits)
+        return await self._api.post(Receipt, "/v1/messages", {k: v for k, v in given.items() if v is not None})
+
+    async def messages(self, *, name: str | None = None) -> list[Message]:
+        """Those that no task has taken."""
+        return await self._all(Page[Message], "/v1/messages", {"name": name})
+
+    async def add_trigger(self, name: str, plan: Source, *, input: Input | None = None) -> MessageTrigger:
+        """Start a goal for each message of this name. Its input is the payload, with `input` laid over it."""
+        document = load_plan(plan, input, self._limits)
+        with document.placing(anew=True):
+            return await self._api.post(MessageTrigger, "/v1/triggers", {"name": name, "goal": document.value})
+
+    async def triggers(self) -> list[MessageTrigger]:
+        return await self._all(Page[MessageTrigger], "/v1/triggers")
+
+    async def remove_trigger(self, trigger_id: str) -> None:
+        await self._api.send("DELETE", resource("trigger", trigger_id))
 
     # Policy
 

@@ -58,6 +58,16 @@ class Conflict(Refused):
     code, http_status = "conflict", 409
 
 
+class TooLarge(Refused):
+    """The request is past a limit of size."""
+
+    code, http_status = "limit_exceeded", 413
+
+    @classmethod
+    def at(cls, path: str, most: int) -> "TooLarge":
+        return cls([Problem(cls.code, f"the {path or 'body'} is larger than the limit of {most:,} bytes", path)])
+
+
 class Unreachable(SynedrixError):
     """A server could not be reached or started. Trying again may help."""
 

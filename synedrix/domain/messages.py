@@ -51,6 +51,10 @@ class Resolve(Decide):
     result: Any = None
 
 
+class Answer(Decide):
+    answer: Any
+
+
 class Replan(Form):
     plan: dict[str, Any]
     trigger: Trigger

@@ -6,7 +6,19 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, model_validator
 
 from synedrix.domain.errors import Problem
-from synedrix.domain.plans.plan import ApprovalRule, Compensate, Compensation, FollowUp, Group, Repeat, Fallback, ForEach, PlanApproval, Remediation, Retry
+from synedrix.domain.plans.plan import (
+    ApprovalRule,
+    Compensate,
+    Compensation,
+    Fallback,
+    FollowUp,
+    ForEach,
+    Group,
+    PlanApproval,
+    Remediation,
+    Repeat,
+    Retry,
+)
 from synedrix.domain.statuses import (
     ApprovalKind,
     ApprovalMode,
@@ -169,6 +181,10 @@ class TaskDefinition(BaseModel):
         return (
             self.app == CORE_APP and self.required_capability in (TIMER, RECEIVE, ASK, SETTLE) and not self.has_effect
         )
+
+    @property
+    def takes_a_slot(self) -> bool:
+        return not (self.inline or self.only_waits)
 
     @property
     def has_effect(self) -> bool:

@@ -1,6 +1,6 @@
 """What an executor or a policy hook can answer, besides a plain result."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
@@ -82,7 +82,11 @@ class RequireApproval:
     roles: Sequence[str] = field(default=("approver",), kw_only=True)
     quorum: int = field(default=1, kw_only=True)
     expires_in_ms: int | None = field(default=None, kw_only=True)
+    remind_every_ms: int | None = field(default=None, kw_only=True)
+    escalate: Sequence[Mapping[str, Any]] = field(default=(), kw_only=True)
 
     def rule(self) -> ApprovalRule:
         roles = [self.roles] if isinstance(self.roles, str) else list(self.roles)
-        return read_form(ApprovalRule, {"roles": roles, "quorum": self.quorum, "expires_in_ms": self.expires_in_ms})
+        times = {"expires_in_ms": self.expires_in_ms, "remind_every_ms": self.remind_every_ms}
+        escalate = list(map(dict, self.escalate)) or None
+        return read_form(ApprovalRule, {"roles": roles, "quorum": self.quorum, "escalate": escalate, **times})

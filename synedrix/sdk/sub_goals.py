@@ -1,4 +1,4 @@
-"""The executor behind `core.goal` and every recipe. It holds no worker while its sub-goal runs."""
+"""The executor behind `core.goal`, every recipe and every group. It holds no worker while its sub-goal runs."""
 
 from typing import Any
 
@@ -13,7 +13,26 @@ _ACTED = ", after it had acted. Look at what it did, and replan this task as tas
 
 
 async def run_sub_goal(ctx: Context, recipe: str, version: str | None, input: dict[str, Any]) -> Any:
-    goal_id, status, output = await host_of(ctx).ask("sub_goal.begin", recipe=recipe, version=version, input=input)
+    return _follow(ctx, *await host_of(ctx).ask("sub_goal.begin", recipe=recipe, version=version, input=input))
+
+
+async def run_group(ctx: Context) -> Any:
+    """The control plane has the group's tasks and its input."""
+    return _follow(ctx, *await host_of(ctx).ask("sub_goal.begin"))
+
+
+async def undo_sub_goal(ctx: Context, call_key: str, unless_completed: bool = False) -> Any:
+    """Undoes a sub-goal of the goal that is being undone. `happened` says that it was left, as it had completed."""
+    goal_id, status, output = await host_of(ctx).ask(
+        "sub_goal.undo", call_key=call_key, unless_completed=unless_completed
+    )
+    if goal_id:
+        _follow(ctx, goal_id, status, output)
+    happened = not goal_id and status.endswith("completed")
+    return {"happened": happened, "result": output if happened else None}
+
+
+def _follow(ctx: Context, goal_id: str, status: str, output: Any) -> Any:
     ctx._notes["sub_goal_id"] = goal_id
     if status not in GRAPH_ENDINGS:
         raise Wait(seconds=_LOOK_AGAIN_SECONDS)

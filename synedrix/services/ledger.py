@@ -16,7 +16,7 @@ from synedrix.bus.notes import Notes
 from synedrix.bus.updates import WORK_ON_OFFER, Updates
 from synedrix.domain.errors import Unreachable
 from synedrix.domain.governance.principals import covered
-from synedrix.domain.scheduling import attempts, control, dispatch
+from synedrix.domain.scheduling import attempts, control, dispatch, undoing
 from synedrix.domain.scheduling.scheduler import settle, tick
 from synedrix.domain.scheduling.state import GoalState
 from synedrix.domain.scheduling.step import Step
@@ -66,6 +66,8 @@ class Ledger:
         self._states: TTLCache[Key, GoalState] = TTLCache(settings.cache_bytes, ttl=60, getsizeof=_weight)
         self._waiting: dict[Key, list[_Request]] = {}
         self._background = BackgroundTasks()
+        # Set when a step has booked a chore, so that this process's sweeper need not wait for its next round.
+        self.booked = asyncio.Event()
 
     async def create(self, state: GoalState, config: Config, new: NewGoal) -> Next:
         """Store a goal with its first decisions, and start its workflow."""
@@ -187,13 +189,26 @@ class Ledger:
             self._updates.publish(goal.tenant_id, goal.goal_id, settled=step.state.head.status != "active")
         if step.offered:
             self._updates.publish(goal.tenant_id, WORK_ON_OFFER, settled=True)
+        if step.chores:
+            self.booked.set()
         for key in turns:
             self._background.start(logged(f"giving goal {key[1]} its turn", partial(self.look, *key)))
 
     async def _write(
         self, tx: Transaction, step: Step, config: Config, sharing: Sharing, new: NewGoal | None = None
     ) -> set[Key]:
-        turns, instance = await sharing.close_step(step), step.state.goal.business_instance_id
+        """Returns the goals to look at after the commit."""
+        turns, goal = await sharing.close_step(step), step.state.goal
+        tx.commit = step.changed
+        if step.changed:
+            await self._store(tx, step, config, new)
+        if first := control.start_undoing(step):
+            await self._store(tx, first, config, NewGoal(undoing.key_of(goal.goal_id), None))
+            turns.add((goal.tenant_id, first.state.goal.goal_id))
+        return turns
+
+    async def _store(self, tx: Transaction, step: Step, config: Config, new: NewGoal | None) -> None:
+        instance = step.state.goal.business_instance_id
         deliveries = [
             (hook.webhook_id, event["sequence"])
             for hook in config.webhooks
@@ -201,10 +216,7 @@ class Ledger:
             for event in step.events
             if covered(event["event_type"], hook.event_types)
         ]
-        tx.commit = step.changed
-        if step.changed:
-            await steps.write(tx, step, deliveries, bool(self._settings.neo4j_url), new)
-        return turns
+        await steps.write(tx, step, deliveries, bool(self._settings.neo4j_url), new)
 
 
 def _weight(state: GoalState) -> int:

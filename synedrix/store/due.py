@@ -33,3 +33,7 @@ async def take(
 
 async def finish(connection: Connection, due: Due) -> None:
     await connection.execute(_SQL["finish"], *due[:4])
+
+
+async def drop(connection: Connection, tenant_id: str, kind: DueKind, subject: str) -> None:
+    await connection.execute(_SQL["drop"], tenant_id, kind, subject)

@@ -1,12 +1,14 @@
 """Reading goals and their records, with no lock."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TypeVar
 
 from pydantic import BaseModel
 
 from synedrix.domain.records import Approval, Event, GoalSummary, Outcome, ToolCallRecord
 from synedrix.domain.scheduling.state import goal_of, graph_id
+from synedrix.domain.scheduling.undoing.effects import Try
 from synedrix.domain.statuses import GraphStatus
 from synedrix.domain.values import Json
 from synedrix.store import payloads, queries
@@ -89,6 +91,15 @@ async def outcome(tx: Transaction, goal_id: str, outcome_id: str) -> Outcome:
 async def tool_calls(tx: Transaction, goal_id: str, after: tuple[str, int], most: int) -> list[ToolCallRecord]:
     """`after` is an execution and a hop."""
     return await _read(tx, ToolCallRecord, _SQL["tool_calls"], graph_id(goal_id), *after, most)
+
+
+async def tries(tx: Transaction, goal_id: str, keys: list[str], live_workers: list[str]) -> dict[str, list[Try]]:
+    """What is known of the effects with these idempotency keys."""
+    found: dict[str, list[Try]] = {key: [] for key in keys}
+    for row in await payloads.rows(tx, _SQL["tries"], graph_id(goal_id), keys, live_workers):
+        key, left = row.pop("idempotency_key"), row.pop("left_running_at")
+        found[key].append(Try(**row, left_running_at=left and datetime.fromisoformat(left)))
+    return found
 
 
 async def approval(tx: Transaction, approval_id: str) -> Approval | None:

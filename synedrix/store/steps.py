@@ -47,6 +47,7 @@ def take_parts(step: Step, deliveries: Sequence[tuple[str, int]], projected: boo
         *_goal_parts(step, new),
         *_task_parts(step),
         *_record_parts(step),
+        *_message_parts(step),
         *_due_parts(step, deliveries, projected),
     ]
     # Last, since the other parts add to them.
@@ -151,6 +152,16 @@ def _record_parts(step: Step) -> Iterator[Part]:
     yield from ((name, (table,)) for name, table in tables.items() if table)
 
 
+def _message_parts(step: Step) -> Iterator[Part]:
+    waits = step.receivers.items()
+    if rows := [{"task_id": name, "address": w.key, "passed_over": w.passed_over} for name, w in waits if w]:
+        yield "receivers", (rows,)
+    if over := [name for name, wait in waits if not wait]:
+        yield "no_longer_receiving", (over,)
+    if step.taken_messages:
+        yield "taken_messages", (list(step.taken_messages), step.taken_messages)
+
+
 def _due_parts(step: Step, deliveries: Sequence[tuple[str, int]], projected: bool) -> Iterator[Part]:
     head, goal_id = step.state.head, step.state.goal.goal_id
     times = [("goal", goal_id, head.due_at)] if step.due_changed else []
@@ -160,7 +171,8 @@ def _due_parts(step: Step, deliveries: Sequence[tuple[str, int]], projected: boo
         if execution.lease_expires_at
     ]
     due: list[Row] = [{"kind": kind, "subject": name, "due_at": at} for kind, name, at in times if at]
-    due += [{"kind": kind, "subject": subject} for kind, subject in step.chores]
+    # Goals share these rows, so all lock them in one order.
+    due += [{"kind": kind, "subject": subject} for kind, subject in sorted(step.chores)]
     due += [{"kind": "deliver", "subject": f"{hook}/{goal_id}-e{n}", "sequence": n} for hook, n in deliveries]
     if projected and step.events:
         due.append({"kind": "project", "subject": goal_id, "sequence": head.event_count})

@@ -13,10 +13,10 @@ from synedrix.domain.statuses import DueKind
 from synedrix.processes import logged
 from synedrix.services.audit import webhooks
 from synedrix.services.audit.projecting import Projector
-from synedrix.services.plans import schedules
+from synedrix.services.plans import schedules, triggers
 from synedrix.services.registry import releases
 from synedrix.services.runtime import Runtime
-from synedrix.services.scheduling import sub_goals
+from synedrix.services.scheduling import messages, sub_goals, undoing
 from synedrix.store import due as queue
 from synedrix.store.due import Due
 from synedrix.telemetry import logs
@@ -58,6 +58,9 @@ def _jobs(rt: Runtime, http: httpx.AsyncClient) -> dict[DueKind, Job]:
         "lease": look,
         "resume_parent": chore(sub_goals.resume_parent, settings.sweep_seconds),
         "cancel_sub_goal": chore(sub_goals.cancel, settings.sweep_seconds),
+        "match_messages": chore(messages.match, 0),
+        "fire_triggers": chore(triggers.fire, settings.sweep_seconds),
+        "settle_effects": chore(undoing.settle_effects, settings.check_seconds),
         "fire_schedule": chore(schedules.fire_due, settings.sweep_seconds),
         "keep_schedule": chore(schedules.take_over, settings.upkeep_seconds),
         "check_drift": chore(releases.check_drift, settings.upkeep_seconds),
@@ -69,7 +72,7 @@ def _jobs(rt: Runtime, http: httpx.AsyncClient) -> dict[DueKind, Job]:
 
 async def sweep_forever(rt: Runtime) -> None:
     under_way: list[Due] = []
-    has_room = asyncio.Event()
+    look_again = rt.ledger.booked
 
     async def take() -> list[Due]:
         terms = {kind: (job.at_once, job.put_off_seconds) for kind, job in jobs.items()}
@@ -82,7 +85,7 @@ async def sweep_forever(rt: Runtime) -> None:
         logs.note(tenant_id=due.tenant_id)
         await logged(f"due work ({due.kind})", partial(jobs[due.kind].do, due))
         under_way.remove(due)
-        has_room.set()
+        look_again.set()
 
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
     # A redirect could lead off the allow-list.
@@ -90,9 +93,9 @@ async def sweep_forever(rt: Runtime) -> None:
     jobs = _jobs(rt, http)
     async with http, asyncio.TaskGroup() as group:
         while True:
-            has_room.clear()
+            look_again.clear()
             under_way += (taken := await logged("sweeping", take) or [])
             for due in taken:
                 group.create_task(do(due))
             with suppress(TimeoutError):
-                await asyncio.wait_for(has_room.wait(), rt.settings.sweep_seconds * (len(taken) < _TAKEN_AT_ONCE))
+                await asyncio.wait_for(look_again.wait(), rt.settings.sweep_seconds * (len(taken) < _TAKEN_AT_ONCE))

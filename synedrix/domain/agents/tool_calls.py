@@ -21,6 +21,7 @@ from synedrix.domain.values import digest
 from synedrix.domain.values.payloads import RESULT
 
 # How often an idempotent effect that gave no answer is repeated under its key, before a person is asked.
+_OF_THE_TASK_ALONE = ("when", "fallback", "remediation", "active_tool_set", "repeat", "race", "compensation")
 _MOST_TRIES = 3
 
 
@@ -116,9 +117,10 @@ def _define(
         "side_effect_class": permission.side_effect_class,
         "idempotent": tool.idempotent,
         "approval_mode": "hitl" if permission.approval_tier == "hitl" else "policy",
-        "approval": permission.approval and PlanApproval(**dict(permission.approval)),
+        "approval": permission.approval and PlanApproval(**dict(permission.approval.following_up(None))),
+        "follow_up": permission.approval and permission.approval.follow_up,
     }
-    unused: Row = {"input_payload": {}, "when": None, "fallback": None, "remediation": None, "active_tool_set": None}
+    unused: Row = {"input_payload": {}} | dict.fromkeys(_OF_THE_TASK_ALONE)
     return ToolDefinition(
         **dict(step.state.definition(task)) | of_the_tool | unused, position=position, agent_id=agent.agent_id
     )

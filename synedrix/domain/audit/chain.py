@@ -15,7 +15,7 @@ from synedrix.domain.values.documents import storage_problems
 from synedrix.domain.values.payloads import is_empty, reference, sealed
 
 Row = dict[str, Any]
-_TIMES = ("timestamp", "created_at", "started_at", "completed_at")
+_TIMES = ("timestamp", "created_at", "started_at", "completed_at", "scheduled_for")
 # Past the deepest value that any setting allows, and short of Python's recursion limit.
 _DEEPEST = 250
 _CONTENT = {
@@ -171,12 +171,15 @@ def _attest(attested: dict[tuple[str, str], Json], event_type: str, entity_id: s
         attested["late_report", str(payload.get("digest"))] = True
     elif event_type == "approval.requested":
         asked = _request(payload, payload.get("capability"), payload.get("input_digest"))
-        attested["approval", entity_id] = {"request": asked, "status": "pending", "votes": []}
+        attested["approval", entity_id] = {"request": asked, "status": "pending", "votes": [], "deputies": None}
+        attested["approval", entity_id] |= {"form": payload.get("form_digest", digest(None)), "answer": digest(None)}
     elif approval := attested.get(("approval", entity_id)):
         if event_type == "approval.voted":
             approval["votes"].append(payload.get("vote"))
+        elif event_type == "approval.escalated":
+            approval["deputies"] = payload.get("deputies")
         elif (status := event_type.removeprefix("approval.")) in ("approved", "rejected", "expired", "withdrawn"):
-            approval["status"] = status
+            approval["status"], approval["answer"] = status, payload.get("answer_digest", digest(None))
 
 
 def _hop(row: Row) -> str:
@@ -185,7 +188,7 @@ def _hop(row: Row) -> str:
 
 def _request(row: Row, capability: Json, input_digest: Json) -> str:
     """What was asked, and of whom. An approval and its event have these under the same names."""
-    shared = [row.get(name) for name in ("task_id", "kind", "binding", "reasons", "rules")]
+    shared = [row.get(name) for name in ("task_id", "kind", "binding", "reasons", "rules", "follow_ups")]
     return digest([*shared, _instant(row.get("expires_at")), capability, input_digest])
 
 
@@ -210,5 +213,6 @@ def _stored(record: _Export) -> Iterator[tuple[tuple[str, str], Json]]:
         yield ("late_report", digest(late)), True
     for approval in record.approvals:
         request = _request(approval, approval.get("required_capability"), digest(approval.get("input")))
-        facts = {"request": request, "status": approval.get("status"), "votes": approval.get("votes")}
+        facts = {"request": request} | {name: approval.get(name) for name in ("status", "votes", "deputies")}
+        facts |= {name: digest(approval.get(name)) for name in ("form", "answer")}
         yield ("approval", str(approval.get("approval_id"))), facts

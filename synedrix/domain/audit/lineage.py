@@ -194,7 +194,7 @@ class Fold:
                     self._relate(outcome, "GOVERNED_BY", source)
                 else:
                     self._relate(source, "CONTRIBUTED_TO", outcome)
-        for index in range(context.get("items", 0) if self._structure.nodes[task_id].task.for_each else 0):
+        for index in range(context.get("items", 0) if self._structure.nodes[task_id].task.has_instances else 0):
             if earlier := self._latest.get(item_id(task_id, index)):
                 self._relate(earlier, "CONTRIBUTED_TO", outcome)
         if earlier := self._escalated.pop(task_id, None):

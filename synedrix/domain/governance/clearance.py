@@ -1,10 +1,11 @@
 """What policy and the plan demand before one exact call may be made."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from synedrix.domain.governance.demands import judge_demand
 from synedrix.domain.governance.policy import Match, Ruling, describe_call
+from synedrix.domain.governance.votes import is_met
 from synedrix.domain.plans.plan import ApprovalRule
 from synedrix.domain.plans.structure import Node
 from synedrix.domain.records import Goal, TaskDefinition
@@ -17,7 +18,7 @@ from synedrix.domain.values import Json, fingerprint
 from synedrix.domain.values.conditions import Unknown, describe, evaluate
 
 ANY_APPROVER = ApprovalRule()
-_NOT_REVIEWERS = frozenset({"submitter", "viewer", "worker"})
+_NOT_REVIEWERS = frozenset({"submitter", "viewer", "worker", "sender"})
 
 
 @dataclass
@@ -41,7 +42,8 @@ def binding(goal: Goal, task: TaskDefinition, input: Json) -> str:
 
 
 def idempotency_key(goal: Goal, task: TaskDefinition, input: Json) -> str:
-    return fingerprint([goal.goal_id, task.task_id, task.call_position, input])[:32]
+    """A group whose tasks a replan has changed is another call, and so gets another sub-goal."""
+    return fingerprint([goal.goal_id, task.task_id, task.call_position, input, *filter(None, [task.group])])[:32]
 
 
 def call_digest(task: TaskDefinition, input: Json) -> str:
@@ -52,11 +54,7 @@ def call_digest(task: TaskDefinition, input: Json) -> str:
 def is_governed(state: GoalState, rules: Rules, task: TaskDefinition) -> bool:
     if task.policy_required or state.head.blocked_calls:
         return True
-    if any(
-        required.task_id == task.task_id
-        for required_approvals in state.head.owed.values()
-        for required in required_approvals
-    ):
+    if any(owed.task_id == task.task_id for of_a_call in state.head.owed.values() for owed in of_a_call):
         return True
     return bool(rules.policies.policies) and any(rules.policies.applicable(describe_call(state.goal, task, None)))
 
@@ -98,25 +96,19 @@ def judge(state: GoalState, rules: Rules, task: TaskDefinition, input: Json, hoo
 def owe(state: GoalState, task: TaskDefinition, input: Json, rules: Sequence[ApprovalRule], reason: str) -> None:
     """From the next version on, this call needs these approvals, whatever the plan or policy then says.
 
-    An agent can ask again with no replan, so its required is due at once.
+    An agent can ask again with no replan, so its call needs them at once.
     """
-    call = call_digest(task, input)
-    required = RequiredApproval(
-        task.task_id,
-        0 if task.calling_agent else state.head.graph_version,
-        [rule.model_dump() for rule in rules],
-        reason,
-    )
-    state.head.owed[call] = [*state.head.owed.get(call, ()), required]
+    call, since = call_digest(task, input), 0 if task.calling_agent else state.head.graph_version
+    owed = RequiredApproval(task.task_id, since, [rule.model_dump() for rule in rules], reason)
+    state.head.owed[call] = [*state.head.owed.get(call, ()), owed]
 
 
-def _debts(state: GoalState, task: TaskDefinition, input: Json) -> list[RequiredApproval]:
+def _owed_by(state: GoalState, task: TaskDefinition, input: Json) -> list[RequiredApproval]:
     # Two tasks with no effect can make the same call, such as an empty echo, and have nothing to do with each other.
-    required_approvals = state.head.owed.get(call_digest(task, input), ()) if state.head.owed else ()
     return [
-        d
-        for d in required_approvals
-        if d.graph_version < state.head.graph_version and (task.has_effect or d.task_id == task.task_id)
+        owed
+        for owed in (state.head.owed.get(call_digest(task, input), ()) if state.head.owed else ())
+        if owed.graph_version < state.head.graph_version and (task.has_effect or owed.task_id == task.task_id)
     ]
 
 
@@ -141,7 +133,7 @@ def approvers_by_plan(planned: ApprovalRule | None) -> list[ApprovalRule]:
     """Where a person is needed and no policy says who, the plan may. But it cannot hand the decision to its author."""
     if planned is None:
         return [ANY_APPROVER]
-    roles = set(planned.roles)
+    roles = set(planned.every_role)
     reviewers = roles <= {"approver", "admin"} if planned.allow_submitter else roles.isdisjoint(_NOT_REVIEWERS)
     return [planned] if reviewers else [planned, ApprovalRule(allow_submitter=planned.allow_submitter)]
 
@@ -160,7 +152,7 @@ def _approvals_needed(
         by_default = match.policy_id == "built-in" and not match.policy_version
         needed += approvers_by_plan(planned) if by_default else [match.approval or ANY_APPROVER]
         reasons.append(match.reason if by_default else match.explanation)
-    for required in _debts(state, node.task, input):
+    for required in _owed_by(state, node.task, input):
         needed += map(ApprovalRule.model_validate, required.rules)
         reasons.append(required.reason)
     return [rule for index, rule in enumerate(needed) if rule not in needed[:index]], reasons
@@ -171,15 +163,7 @@ def _plan_asks(state: GoalState, node: Node) -> str | None:
         return "this task always needs a person (hitl)"
     if node.approval_when is None:
         return None
-    answer = evaluate(node.approval_when, reader(state.facts, state.tasks, node))
+    answer = evaluate(node.approval_when, reader(state.goal.facts, state.tasks, node))
     if isinstance(answer, Unknown):
         return f"the plan's approval condition cannot be decided: {answer.cause}"
     return f"the plan asks for a person when {describe(node.approval_when)}" if answer else None
-
-
-def counts_for(rule: ApprovalRule, principal: str, roles: Iterable[str], authors: Sequence[str]) -> bool:
-    return (rule.allow_submitter or principal not in authors) and not set(roles).isdisjoint(rule.roles)
-
-
-def is_met(rule: ApprovalRule, roles_by_principal: Mapping[str, list[str]], authors: Sequence[str]) -> bool:
-    return sum(counts_for(rule, name, roles, authors) for name, roles in roles_by_principal.items()) >= rule.quorum

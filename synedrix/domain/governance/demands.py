@@ -6,9 +6,9 @@ from typing import Literal, Protocol
 
 from synedrix.domain.errors import Path, Problem, show_path
 from synedrix.domain.governance.policy import Match, Policy, PolicySet, Rule, describe_call
+from synedrix.domain.plans.compiler import Compiled
 from synedrix.domain.plans.compiler.dataflow import known_part
 from synedrix.domain.plans.structure import Node, Structure, instances_of, item_id
-from synedrix.domain.plans.compiler import Compiled
 from synedrix.domain.records import Goal
 from synedrix.domain.values import Json, same
 from synedrix.domain.values.conditions import evaluate, reads, within

@@ -1,13 +1,12 @@
 """The Policy Guard: rules, and the ruling that they give on a call."""
 
-from synedrix.domain.values.older_clients import SentTwice
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
 from synedrix.domain.errors import Path, did_you_mean
 from synedrix.domain.governance.principals import covered
@@ -28,6 +27,7 @@ from synedrix.domain.values.conditions import (
 )
 from synedrix.domain.values.effort import one_decision, remembered, spend
 from synedrix.domain.values.forms import Findings, Form, Name, Note, Slug
+from synedrix.domain.values.older_clients import SentTwice
 from synedrix.domain.values.references import NoValue, Reference, TooLarge, parse_template, references, resolve, trusted
 
 Decision = Literal["allow", "require_approval", "block"]

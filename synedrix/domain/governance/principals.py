@@ -29,6 +29,11 @@ class Principal:
         """A key with only roles of its own, such as "legal", sees just the requests that name them."""
         return not self.roles.isdisjoint(BUILT_IN_ROLES)
 
+    @property
+    def only_sends(self) -> bool:
+        """Such a key is given to outside systems, and can do nothing but send messages."""
+        return self.roles == {"sender"}
+
     def may_reach(self, business_instance_id: str | None) -> bool:
         return self.business_instance_id in (None, business_instance_id)
 

@@ -5,13 +5,14 @@ from typing import Literal
 
 from synedrix.domain.agents import tool_calls
 from synedrix.domain.errors import Conflict, Forbidden, Problem, Refused, show_path
-from synedrix.domain.governance.clearance import counts_for, is_met, judge, owe
+from synedrix.domain.governance.clearance import judge, owe
 from synedrix.domain.governance.principals import Principal
+from synedrix.domain.governance.votes import counts_for, grant_if_met
 from synedrix.domain.plans.amendments import Written, replace_input
 from synedrix.domain.records import Approval
 from synedrix.domain.registry.catalog import bound_key
 from synedrix.domain.scheduling import repairs, waiting, waking
-from synedrix.domain.scheduling.calls import Call, Grant
+from synedrix.domain.scheduling.calls import Call
 from synedrix.domain.scheduling.endings import end_task, record_outcome
 from synedrix.domain.scheduling.replans import apply_revision
 from synedrix.domain.scheduling.runnability import Ending
@@ -21,55 +22,60 @@ from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.scheduling.work import Report, error
 from synedrix.domain.statuses import Decision
 from synedrix.domain.values import Json, digest
+from synedrix.domain.values.contracts import Contract
 from synedrix.domain.values.documents import storage_problems
 
+Action = Literal["approve", "reject", "edit", "resolve", "answer"]
 _DECISIONS: dict[bool, Decision] = {True: "approved", False: "rejected"}
 
 
 def require_reviewer(approval: Approval, who: Principal, authors: Sequence[str]) -> None:
-    if any(counts_for(rule, who.name, who.effective_roles, authors) for rule in approval.rules):
+    if any(counts_for(rule, who.name, who.effective_roles, authors) for rule in approval.deciders):
         return
-    if any(counts_for(rule, who.name, who.effective_roles, ()) for rule in approval.rules):
+    if any(counts_for(rule, who.name, who.effective_roles, ()) for rule in approval.deciders):
         raise Forbidden(f'"{who.name}" submitted or replanned this goal, so someone else must decide')
-    roles = sorted({role for rule in approval.rules for role in rule.roles})
+    roles = sorted({role for rule in approval.deciders for role in rule.roles})
     raise Forbidden(f'"{who.name}" needs the role {" or ".join(roles)} to decide this')
 
 
-def require_kind(approval: Approval, resolving: bool) -> None:
-    if resolving and approval.kind != "outcome_unknown":
-        raise Conflict("this request is not about an unknown outcome; approve or reject it")
-    if not resolving and approval.kind == "outcome_unknown":
+def require_kind(approval: Approval, action: Action) -> None:
+    if approval.kind == "outcome_unknown" and action != "resolve":
         raise Conflict("nobody knows whether this effect happened. Find out, and say so with resolve")
+    if approval.form is not None and action not in ("answer", "reject"):
+        raise Conflict("this request is a form; answer or reject it")
+    if action == "resolve" and approval.kind != "outcome_unknown":
+        raise Conflict("this request is not about an unknown outcome; approve or reject it")
+    if action == "answer" and approval.form is None:
+        raise Conflict("this request is not a form; approve or reject it")
 
 
 def vote(step: Step, task: TaskState, call: Call, who: Principal, decision: Decision, comment: str | None) -> Approval:
-    """One rejection decides. Approval needs every rule's quorum of distinct principals."""
+    """One rejection decides."""
     request = call.request
     assert request
     if any(cast.principal == who.name and cast.decision == decision for cast in request.votes):
         return request
     task.cause = step.cast_vote(request, who, decision, comment, task.cause)
     step.touch(task)
-    roles_by_principal = {cast.principal: cast.roles for cast in request.votes}
     if decision == "rejected":
         said, saying = f"{who.name} rejected this call", f": {comment}" if comment else ""
-        owe(step.state, step.state.called(task, call), call.input, request.rules, f"{said} earlier{saying}")
+        if request.form is None:
+            owe(step.state, step.state.called(task, call), call.input, request.whole_rules, f"{said} earlier{saying}")
         waking.end_wait(step, task, call, "rejected", person(who.name), said + saying if call.tool_id else comment)
-    elif all(is_met(rule, roles_by_principal, step.state.head.authors) for rule in request.rules):
-        grant = (
-            call.granted if call.granted and call.granted.binding == request.binding else Grant(binding=request.binding)
-        )
-        agreed = dict(grant.roles_by_principal)
-        for name, roles in roles_by_principal.items():
-            # One person may have answered an earlier request for this call with another key, and so other roles.
-            agreed[name] = sorted({*agreed.get(name, ()), *(roles if request.kind != "escalation" else ())})
-        call.granted = Grant(
-            binding=request.binding,
-            roles_by_principal=agreed,
-            approval_ids=[*grant.approval_ids, request.approval_id],
-            escalation_approved=grant.escalation_approved or request.kind == "escalation",
-        )
+    elif grant_if_met(call, step.state.head.authors):
         waking.end_wait(step, task, call, "approved", person(who.name))
+    return request
+
+
+def answer(step: Step, task: TaskState, call: Call, who: Principal, given: Json, comment: str | None) -> Approval:
+    """Fill a form in."""
+    request = call.request
+    assert request and request.form
+    _check_value(step, given, "answer", Contract(request.form["schema"]))
+    task.cause = step.cast_vote(request, who, "approved", comment, task.cause)
+    request.answer = given
+    waking.end_wait(step, task, call, "approved", person(who.name), answer_digest=step.payloads.digest(given))
+    waking.finish(step, task, Report(status="success", result={"answer": given, "principal": who.name}))
     return request
 
 
@@ -79,7 +85,7 @@ def edit(
     """Replan the task with another input. A block is returned, not raised, so that its event is stored."""
     state, approval, definition = step.state, call.request, step.state.called(task, call)
     assert approval
-    _check_value(step, input, "input", bound_key(definition))
+    _check_value(step, input, "input", step.rules.catalog.inputs.get(bound_key(definition)))
     if digest(input) == digest(approval.input):
         return approval
     if (ruling := judge(state, step.rules, definition, input)).decision == "block":
@@ -101,7 +107,7 @@ def edit(
         return approval
     _note(step, task, call, "approval.edited", who, input, comment=comment)
     # Or one reviewer of two could edit a call to just under the rule that asked for both.
-    owe(state, definition, input, approval.rules, f"{who.name} edited this call")
+    owe(state, definition, input, approval.whole_rules, f"{who.name} edited this call")
     reason = comment or f'{who.name} edited the input of "{task.task_id}"'
     apply_revision(step, revision, "reviewer_request", reason, person(who.name), task.cause)
     decide_freed(step)
@@ -121,8 +127,8 @@ def _edit_in_place(
     waiting.close(step, task, call, "withdrawn")
     call.input = input
     step.new_inputs.add(task.task_id)
-    owe(step.state, step.state.called(task, call), input, earlier.rules, reason)
-    waiting.ask(step, task, call, "approval", earlier.rules, [reason])
+    owe(step.state, step.state.called(task, call), input, earlier.whole_rules, reason)
+    waiting.ask(step, task, call, "approval", earlier.whole_rules, [reason])
     assert call.request
     return call.request
 
@@ -142,8 +148,10 @@ def resolve(
     step: Step, task: TaskState, call: Call, who: Principal, happened: bool, result: Json, comment: str | None
 ) -> Approval:
     """A person has found out whether the effect happened."""
+    of_another_goal = call.wait and call.wait.kind == "effect_unknown"
     if happened:
-        _check_value(step, result, "result", bound_key(step.state.called(task, call)))
+        executor = tuple(call.input["executor"]) if of_another_goal else bound_key(step.state.called(task, call))
+        _check_value(step, result, "result", step.rules.catalog.outputs.get(executor))
     elif call.proven:
         raise Conflict("this effect did happen: its worker has since reported success. The audit export has the result")
     elif result is not None:
@@ -151,6 +159,10 @@ def resolve(
     request, decision = call.request, _DECISIONS[happened]
     assert request
     task.cause = step.cast_vote(request, who, decision, comment, task.cause)
+    if of_another_goal:
+        waking.end_wait(step, task, call, decision, person(who.name), happened=happened)
+        waking.finish(step, task, Report(status="success", result={"happened": happened, "result": result}))
+        return request
     call.move("succeed" if happened else "rule_out")
     call.tries, call.proven, call.token = 0, False, None
     waking.end_wait(step, task, call, decision, person(who.name), happened=happened)
@@ -165,12 +177,13 @@ def resolve(
     return request
 
 
-def _check_value(step: Step, value: Json, name: Literal["input", "result"], executor: tuple[str, str, str]) -> None:
-    limits, catalog = step.rules.limits, step.rules.catalog
+def _check_value(
+    step: Step, value: Json, name: Literal["input", "result", "answer"], contract: Contract | None
+) -> None:
+    limits = step.rules.limits
     problems = storage_problems(value, (name,), limits.max_value_bytes, limits.max_value_depth)
-    contract = (catalog.inputs if name == "input" else catalog.outputs).get(executor)
     if contract and not problems:
-        code = "input_invalid" if name == "input" else "output_invalid"
+        code = "output_invalid" if name == "result" else "input_invalid"
         problems = [
             Problem(code, breach.message, show_path((name, *breach.path))) for breach in contract.breaches(value)
         ]

@@ -10,6 +10,7 @@ from graphlib import TopologicalSorter
 from pydantic import BaseModel
 
 from synedrix.domain.insights.history import FEWEST, History, quantile
+from synedrix.domain.records import RECEIVE
 from synedrix.domain.scheduling.state import GoalState
 from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.statuses import GRAPH_ENDINGS, TASK_ENDINGS
@@ -84,6 +85,8 @@ class _Outlook:
     def calls(self, task: TaskState) -> tuple[list[_Stretches], int]:
         """The calls that a task has left, and how many of them run at once."""
         state = self._state
+        if state.definition(task).repeat:
+            raise _Unforeseeable(f'nobody knows how many rounds "{task.task_id}" will take')
         if not (each := state.definition(task).for_each):
             return [self._stretches(task)], 1
         if task.input is None:
@@ -97,6 +100,8 @@ class _Outlook:
         capability, stretches = definition.required_capability, list[list[float]]()
         if task.reason_code == "executor_unavailable":
             raise _Unforeseeable(f"no worker offers {capability}")
+        if capability == RECEIVE:
+            raise _Unforeseeable(f'nobody knows when the message for "{task.task_id}" will come')
         took, waits = self._durations(capability), self._waits.get(capability, [])
         if task.due_at and not task.requests:
             stretches.append([max((task.due_at - now).total_seconds(), 0)])

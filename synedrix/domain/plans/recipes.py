@@ -1,6 +1,5 @@
 """A recipe: a plan with typed parameters, from which each goal gets a graph of its own."""
 
-from synedrix.domain.values.contracts import schema_fault
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -9,6 +8,7 @@ from pydantic import AfterValidator, BaseModel
 
 from synedrix.domain.agents.declarations import ExecutionPattern
 from synedrix.domain.values import Json
+from synedrix.domain.values.contracts import schema_fault
 
 IdempotencyStrategy = Literal["none", "caller_key", "input_hash"]
 SecurityScope = Literal["tenant", "business_instance"]

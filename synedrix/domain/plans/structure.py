@@ -190,7 +190,7 @@ class Structure:
             if task.release:
                 self.releases[task.release.app] = task.release
         self._link(repair.links)
-        for name in ("slot_takers", "home_app"):
+        for name in ("slot_takers", "home_app", "races"):
             self.__dict__.pop(name, None)
 
     @property

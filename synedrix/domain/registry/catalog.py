@@ -7,17 +7,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel
-
 from synedrix.domain.agents.declarations import AgentDeclaration
+from synedrix.domain.plans.plan import GROUP
 from synedrix.domain.plans.recipes import Recipe
 from synedrix.domain.records import CORE_APP as CORE_APP
 from synedrix.domain.records import Deployed, ExecutorRef, Provenance, TaskDefinition
 from synedrix.domain.statuses import ExecutorType, SideEffectClass
 from synedrix.domain.values import Json, digest
-from synedrix.domain.values.older_clients import SentTwice
-from synedrix.domain.plans.plan import GROUP
 from synedrix.domain.values.contracts import Contract
+from synedrix.domain.values.older_clients import SentTwice
 
 # Ends the name of an app that its tenant serves over HTTP. Temporal carries none of its executions.
 REMOTE = "@tenant"
@@ -158,6 +156,10 @@ class Catalog:
         executor = self.executors.get(bound_key(task))
         tools = executor.agent.tool_permissions if executor and executor.agent else []
         return [task.required_capability, *(t.capability for t in tools if t.tool_id in (task.active_tool_set or ()))]
+
+    def runs_a_sub_goal(self, task: TaskDefinition) -> bool:
+        executor = self.executors.get(bound_key(task))
+        return task.required_capability in (SUB_GOAL, GROUP) or bool(executor and executor.recipe)
 
     def may_undo_within(self, task: TaskDefinition, recipe: Json = None) -> bool:
         """Whether a task of its sub-goal, at any depth, may have a compensation. `recipe` is that of a `core.goal`."""

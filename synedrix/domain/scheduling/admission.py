@@ -13,7 +13,7 @@ from synedrix.domain.scheduling.tasks import Attempt, TaskState
 def admit(step: Step, task: TaskState) -> None:
     state, definition = step.state, step.state.definition(task)
     hold = what_holds(state, step.rules, task)
-    if not (hold or definition.inline) and (quota := step.quotas.blocker(bound_key(definition))):
+    if not hold and definition.takes_a_slot and (quota := step.quotas.blocker(bound_key(definition))):
         hold = "limit_reached", str(quota)
     if hold and hold[0] == task.reason_code:
         if hold[1] != task.reason_message:
@@ -47,11 +47,11 @@ def admit(step: Step, task: TaskState) -> None:
     if is_remote(definition.app):
         task.execution.offer_id = offer_id(bound_key(definition))
     step.touch(task)
-    for quota in () if definition.inline else step.quotas.over(bound_key(definition)):
+    for quota in step.quotas.over(bound_key(definition)) if definition.takes_a_slot else ():
         quota.took += 1
     if task.execution.offer_id:
         step.offered = True
-    elif not task.execution.inline:
+    elif not (task.execution.inline or definition.only_waits):
         step.dispatched.append(task.execution.execution_id)
 
 
@@ -59,7 +59,7 @@ def what_holds(state: GoalState, rules: Rules, task: TaskState) -> tuple[str, st
     definition = state.definition(task)
     if state.head.paused:
         return "paused", "the goal is paused"
-    if not rules.catalog.available(definition):
+    if not (definition.only_waits or rules.catalog.available(definition)):
         executor = definition.executor
         return (
             "executor_unavailable",

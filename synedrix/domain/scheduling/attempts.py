@@ -42,6 +42,7 @@ def describe_work(goal: Goal, definition: TaskDefinition, task: TaskState, input
         approvers=task.call.approvers,
         escalation_approved=task.call.escalation_approved,
         wait_token=task.call.token,
+        compensable=bool(definition.compensation) and definition.has_effect,
     )
 
 
@@ -92,7 +93,7 @@ def begin(step: Step, task: TaskState, worker_id: str) -> None:
     move_task(task, "running")
     move_execution(task, "running")
     execution.worker_id = worker_id
-    if not (definition := step.state.definition(task)).inline:
+    if (definition := step.state.definition(task)).takes_a_slot:
         for quota in step.quotas.over(bound_key(definition)):
             quota.started += 1
     if first:
@@ -152,6 +153,8 @@ def keep_late_report(step: Step, lease: Lease, task_id: str, effect_intended: bo
         _record_effect(step, lease.execution_id, report, None)
     payload = {"execution_id": lease.execution_id, "outcome_status": report.status, "digest": digest(late)}
     step.emit("task.late_report_received", ("task", task_id), payload, severity="warning")
+    if undoing := step.state.head.compensation_goal_id:
+        step.chores.add(("settle_effects", undoing))
     task = step.state.tasks.get(task_id)
     for call in task.waiting_calls if task and report.happened else ():
         is_its_try = (call.execution_id, call.hop) == (lease.execution_id, hop) if call.tool_id else not hop
@@ -247,17 +250,11 @@ def _retry_or_fail(step: Step, task: TaskState, report: Report, lost: bool) -> N
 
 
 def _wait(step: Step, task: TaskState, report: Report) -> None:
-    definition, until = (
-        step.state.definition(task),
-        report.wait_until or step.now + timedelta(seconds=report.wait_seconds),
-    )
-    assert task.execution
-    timeout_at = task.execution.started_at + timedelta(milliseconds=definition.timeout_ms)
-    # Only a timeout that the plan wrote bounds a wait. The executor's own, and the default, are for one call.
-    times_out = timeout_at <= until and bool(step.state.structure.written[definition.task_id].get("timeout_ms"))
+    until = report.wait_until or step.now + timedelta(seconds=report.wait_seconds)
     kind: WaitKind = "sub_goal" if task.sub_goal_id else "callback" if report.wait_token == AWAITS_CALLBACK else "timer"
     task.call.token = report.wait_token
-    waiting.begin(step, task, task.call, Wait(kind, task.sub_goal_id, timeout_at if times_out else until, times_out))
+    wait = waiting.bounded(Wait(kind, task.sub_goal_id, until), waiting.timeout_at(step, task))
+    waiting.begin(step, task, task.call, wait)
 
 
 def _record_effect(step: Step, execution_id: str, report: Report, outcome_id: str | None) -> None:

@@ -5,7 +5,7 @@ from synedrix.domain.governance import proposals
 from synedrix.domain.scheduling.endings import drop_checkpoints, end_task
 from synedrix.domain.scheduling.moves import move_graph
 from synedrix.domain.scheduling.runnability import Ending
-from synedrix.domain.scheduling.scheduler import reconsider_holds
+from synedrix.domain.scheduling.scheduler import reconsider_holds, settle
 from synedrix.domain.scheduling.step import Step, person
 from synedrix.domain.scheduling.versions import add_version, set_going
 from synedrix.domain.statuses import GRAPH_ENDINGS, TASK_ENDINGS
@@ -25,6 +25,17 @@ def start(step: Step, proposed: bool = False) -> None:
         proposals.propose(step)
     else:
         set_going(step, cause)
+
+
+def start_undoing(step: Step) -> Step | None:
+    """The first step of the goal that this step has made. It holds none of that goal's limits, so it starts no task."""
+    if not step.undoing:
+        return None
+    first = Step(step.undoing, step.rules, step.now)
+    first.effort.use_up()
+    start(first)
+    settle(first)
+    return first
 
 
 def set_paused(step: Step, paused: bool, by: str, reason: str) -> None:

@@ -3,13 +3,14 @@
 from msgspec import structs
 
 from synedrix.domain.governance.clearance import idempotency_key
+from synedrix.domain.plans.structure import instances_of
 from synedrix.domain.scheduling import waiting
 from synedrix.domain.scheduling.moves import move_execution, move_task
-from synedrix.domain.scheduling.runnability import Ending
+from synedrix.domain.scheduling.runnability import Ending, lost_to
 from synedrix.domain.scheduling.step import Row, Step, place_of
 from synedrix.domain.scheduling.tasks import TaskState, Usage
 from synedrix.domain.scheduling.work import error
-from synedrix.domain.statuses import ExecutionStatus, OutcomeStatus
+from synedrix.domain.statuses import TASK_ENDINGS, ExecutionStatus, OutcomeStatus
 from synedrix.domain.values import Json, digest
 from synedrix.domain.values.payloads import OUTCOME
 
@@ -39,6 +40,18 @@ def end_task(step: Step, task: TaskState, ending: Ending) -> None:
     task.completed_at, task.stopped = step.now, ending.stopped
     step.emit_for_task(task, f"task.{ending.status}", _SEVERITY.get(ending.status))
     step.touch(task)
+    definition = step.state.definition(task)
+    if definition.race and definition.item_index is None and ending.status == "succeeded":
+        _end_rivals(step, task, definition.race)
+
+
+def _end_rivals(step: Step, winner: TaskState, race: str) -> None:
+    tasks = step.state.tasks
+    for name in step.state.structure.races[race]:
+        for rival in (*instances_of(name, tasks), tasks[name]):
+            if rival.status not in TASK_ENDINGS:
+                rival.cause = winner.cause
+                end_task(step, rival, lost_to(winner))
 
 
 def drop_checkpoints(step: Step, task: TaskState) -> None:

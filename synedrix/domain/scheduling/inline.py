@@ -25,7 +25,7 @@ class Lookahead:
 
     def __init__(self, state: GoalState, rules: Rules, app: str, offers: Offers) -> None:
         self._state, self._rules, self._offers = state, rules, offers
-        self._structure, self._unended, self._facts = state.structure, state.unended_sources, state.facts
+        self._structure, self._unended, self._facts = state.structure, state.unended_sources, state.goal.facts
         self._guessed: dict[str, TaskState] = {}
         self._tasks = ChainMap(self._guessed, state.tasks)
         self._ended_sources: Counter[str] = Counter()
@@ -43,7 +43,7 @@ class Lookahead:
         offer = self._offers.get(bound_key(definition))
         return bool(
             definition.inline
-            and not definition.for_each
+            and not definition.has_instances
             and offer
             and offer.inline
             and not is_stricter(offer, definition)

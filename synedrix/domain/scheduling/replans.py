@@ -11,12 +11,11 @@ from synedrix.domain.governance.demands import missing_steps
 from synedrix.domain.governance.principals import covered
 from synedrix.domain.messages import Diff
 from synedrix.domain.plans.compiler import Submission, compile_plan
-from synedrix.domain.plans.structure import Structure, task_of_item
+from synedrix.domain.plans.structure import Structure, instances_of, task_of_item
 from synedrix.domain.registry.catalog import Catalog, Executor, bound_key
 from synedrix.domain.scheduling import waiting
 from synedrix.domain.scheduling.calls import Call
 from synedrix.domain.scheduling.endings import abandon_execution, drop_checkpoints, drop_sub_goal
-from synedrix.domain.scheduling.runnability import items_of
 from synedrix.domain.scheduling.state import GoalState, Rules
 from synedrix.domain.scheduling.step import ORCHESTRATOR, Actor, Step
 from synedrix.domain.scheduling.tasks import Conversation, TaskState
@@ -26,7 +25,9 @@ from synedrix.domain.statuses import TASK_ENDINGS, Trigger
 from synedrix.domain.values import Json, fingerprint
 
 # What an agent's conversation rests on. It goes on through any other change, such as a new link.
-_OF_A_CONVERSATION = frozenset({"required_capability", "executor", "input_payload", "active_tool_set", "for_each"})
+_OF_A_CONVERSATION = frozenset(
+    {"required_capability", "executor", "input_payload", "active_tool_set", "for_each", "group"}
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Revision:
     warnings: list[Problem]
     no_effect: Collection[str]
     author: str | None
+    # The tasks whose items or rounds carry over, and those of them that stay as they are.
+    same: Collection[str]
     kept_items: Collection[str]
     # Those that are written as before, and bound to another version of their executor; and which of them stand.
     moved: Collection[str]
@@ -63,6 +66,8 @@ def revise(
     goal, head, nodes = state.goal, state.head, state.structure.nodes
     if head.status in ("completed", "cancelled", "proposed"):
         raise Conflict(f"a {head.status} goal cannot be replanned")
+    if head.compensation_goal_id:
+        raise Conflict(f"the goal is being undone by {head.compensation_goal_id}, so it cannot be replanned")
     if head.graph_version - head.repairs >= (most := rules.limits.max_graph_versions):
         raise Refused([Problem("limit_exceeded", f"the goal has reached the limit of {most} graph versions")])
     if stray := [name for name in no_effect if name not in state.tasks or not _is_doubtful_failure(state.tasks[name])]:
@@ -79,6 +84,7 @@ def revise(
         goal.business_instance_id,
         author.capabilities if author else None,
         instance_is_fixed=True,
+        undoing=bool(goal.compensates),
     )
     bound = {name: nodes[name].task for name in standing | fixed.keys() if name in nodes}
     catalog = rules.catalog.pinned(state.releases)
@@ -101,23 +107,30 @@ def revise(
         elif task.status != "pending" or task.input is not None:
             diff.redone.append(name)
 
-    fixed = {name: why for name, why in fixed.items() if name not in moved}
+    # A loop whose end is all that changes goes on from the rounds that it has had.
+    longer = {
+        name
+        for name, changes in diff.changed.items()
+        if changes == ["repeat"] and nodes[name].task.repeat and after[name].task.repeat
+        if state.tasks[name].status != "succeeded"
+    }
+    fixed = {name: why for name, why in fixed.items() if name not in moved and name not in longer}
     problems = list(islice(_forbidden_changes(diff, fixed, structure), 100))
     going_on = {name for name in moved if name in standing or _is_under_way(state.tasks[name])}
     if author:
         problems += islice(_beyond_authority(diff, structure, author, rules.catalog), 100)
-        problems += islice(missing_steps(goal, structure, rules.policies, frozenset([*diff.kept, *going_on])), 100)
+        problems += islice(missing_steps(goal, compiled, rules.policies, frozenset([*diff.kept, *going_on])), 100)
     if problems:
         raise Refused(problems, compiled.warnings)
     warnings = [*compiled.warnings, *_forgotten_effects(state, diff, moved)]
+    same = {name for name in after if name in moved or name in longer or name not in diff.changed}
     kept_items = {
         name
         for name, item in state.tasks.items()
-        if name not in nodes and (name in standing or _is_under_way(item))
-        if (whole := task_of_item(name)) in after and (whole in moved or whole not in diff.changed)
+        if name not in nodes and (name in standing or _is_under_way(item)) and task_of_item(name) in same
     }
     return Revision(
-        structure, diff, warnings, no_effect, author.submitter if author else None, kept_items, moved, going_on
+        structure, diff, warnings, no_effect, author.submitter if author else None, same, kept_items, moved, going_on
     )
 
 
@@ -132,7 +145,7 @@ def _fixed(state: GoalState, no_effect: Collection[str]) -> dict[str, str]:
         if name not in no_effect and (why := _why_fixed(task)):
             if (whole := task_of_item(name)) == name:
                 fixed[name] = why
-            elif task.acted or state.definition(task).has_effect:
+            elif task.acted or state.definition(task).has_effect or state.definition(task).compensation:
                 fixed.setdefault(whole, f"of its item {name}, {why}")
     return fixed
 
@@ -234,8 +247,7 @@ def apply_revision(
     for name, node in state.structure.nodes.items():
         if not (old := before.get(name)):
             continue
-        same = name in revision.moved or name not in diff.changed
-        items = items_of(old, before) if node.task.for_each and same else []
+        items = instances_of(name, before) if node.task.has_instances and name in revision.same else []
         if name not in kept and any(item.task_id in kept or item.acted for item in items):
             # It goes on with the list that it had, so that only the items that did not stand are run again.
             _carry(
@@ -244,7 +256,7 @@ def apply_revision(
             )
         elif carried := _successor(old, name in kept, revision, cause):
             _carry(step, carried)
-        for item in items if state.tasks[name].input else ():
+        for item in items if state.tasks[name].input is not None else ():
             step.add_row(item)
             afresh = TaskState(task_id=item.task_id, cause=cause)
             _carry(step, _successor(item, item.task_id in kept, revision, cause) or afresh)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from synedrix.domain.errors import Path, show_path
-from synedrix.domain.plans.structure import Node, Structure, item_id
+from synedrix.domain.plans.structure import Node, Structure, instances_of, item_id
 from synedrix.domain.records import Link
 from synedrix.domain.registry.catalog import bound_key
 from synedrix.domain.scheduling.state import Rules
@@ -36,32 +36,38 @@ class Ending:
         )
 
 
-def items_of(task: TaskState, tasks: Tasks) -> list[TaskState]:
-    """Of a `for_each` task. It has none until it has its list."""
-    return [tasks[item_id(task.task_id, index)] for index in range(len(task.input["items"]) if task.input else 0)]
+def lost_to(winner: TaskState) -> Ending:
+    return Ending("skipped", "race_lost", f'"{winner.task_id}" came first')
 
 
 def _described(task: TaskState, tasks: Tasks) -> list[Json]:
+    """A round's item is its number."""
     return [
         {
-            "item": value,
+            "item": task.input["items"][index] if task.input else index,
             "status": item.status,
             "reason": item.reason_code and {"code": item.reason_code, "message": item.reason_message},
             "result": item.result if item.status == "succeeded" else None,
         }
-        for value, item in zip(task.input["items"] if task.input else (), items_of(task, tasks), strict=True)
+        for index, item in enumerate(instances_of(task.task_id, tasks))
     ]
 
 
-def reader(goal: Json, tasks: Tasks, node: Node | None = None) -> Lookup:
-    """With an item's node, it reads `item` too."""
+def reader(goal: Json, tasks: Tasks, node: Node | None = None, own: TaskState | None = None) -> Lookup:
+    """With a node, it reads `item` too, and the node's own task: that is `own`, or else the round before."""
 
     def lookup(path: Path) -> Json:
         if path[0] == "goal":
             return descend(goal, path[1:])
         if path[0] == "item":
             assert node and node.task.item_index is not None
-            return descend(tasks[node.task.task_id].input, ("items", node.task.item_index, *path[1:]))
+            index = node.task.item_index
+            item = index if node.task.repeat else descend(tasks[node.task.task_id].input, ("items", index))
+            return descend(item, path[1:])
+        if node and path[0] == node.task.task_id:
+            before = tasks[item_id(node.task.task_id, node.task.item_index - 1)] if node.task.item_index else None
+            call = own or before
+            return descend(call.input if path[1] == "input" else call.result, path[2:]) if call else MISSING
         task = tasks[str(path[0])]
         if path[1] == "result":
             return descend(task.result, path[2:]) if task.status == "succeeded" else MISSING
@@ -78,9 +84,16 @@ def reader(goal: Json, tasks: Tasks, node: Node | None = None) -> Lookup:
 
 def prepare(node: Node, structure: Structure, goal: Json, tasks: Tasks, rules: Rules) -> Ending | dict[str, Json]:
     """How a task whose sources have all ended ends without running, or else its input."""
-    lookup = reader(goal, tasks, node)
-    ending = judge_links(node, structure, tasks) if node.task.item_index is None else None
+    lookup, ending = reader(goal, tasks, node), None
+    if node.task.item_index is None:
+        ending = _judge_race(node, structure, tasks) or judge_links(node, structure, tasks)
     return ending or judge_conditions(node, lookup) or make_input(node, lookup, tasks, rules)
+
+
+def _judge_race(node: Node, structure: Structure, tasks: Tasks) -> Ending | None:
+    """A replan decides a loser anew, and can add a task to a race that has been won."""
+    rivals = (tasks[name] for name in structure.races[node.task.race]) if node.task.race else ()
+    return next((lost_to(rival) for rival in rivals if rival.status == "succeeded"), None)
 
 
 def judge_links(node: Node, structure: Structure, tasks: Tasks) -> Ending | None:
@@ -164,6 +177,7 @@ def make_input(node: Node, lookup: Lookup, tasks: Tasks, rules: Rules) -> Ending
             return Ending(
                 "failed", "input_invalid", f"{len(listed):,} items are more than max_items, {each.max_items:,}"
             )
+    if node.task.has_instances:
         return value
     contract = rules.catalog.inputs.get(bound_key(node.task))
     if breaches := list(islice(contract.breaches(value), 5)) if contract else None:

@@ -5,7 +5,7 @@ from datetime import timedelta
 from synedrix.domain.errors import show_path
 from synedrix.domain.plans.structure import task_of_item
 from synedrix.domain.registry.catalog import bound_key
-from synedrix.domain.scheduling import items, repairs, waking
+from synedrix.domain.scheduling import built_in_waits, items, repairs, undoing, waking
 from synedrix.domain.scheduling.admission import admit, hold_back, what_holds
 from synedrix.domain.scheduling.endings import end_task
 from synedrix.domain.scheduling.moves import move_graph
@@ -20,6 +20,7 @@ from synedrix.domain.values.effort import counting
 from synedrix.domain.values.references import TooLarge, parse_template, resolve, trusted
 
 _LAST_RESORT = timedelta(days=1)
+_FAR_OFF = timedelta(days=365)
 
 
 def settle(step: Step) -> None:
@@ -31,6 +32,8 @@ def settle(step: Step) -> None:
         decide_freed(step)
     if state.head.status not in GRAPH_ENDINGS and not state.head.proposal:
         _conclude(step)
+    if state.head.graph_version in step.graphs and state.head.status in undoing.AFTER and state.compensate == "auto":
+        undoing.begin(step)
     _plan_wake_up(step)
 
 
@@ -64,7 +67,7 @@ def _decide_freed(step: Step) -> None:
         if not task or task.status != "pending":
             continue
         if task.input is not None:
-            admit(step, task)
+            _admit(step, task)
         # An item has no count. Its task lets it begin.
         elif state.unended_sources.get(task.task_id) == 0 and not _postponed(step, task):
             _decide(step, task)
@@ -72,23 +75,28 @@ def _decide_freed(step: Step) -> None:
 
 def _let_items_begin(step: Step, task: TaskState) -> None:
     each, progress = step.state.definition(task).for_each, step.state.progress_of[task.task_id]
-    assert each
-    while progress.queued and len(progress.begun) < (each.concurrency or each.max_items):
+    while progress.queued and len(progress.begun) < (each.concurrency or each.max_items if each else 1):
         if _postponed(step, item := step.state.tasks[next(iter(progress.queued))]):
             return
         _decide(step, item)
-    if not (progress.queued or progress.begun):
-        items.gather(step, task)
+    if not (progress.queued or progress.begun or task.call.wait):
+        (items.gather if each else items.after_round)(step, task)
+
+
+def _admit(step: Step, task: TaskState) -> None:
+    admit(step, task)
+    if task.status == "runnable" and step.state.definition(task).only_waits:
+        built_in_waits.run(step, task)
 
 
 def _decide(step: Step, task: TaskState) -> None:
     state = step.state
     node = state.structure.nodes[task.task_id]
-    verdict = prepare(node, state.structure, state.facts, state.tasks, step.rules)
+    verdict = prepare(node, state.structure, state.goal.facts, state.tasks, step.rules)
     if not isinstance(verdict, Ending):
         task.call.input = verdict
         step.new_inputs.add(task.task_id)
-        (items.expand if node.task.for_each else admit)(step, task)
+        (items.expand if node.task.has_instances else _admit)(step, task)
         return
     other_input = node.task.fallback and node.task.fallback.input_payload is not None
     lacks_input = verdict.code in ("input_missing", "input_invalid") and not verdict.stopped
@@ -154,7 +162,7 @@ def _resolve_output(step: Step) -> None:
     state, limits = step.state, step.rules.limits
     template = parse_template(state.structure.output, (), trusted)
     try:
-        output = resolve(template, reader(state.facts, state.tasks), limits.max_value_bytes, absent=None)
+        output = resolve(template, reader(state.goal.facts, state.tasks), limits.max_value_bytes, absent=None)
     except TooLarge:
         cause: str | None = f"larger than the limit of {limits.max_value_bytes:,} bytes"
     else:
@@ -197,5 +205,8 @@ def _plan_wake_up(step: Step) -> None:
     else:
         head.check_at = None
     due_at = min(filter(None, (head.check_at, state.next_deadline(step.now))), default=None)
+    if not due_at and head.status == "active":
+        # It waits for news alone, such as a message, and every active goal has a due time.
+        due_at = head.due_at if head.due_at and head.due_at > step.now + _FAR_OFF / 2 else step.now + _FAR_OFF
     if due_at != head.due_at:
         head.due_at, step.due_changed = due_at, True

@@ -12,6 +12,7 @@ from msgspec import Struct
 from synedrix.domain.agents.declarations import Caller
 from synedrix.domain.governance.policy import PolicySet
 from synedrix.domain.limits import Limits
+from synedrix.domain.plans.plan import Compensate
 from synedrix.domain.plans.structure import Instance, Repair, Structure
 from synedrix.domain.records import Approval, Deployed, Goal, TaskDefinition
 from synedrix.domain.registry.catalog import CORE_APP, Catalog, ExecutorKey, bound_key
@@ -19,7 +20,6 @@ from synedrix.domain.scheduling.calls import Call
 from synedrix.domain.scheduling.shares import Share
 from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.statuses import TASK_ENDINGS, GraphStatus
-from synedrix.domain.values import Json
 from synedrix.domain.values.payloads import Payloads
 
 # A goal's use of one limit: executions queued, executions running, and whether it waits for more.
@@ -72,16 +72,20 @@ class Head(Struct, kw_only=True):
     caller: Caller | None = None
     # The pending request to accept the plan.
     proposal: Approval | None = None
+    # The goal that undoes this one.
+    compensation_goal_id: str | None = None
 
 
 @dataclass
-class ForEachProgress:
-    """The items of one `for_each` task that have not ended."""
+class Progress:
+    """The items or rounds of one task: how many it has, and those that have not ended."""
 
+    total: int = 0
     queued: OrderedDict[str, None] = field(default_factory=OrderedDict)
     begun: set[str] = field(default_factory=set)
 
-    def file(self, item: TaskState) -> None:
+    def file(self, item: TaskState, index: int) -> None:
+        self.total = max(self.total, index + 1)
         if item.status == "pending" and item.call.input is None:
             self.queued[item.task_id] = None
             return
@@ -107,7 +111,7 @@ class GoalState:
         self.task_of: dict[str, str] = {}
         self._stages: dict[str, dict[str, None]] = defaultdict(dict)
         self.by_executor: dict[tuple[str, ExecutorKey], OrderedDict[str, None]] = defaultdict(OrderedDict)
-        self.progress_of: dict[str, ForEachProgress] = defaultdict(ForEachProgress)
+        self.progress_of: dict[str, Progress] = defaultdict(Progress)
         self._stage_of: dict[str, str] = {}
         self._timers: list[tuple[datetime, str]] = []
         # In a version that a repair made, the tasks that have a row in it. In any other, all have.
@@ -151,8 +155,8 @@ class GoalState:
                 heapq.heappush(self._timers, (due_at, name))
         whole, item = Instance.of(name)
         freed = [] if item is None else [whole]
-        if freed:
-            self.progress_of[freed[0]].file(task)
+        if item is not None:
+            self.progress_of[whole].file(task, item)
         if task.status not in TASK_ENDINGS or name in self.ended:
             return []
         self.ended.add(name)
@@ -167,9 +171,11 @@ class GoalState:
             return "postponed"
         if task.status == "pending":
             return "limited" if task.reason_code == "limit_reached" else "held" if task.reason_code else None
-        # One that runs with no execution is a `for_each`, and its items say what it waits for.
-        if task.status in TASK_ENDINGS or (task.status == "running" and not task.execution):
+        if task.status in TASK_ENDINGS:
             return None
+        # Its items or rounds say what it waits for, unless it is between two rounds.
+        if task.status == "running" and not task.execution:
+            return "waiting" if task.call.wait else None
         if not task.execution or task.status == "waiting_approval":
             return task.status
         if task.execution.status != "started":
@@ -233,15 +239,15 @@ class GoalState:
         return call.definition or self.definition(task)
 
     @property
+    def compensate(self) -> Compensate:
+        """A sub-goal is left open to repair if its parent would be."""
+        return "manual" if self.goal.parent and self.goal.parent.compensate == "manual" else self.structure.compensate
+
+    @property
     def releases(self) -> dict[str, Deployed]:
         """Those that the goal began with. Its replans and sub-goals keep to them."""
         own = self.goal.planning and self.goal.planning.release
         return self.structure.releases | {own.app: own} if own else self.structure.releases
-
-    @property
-    def facts(self) -> dict[str, Json]:
-        """What `goal.…` reads."""
-        return {"input": self.goal.input, "submitter": self.goal.submitter}
 
 
 def graph_id(goal_id: str) -> str:

@@ -13,6 +13,7 @@ from synedrix.domain.records import Approval, Link, TaskDefinition, Vote
 from synedrix.domain.scheduling.quotas import Quotas
 from synedrix.domain.scheduling.state import GoalState, Rules
 from synedrix.domain.scheduling.tasks import Attempt, TaskState
+from synedrix.domain.scheduling.waits import Wait
 from synedrix.domain.statuses import ApprovalStatus, Decision, DueKind, GraphStatus, check_transition
 from synedrix.domain.values import Json
 from synedrix.domain.values.effort import Effort
@@ -68,6 +69,11 @@ class Step:
         self.new_rows: dict[int, dict[str, Node]] = {}
         # Cancelling one of these later could strike after someone has mended it.
         self.ended_sub_goals: set[str] = set()
+        # Tasks that have begun to wait for a message, or with `None`, have stopped; and who took which message.
+        self.receivers: dict[str, Wait | None] = {}
+        self.taken_messages: dict[str, str] = {}
+        # The goal that undoes this one, if that is to be stored along with this step.
+        self.undoing: GoalState | None = None
         self.memory: list[Change] = []
         self.chores: set[tuple[DueKind, str]] = set()
         self.executions: dict[str, Attempt] = {}
@@ -167,6 +173,10 @@ class Step:
     def open_request(self, request: Approval, cause: str | None) -> str:
         asked = request.model_dump(include={"reasons", "rules", "expires_at"})
         about = {"capability": request.required_capability, "input_digest": self.payloads.digest(request.input)}
+        if request.form is not None:
+            asked["form_digest"] = self.payloads.digest(request.form)
+        if request.follow_ups:
+            asked |= request.model_dump(include={"follow_ups"})
         return self.emit_for_request(request, "approval.requested", cause, HITL_GATEWAY, **about, **asked)
 
     def cast_vote(

@@ -127,8 +127,8 @@ class TaskState(Struct, kw_only=True):
     @property
     def due_at(self) -> datetime | None:
         if not self.conversation:
-            return self.call.wait.deadline if self.call.wait else None
-        return min((c.wait.deadline for c in self.waiting_calls if c.wait and c.wait.deadline), default=None)
+            return self.call.wait.due_at if self.call.wait else None
+        return min((c.wait.due_at for c in self.waiting_calls if c.wait and c.wait.due_at), default=None)
 
     @property
     def uncertain(self) -> bool:

@@ -1,8 +1,11 @@
 """How any wait begins and is closed, and how a task follows the waits of its calls."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Literal
 
+from msgspec import structs
+
+from synedrix.domain.governance import follow_ups
 from synedrix.domain.governance.clearance import binding, idempotency_key
 from synedrix.domain.plans.plan import ApprovalRule
 from synedrix.domain.records import Approval
@@ -14,13 +17,35 @@ from synedrix.domain.scheduling.waits import KINDS, Then, Wait, WaitEnd
 from synedrix.domain.statuses import ApprovalKind
 from synedrix.domain.values import Json
 
-Question = Literal["approval", "escalation", "outcome_unknown"]
+Question = Literal["approval", "escalation", "outcome_unknown", "form", "effect_unknown"]
+# The 0.1.0 client knows no other kinds of request.
+_SHOWN_AS: dict[Question, ApprovalKind] = {
+    "escalation": "escalation",
+    "outcome_unknown": "outcome_unknown",
+    "effect_unknown": "outcome_unknown",
+}
+
+
+def timeout_at(step: Step, task: TaskState) -> datetime | None:
+    """Only a timeout that the plan wrote bounds a wait. The executor's own, and the default, are for one call."""
+    definition = step.state.definition(task)
+    if not (task.execution and step.state.structure.written[definition.task_id].get("timeout_ms")):
+        return None
+    return task.execution.started_at + timedelta(milliseconds=definition.timeout_ms)
+
+
+def bounded(wait: Wait, limit: datetime | None) -> Wait:
+    if limit and not (wait.deadline and wait.deadline < limit):
+        return structs.replace(wait, deadline=limit, times_out=True)
+    return wait
 
 
 def begin(step: Step, task: TaskState, call: Call, wait: Wait, reason: tuple[str, str] | None = None) -> None:
     """A task waits with its own call. An agent goes on with its others, until its worker lets go."""
     assert not call.wait
     call.wait = wait
+    if wait.kind == "message":
+        step.receivers[task.task_id] = wait
     if call is task.call:
         suspend(step, task, reason)
     step.touch(task)
@@ -30,7 +55,7 @@ def ask(step: Step, task: TaskState, call: Call, kind: Question, rules: list[App
     """Wait for people, by a request in the inbox."""
     goal, definition = step.state.goal, step.state.called(task, call)
     lifetimes = [rule.expires_in_ms for rule in rules if rule.expires_in_ms]
-    shown: ApprovalKind = kind if kind != "approval" else "tool_call" if call.tool_id else "task"
+    shown: ApprovalKind = _SHOWN_AS.get(kind, "tool_call" if call.tool_id else "task")
     assert call.input is not None
     request = call.request = Approval(
         tenant_id=goal.tenant_id,
@@ -49,14 +74,17 @@ def ask(step: Step, task: TaskState, call: Call, kind: Question, rules: list[App
         binding=binding(goal, definition, call.input),
         idempotency_key=idempotency_key(goal, definition, call.input),
         reasons=reasons,
-        rules=rules,
+        rules=[rule.following_up(None) for rule in rules],
+        follow_ups=[rule.follow_up for rule in rules] if any(rule.follow_up for rule in rules) else None,
+        form=call.input if kind == "form" else None,
         votes=[],
         submitter=goal.submitter,
         created_at=step.now,
         expires_at=step.now + timedelta(milliseconds=min(lifetimes)) if lifetimes else None,
     )
     task.cause = step.open_request(request, task.cause)
-    begin(step, task, call, Wait(kind, request.approval_id, request.expires_at))
+    wait = Wait(kind, request.approval_id, request.expires_at, follow_up_at=follow_ups.next_after(request, step.now))
+    begin(step, task, call, bounded(wait, timeout_at(step, task) if kind == "form" else None))
 
 
 def close(step: Step, task: TaskState, call: Call, end: WaitEnd, actor: Actor = HITL_GATEWAY, **more: Json) -> Then:
@@ -64,8 +92,10 @@ def close(step: Step, task: TaskState, call: Call, end: WaitEnd, actor: Actor = 
     assert call.wait
     then = call.wait.then(end)
     if call.request:
-        assert end not in ("answered", "timed_out")
-        task.cause = step.close_request(call.request, end, task.cause, actor, **more)
+        status = "withdrawn" if end == "answered" else "expired" if end == "timed_out" else end
+        task.cause = step.close_request(call.request, status, task.cause, actor, **more)
+    if call.wait.kind == "message":
+        step.receivers[task.task_id] = None
     if end == "withdrawn" and call.status == "doubted":
         call.move("withdraw")
     call.wait = call.request = None
@@ -117,6 +147,8 @@ def resume(step: Step, task: TaskState) -> None:
     # With no execution to resume, the next one is a new attempt, which waits until nothing is unknown.
     if idle and not task.call.wait and (execution or not task.doubted):
         go_on(step, task)
+    elif task.status == "running" and not execution:
+        step.undecided.append(task.task_id)
     step.touch(task)
 
 

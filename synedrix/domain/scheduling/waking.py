@@ -1,6 +1,6 @@
 """How any wait is answered or expires, and what follows by the table in `waits`."""
 
-from synedrix.domain.governance import gate
+from synedrix.domain.governance import follow_ups, gate, votes
 from synedrix.domain.scheduling import attempts, waiting
 from synedrix.domain.scheduling.calls import Call
 from synedrix.domain.scheduling.moves import move_execution
@@ -37,10 +37,21 @@ def end_wait(
 
 
 def expire(step: Step, task: TaskState) -> None:
-    """End those of the task's waits that are past their deadline."""
+    """End those of the task's waits that are past their deadline, and follow the others up."""
     for call in task.waiting_calls:
         if (wait := call.wait) and wait.deadline and wait.deadline <= step.now:
             end_wait(step, task, call, "timed_out" if wait.times_out else "expired", why="nobody decided in time")
+        elif wait and wait.follow_up_at and wait.follow_up_at <= step.now:
+            follow_ups.follow_up(step, task, call)
+            # A vote that was cast for one rule may now count for another too.
+            if wait.kind != "form" and votes.grant_if_met(call, step.state.head.authors):
+                end_wait(step, task, call, "approved")
+
+
+def finish(step: Step, task: TaskState, report: Report) -> None:
+    """The answer to the task's wait is its result."""
+    move_execution(task, "running")
+    attempts.conclude(step, task, report)
 
 
 def sub_goal_ended(step: Step, state_id: str, sub_goal_id: str) -> bool:
@@ -57,6 +68,5 @@ def called_back(step: Step, task: TaskState, report: Report) -> bool:
     if not (task.call.wait and task.call.wait.kind == "callback"):
         return False
     end_wait(step, task, task.call, "answered")
-    move_execution(task, "running")
-    attempts.conclude(step, task, report)
+    finish(step, task, report)
     return True

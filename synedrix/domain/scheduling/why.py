@@ -1,7 +1,10 @@
 """Why a task is not running, by the seven runnability conditions."""
 
-from synedrix.domain.governance.clearance import counts_for
+import shlex
+
+from synedrix.domain.governance.votes import tally
 from synedrix.domain.messages import Check, Why
+from synedrix.domain.plans.structure import item_id
 from synedrix.domain.records import Reason
 from synedrix.domain.registry.catalog import CORE_APP
 from synedrix.domain.scheduling.runnability import Ending, prepare
@@ -34,6 +37,9 @@ _BY_REASON: dict[str, tuple[int, str]] = {
     "approval_rejected": (4, f"A changed task is asked for anew: {_REPLAN} reviewer_request --reason …"),
     "approval_expired": (4, f"Replan with the same plan to ask again: {_REPLAN} reviewer_request --reason …"),
     "approval_required": (4, "synedrix approve {approval}"),
+    "answer_required": (4, "synedrix answer {approval} ANSWER"),
+    "race_lost": (3, "Nothing is wrong: another task won the race."),
+    "repeat_exhausted": (3, f"To go on from the last round, raise max_times: {_REPLAN} recoverable_failure --reason …"),
     "escalated": (4, "synedrix approve {approval}"),
     "outcome_unknown": (4, "Find out, then: synedrix resolve {approval} --happened | --did-not-happen"),
     "input_missing": (6, f"Supply the value, or a default: {_REPLAN} information_missing --reason …"),
@@ -48,6 +54,8 @@ _BY_WAIT: dict[WaitKind, tuple[str, str]] = {
     "sub_goal": ("it waits for its sub-goal {key}", "synedrix status {key}"),
     "timer": ("it is waiting until {deadline}", ""),
     "callback": ("it is waiting until {deadline}, or until it is called back", ""),
+    "message": ("it waits for the message {address}{until}{refused}", "synedrix send {address} --payload JSON"),
+    "effect": ("it waits for a worker to report how the effect ended", "If none does, a person is asked."),
     "retry": ("it failed ({message}), and is retried at {deadline}", "It starts by itself."),
 }
 
@@ -77,6 +85,8 @@ def explain(state: GoalState, rules: Rules, task: TaskState, silent_seconds: flo
     app = state.definition(task).app
     queued = f'it is waiting for a free worker of the app "{state.home(rules.catalog) if app == CORE_APP else app}"'
     summary, remedy = next(iter(failing.values()), (queued, "It starts by itself."))
+    if undoing := state.head.compensation_goal_id:
+        remedy = f"The goal is undone by another, and cannot be replanned: synedrix status {undoing}"
     return Why(
         task_id=task.task_id,
         status=task.status,
@@ -105,7 +115,7 @@ def _failing(state: GoalState, rules: Rules, task: TaskState) -> dict[int, tuple
             shown = ", ".join(f'"{name}" ({state.tasks[name].status})' for name in waited[:5])
             more = f" and {len(waited) - 5} more" if len(waited) > 5 else ""
             failing[2] = (f"it waits for {shown}{more}", f"synedrix why {{goal}} {waited[0]}")
-        elif isinstance(verdict := prepare(node, state.structure, state.facts, state.tasks, rules), Ending):
+        elif isinstance(verdict := prepare(node, state.structure, state.goal.facts, state.tasks, rules), Ending):
             code, message = verdict.code, verdict.message
     if not (task.status in TASK_ENDINGS or rules.catalog.available(node.task)) and (
         newer := successor_of(node.task, rules.catalog.pinned(state.releases))
@@ -122,8 +132,19 @@ def _failing(state: GoalState, rules: Rules, task: TaskState) -> dict[int, tuple
         failing[1] = (f"it has ended as {task.status}" + (f": {message}" if message and not failing else ""), retry)
         return failing
     if wait and wait.kind in _BY_WAIT:
-        facts = {"key": wait.key, "deadline": f"{wait.deadline:%F %T} UTC", "message": message}
-        failing[1] = (_BY_WAIT[wait.kind][0].format(**facts), _BY_WAIT[wait.kind][1].replace("{key}", wait.key or ""))
+        deadline = wait.deadline and f"{wait.deadline:%F %T} UTC"
+        facts = {"key": wait.key, "deadline": deadline, "message": message}
+        if wait.kind == "message":
+            address = (str(task.call.input[part]) for part in ("name", "key") if task.call.input.get(part) is not None)
+            facts["address"], facts["until"] = shlex.join(address), f", until {deadline}" if deadline else ""
+            facts["refused"] = f". It has passed over {len(wait.passed_over)}, and {message}" if message else ""
+        failing[1] = (_BY_WAIT[wait.kind][0].format(**facts), _BY_WAIT[wait.kind][1].format(**facts))
+    elif task.status == "running" and node.task.repeat and node.task.has_instances:
+        rounds = state.progress_of[task.task_id].total
+        failing[1] = (
+            f"it is in round {rounds:,} of at most {node.task.repeat.max_times:,}",
+            f"synedrix why {{goal}} '{item_id(task.task_id, rounds - 1)}'",
+        )
     elif task.status == "running" and node.task.for_each:
         progress = state.progress_of[task.task_id]
         left = len(progress.begun) + len(progress.queued)
@@ -133,7 +154,7 @@ def _failing(state: GoalState, rules: Rules, task: TaskState) -> dict[int, tuple
         )
     elif task.status == "running":
         failing[1] = ("it is running", "")
-    if not rules.catalog.available(node.task):
+    if not (node.task.only_waits or rules.catalog.available(node.task)):
         missing = f'no worker offers "{node.task.executor.id}" version {node.task.executor.version}'
         failing.setdefault(5, (missing, _BY_REASON["executor_unavailable"][1]))
     if state.head.paused:
@@ -142,11 +163,8 @@ def _failing(state: GoalState, rules: Rules, task: TaskState) -> dict[int, tuple
 
 
 def _votes_needed(state: GoalState, task: TaskState) -> str:
-    if not (approval := next(iter(task.requests), None)):
+    if not (approval := next(iter(task.requests), None)) or approval.form:
         return ""
-    counts = [
-        f"{sum(counts_for(rule, v.principal, v.roles, state.head.authors) for v in approval.votes)} of {rule.quorum} "
-        f"from {' or '.join(rule.roles)}"
-        for rule in approval.rules
-    ]
-    return f" (votes: {'; '.join(counts)})"
+    counts = zip(tally(approval, state.head.authors), approval.deciders, strict=True)
+    votes = "; ".join(f"{count} of {rule.quorum} from {' or '.join(rule.roles)}" for count, rule in counts)
+    return f" (votes: {votes})"

@@ -59,6 +59,8 @@ class Work(Struct, kw_only=True):
     memory: MemoryProfile | None = None
     # Whether a retry, or whoever gets its slot, would overlap this call if that outlived its timeout.
     exclusive: bool = False
+    # An undoing needs to know how it ends, so it is not interrupted when its task is taken away.
+    compensable: bool = False
 
     @property
     def state_id(self) -> str:
@@ -129,7 +131,7 @@ class LeaseLost(Exception):
 
 # What a running call may ask of the control plane.
 Topic = Literal[
-    "sub_goal.begin",
+    "sub_goal.begin", "sub_goal.undo",
     "model.allow", "model.count",
     "tool.known", "tool.propose", "tool.record", "tool.result",
     "checkpoint.find", "checkpoint.search", "checkpoint.contents", "checkpoint.put", "checkpoint.delete",

@@ -27,7 +27,7 @@ _UNSTORABLE_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
 def newer() -> Any:
-    """A field that 0.1.0 does not have. It is left out while it is null, so that what was hashed before stays the same."""
+    """A field that 0.1.0 does not have. It is left out while it is null, so that older hashes stay the same."""
     return Field(None, exclude_if=lambda value: value is None)
 
 

@@ -27,6 +27,9 @@ class Effort:
     def used_up(self) -> bool:
         return self.spent > STEP_WORK
 
+    def use_up(self) -> None:
+        self.spent = STEP_WORK + 1
+
 
 _current: ContextVar[Effort | None] = ContextVar("effort", default=None)
 

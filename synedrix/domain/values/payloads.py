@@ -22,7 +22,18 @@ Content = Mapping[str, "Content | None"]
 GOAL: Content = dict.fromkeys(("purpose", "input", "labels", "message"))
 GRAPH: Content = dict.fromkeys(("plan", "output", "replan_reason"))
 DEFINITION: Content = dict.fromkeys(
-    ("purpose", "input_payload", "when", "approval", "fallback", "remediation", "for_each", "repeat", "group", "compensation")
+    (
+        "purpose",
+        "input_payload",
+        "when",
+        "approval",
+        "fallback",
+        "remediation",
+        "for_each",
+        "repeat",
+        "group",
+        "compensation",
+    )
 )
 EDGE: Content = {"condition": None}
 RESULT: Content = dict.fromkeys(("result", "errors"))

@@ -177,6 +177,9 @@ class Runner:
         if body.done() and not body.cancelled() and not _overran(work, context):
             return body.result()
         context.cancelled = True
+        if work.compensable and context._times and held.gone.done():
+            self.detached.start(_see_through(report_late, body, context._times[0] + work.timeout_ms / 1000))
+            return await self._cut_short(host, parts, begun=True)
         body.cancel()
         # A call that has not begun ends at once.
         await asyncio.wait(ends, timeout=_LOOK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
@@ -270,6 +273,18 @@ async def _report_unmade(port: Port, lease: Lease, resumed: bool) -> bool:
     evidence = structs.replace(not_made(), no_effect=not resumed)
     lost = structs.replace(evidence, status="lost")
     return await persist(lambda: port.report(lease, lost)) or await persist(lambda: port.report(lease, evidence))
+
+
+async def _see_through(report: Callable[[Report], Awaitable[object]], body: asyncio.Task[Report], until: float) -> None:
+    """Let an effect whose task has gone run on to its timeout, since an undoing waits to hear how it ends."""
+    try:
+        await asyncio.wait([body], timeout=until - time.monotonic())
+    finally:
+        body.cancel()
+    await asyncio.wait([body])
+    if body.cancelled() or (ended := body.result()).status in ("lost", "waiting"):
+        ended = Report(status="failure", errors=[error("cancelled", "the call was stopped before its end")])
+    await report(ended)
 
 
 async def _report_late(report: Callable[[Report], Awaitable[object]], body: asyncio.Task[Report]) -> None:

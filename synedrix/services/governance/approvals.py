@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 from synedrix.domain.errors import Conflict, Forbidden, NotFound, Refused
 from synedrix.domain.governance import proposals, reviews
-from synedrix.domain.governance.clearance import counts_for
 from synedrix.domain.governance.principals import Principal
-from synedrix.domain.messages import Edit, Page, Resolve
+from synedrix.domain.governance.votes import tally
+from synedrix.domain.messages import Answer, Edit, Page, Resolve
 from synedrix.domain.records import Approval
 from synedrix.domain.scheduling.calls import Call
-from synedrix.domain.scheduling.scheduler import tick
+from synedrix.domain.scheduling.scheduler import decide_freed, tick
 from synedrix.domain.scheduling.state import goal_of
 from synedrix.domain.scheduling.step import Step
 from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.statuses import Decision
+from synedrix.domain.values import same
 from synedrix.services.runtime import Runtime
 from synedrix.services.scheduling.goals import act
 from synedrix.services.scheduling.reading import page, reach
@@ -48,7 +49,7 @@ async def get_approval(rt: Runtime, who: Principal, approval_id: str) -> Approva
     async with rt.db.tenant(who.tenant) as tx:
         found = await _stored(tx, who, approval_id)
     if not who.may_look:
-        who.require(*sorted({role for rule in found.rules for role in rule.roles}))
+        who.require(*sorted({role for rule in found.deciders for role in rule.roles}))
     return found
 
 
@@ -80,9 +81,8 @@ async def brief(rt: Runtime, who: Principal, approval_id: str) -> Briefing:
         reviews.require_reviewer(request, who, goal.authors)
     except Forbidden as refusal:
         obstacle = str(refusal)
-    tally = [sum(counts_for(rule, v.principal, v.roles, goal.authors) for v in request.votes) for rule in request.rules]
     proven = bool(asking and asking[1].proven)
-    return Briefing(request, purpose, description, obstacle, tally, proven)
+    return Briefing(request, purpose, description, obstacle, tally(request, goal.authors), proven)
 
 
 async def decide(
@@ -91,21 +91,33 @@ async def decide(
     def review(step: Step, task: TaskState, call: Call) -> Approval | Refused:
         return reviews.vote(step, task, call, who, decision, comment)
 
-    return await _review(rt, who, approval_id, review, decision, comment=comment)
+    return await _review(
+        rt, who, approval_id, review, "approve" if decision == "approved" else "reject", decision, comment
+    )
 
 
 async def edit(rt: Runtime, who: Principal, approval_id: str, request: Edit) -> Approval:
     def review(step: Step, task: TaskState, call: Call) -> Approval | Refused:
         return reviews.edit(step, task, call, who, request.input, request.comment)
 
-    return await _review(rt, who, approval_id, review, None)
+    return await _review(rt, who, approval_id, review, "edit", None)
 
 
 async def resolve(rt: Runtime, who: Principal, approval_id: str, request: Resolve) -> Approval:
     def review(step: Step, task: TaskState, call: Call) -> Approval:
         return reviews.resolve(step, task, call, who, request.happened, request.result, request.comment)
 
-    return await _review(rt, who, approval_id, review, "approved" if request.happened else "rejected", resolving=True)
+    return await _review(rt, who, approval_id, review, "resolve", "approved" if request.happened else "rejected")
+
+
+async def answer(rt: Runtime, who: Principal, approval_id: str, request: Answer) -> Approval:
+    def review(step: Step, task: TaskState, call: Call) -> Approval:
+        return reviews.answer(step, task, call, who, request.answer, request.comment)
+
+    answered = await _review(rt, who, approval_id, review, "answer", "approved")
+    if not same(answered.answer, request.answer):
+        raise Conflict("this form has already been given another answer")
+    return answered
 
 
 async def _review(
@@ -113,43 +125,43 @@ async def _review(
     who: Principal,
     approval_id: str,
     review: Review,
+    action: reviews.Action,
     repeat_of: Decision | None,
-    *,
     comment: str | None = None,
-    resolving: bool = False,
 ) -> Approval:
     """A request that is no longer pending answers a repeat of its decision, and conflicts with anything else."""
 
     def operation(step: Step) -> Approval | Refused | None:
         if (proposal := step.state.head.proposal) and proposal.approval_id == approval_id:
             reviews.require_reviewer(proposal, who, step.state.head.authors)
-            reviews.require_kind(proposal, resolving)
+            reviews.require_kind(proposal, action)
             if not repeat_of:
                 raise Conflict("a plan cannot be edited here. Reject it, and submit the plan that you want")
             return proposals.decide(step, who, repeat_of, comment)
         # Whether or not a timer has fired yet, a decision after the expiry time is too late.
         tick(step)
+        decide_freed(step)
         if not (asking := step.state.asking(approval_id)):
             return None
         task, call = asking
         request = call.request
         assert request
         reviews.require_reviewer(request, who, step.state.head.authors)
-        reviews.require_kind(request, resolving)
+        reviews.require_kind(request, action)
         return review(step, task, call)
 
     try:
-        answer = await act(rt, who, goal_of(approval_id), "approval", operation)
+        decided = await act(rt, who, goal_of(approval_id), "approval", operation)
     except NotFound:
         raise NotFound(_NO_SUCH) from None
-    if isinstance(answer, Refused):
-        raise answer
-    if answer:
-        return answer
+    if isinstance(decided, Refused):
+        raise decided
+    if decided:
+        return decided
     async with rt.db.tenant(who.tenant) as tx:
         closed = await _stored(tx, who, approval_id)
         reviews.require_reviewer(closed, who, (await reach(tx, who, closed.goal_id)).authors)
-    reviews.require_kind(closed, resolving)
+    reviews.require_kind(closed, action)
     if closed.status != repeat_of:
         state = "has expired" if closed.status == "expired" else f"is already {closed.status}"
         raise Conflict(f"this request {state}")

@@ -2,7 +2,7 @@
 
 import secrets
 
-from synedrix.domain.errors import Unauthenticated
+from synedrix.domain.errors import Forbidden, Unauthenticated
 from synedrix.domain.governance.principals import Principal
 from synedrix.services.governance.keys import authenticate, hashed
 from synedrix.store import keys
@@ -15,7 +15,8 @@ _LINK = "sdl_"
 
 async def _grant(db: Database, api_key: str, prefix: str, seconds: int) -> str:
     # A platform key has no goals to show.
-    _ = (await authenticate(db, api_key)).tenant
+    if (who := await authenticate(db, api_key)).tenant and who.only_sends:
+        raise Forbidden("this key can send messages and nothing else")
     token = prefix + secrets.token_urlsafe(32)
     async with db.platform() as connection:
         await keys.add_session(connection, hashed(token), hashed(api_key), prefix == _LINK, seconds)

@@ -62,7 +62,7 @@ async def advance(rt: Runtime, who: Principal, request: StepRequest, wait: float
         return (await submit.accept(rt, step, planned, config, new, time.time_ns())).goal_id
 
     for name in TopologicalSorter({name: sorted(node.sources) for name, node in nodes.items()}).static_order():
-        verdict = prepare(nodes[name], state.structure, state.facts, state.tasks, config.rules)
+        verdict = prepare(nodes[name], state.structure, state.goal.facts, state.tasks, config.rules)
         if isinstance(verdict, Ending):
             state.tasks[name] = verdict.state_of(name)
         else:
@@ -94,7 +94,7 @@ def _outcome(
     planning, tasks = state.goal.planning, state.tasks.values()
     assert planning
     template = parse_template(state.structure.output, (), trusted)
-    result = resolve(template, reader(state.facts, state.tasks), rt.settings.max_value_bytes, absent=None)
+    result = resolve(template, reader(state.goal.facts, state.tasks), rt.settings.max_value_bytes, absent=None)
     status = "failure" if any(t.status == "cancelled" for t in tasks) else _STATUS.get(final_status(state), "failure")
     errors = [
         OutcomeError(code=task.reason_code or task.status, message=f"{task.task_id}: {task.reason_message}")

@@ -3,12 +3,12 @@
 import asyncio
 import logging
 import secrets
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 from temporalio.service import RPCError, RPCStatusCode
 
-from synedrix.domain.errors import Forbidden, NotFound, Refused, escape_text, refused
+from synedrix.domain.errors import NotFound, refused
 from synedrix.domain.governance.principals import BUILT_IN_ROLES, Principal
 from synedrix.domain.plans.cron import SECOND, read_cron
 from synedrix.domain.plans.planning import needs_a_model
@@ -16,7 +16,7 @@ from synedrix.domain.plans.schedules import CATCH_UP, NewSchedule, Schedule, che
 from synedrix.services.governance.keys import hashed
 from synedrix.services.plans import submit
 from synedrix.services.runtime import Runtime
-from synedrix.store import due, keys, registry, schedules
+from synedrix.store import due, registry, schedules
 
 _log = logging.getLogger(__name__)
 _MOST = 1000
@@ -89,15 +89,8 @@ async def fire_due(rt: Runtime, tenant_id: str, schedule_id: str) -> bool:
 
 async def _submit(rt: Runtime, tenant_id: str, schedule: Schedule, time: datetime) -> tuple[str | None, str | None]:
     """The goal's id, or why there is none. Its key is the one that 0.1.0 used, so a repeat submits nothing."""
-    async with rt.db.platform() as connection:
-        who = await keys.holder_of(connection, schedule.key_id, by="by_id")
-    occasion = f"{tenant_id}/{schedule.schedule_id}-{_stamp(time)}"
-    try:
-        if not who:
-            raise Forbidden("the key that made this schedule has been revoked")
-        return (await submit.submit(rt, who, schedule.goal, f"schedule:{occasion}")).goal_id, None
-    except Refused as refusal:
-        return None, escape_text(str(refusal))
+    key = f"schedule:{tenant_id}/{schedule.schedule_id}-{_stamp(time)}"
+    return await submit.submit_as(rt, schedule.key_id, schedule.goal, key, scheduled_for=time.astimezone(UTC))
 
 
 async def _record(

@@ -2,13 +2,14 @@
 
 import secrets
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 import asyncpg
 
 from synedrix.domain.agents.declarations import Caller
-from synedrix.domain.errors import Conflict, Problem, refused
+from synedrix.domain.errors import Conflict, Problem, Refused, escape_text, refused
 from synedrix.domain.governance.principals import Principal
 from synedrix.domain.messages import Preview, Validation
 from synedrix.domain.plans.compiler import Submission
@@ -20,7 +21,7 @@ from synedrix.services.plans.misspellings import with_doubts
 from synedrix.services.plans.planning import make_plan
 from synedrix.services.registry.config import Config
 from synedrix.services.runtime import Runtime
-from synedrix.store import records, registry, sub_goals
+from synedrix.store import keys, records, registry, sub_goals
 from synedrix.store.steps import NewGoal
 from synedrix.telemetry import spans
 
@@ -48,8 +49,12 @@ async def submit(
     planner: Planner | None = None,
     *,
     clients_key: bool = False,
+    origin: Mapping[str, Json] | None = None,
 ) -> Accepted:
-    """Goal, graph, tasks, edges and the first decisions are stored in one transaction, or nothing is."""
+    """Goal, graph, tasks, edges and the first decisions are stored in one transaction, or nothing is.
+
+    `origin` has the goal's fields that say what began it, such as a message.
+    """
     submission, began_ns = submission_of(who), time.time_ns()
     asked = [who.name, who.business_instance_id, request, *filter(None, [caller])]
     new = NewGoal(idempotency_key, idempotency_key and fingerprint(asked), clients_key)
@@ -60,11 +65,26 @@ async def submit(
     planned = await make_plan(request, submission, config.rules, planner)
     planned = await with_doubts(rt.db, who, planned, config.rules.catalog)
     state = new_goal(planned, submission, config, now)
+    state.goal = state.goal.model_copy(update=origin)
     if caller:
         state.head.caller, state.goal.correlation_id = caller, caller.correlation_id
     if not idempotency_key or planned.idempotency == "input_hash":
         new = await past_void_goals(rt, who.tenant, key_of(planned, request))
     return await accept(rt, state, planned, config, new, began_ns)
+
+
+async def submit_as(
+    rt: Runtime, key_id: str, request: Json, idempotency_key: str, **origin: Json
+) -> tuple[str | None, str | None]:
+    """For a schedule or a trigger, as the holder of the key that made it. The goal's id, or why there is none."""
+    async with rt.db.platform() as connection:
+        who = await keys.holder_of(connection, key_id, by="by_id")
+    if not who:
+        return None, "the key that made this has been revoked"
+    try:
+        return (await submit(rt, who, request, idempotency_key, origin=origin)).goal_id, None
+    except Refused as refusal:
+        return None, escape_text(str(refusal))
 
 
 def key_of(planned: Planned, request: Json) -> NewGoal:

@@ -14,7 +14,7 @@ from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.scheduling.work import Proposal, Report, Topic, Verdict
 from synedrix.services import insights
 from synedrix.services.memory import Memory
-from synedrix.services.scheduling import reading, sub_goals
+from synedrix.services.scheduling import reading, sub_goals, undoing
 from synedrix.services.scheduling.holder import Holder
 from synedrix.store import checkpoints, records
 from synedrix.store.state import hold_lease
@@ -76,6 +76,7 @@ async def _tool_result(holder: Holder, execution_id: str, hop: int) -> ToolCallR
 
 ANSWERS: dict[Topic, Answer] = {
     "sub_goal.begin": sub_goals.begin,
+    "sub_goal.undo": undoing.undo_sub_goal,
     "model.allow": _in_a_step(conversations.allow_model_call),
     "model.count": _in_a_step(conversations.count_tokens),
     "tool.known": _in_a_step(lambda _, task, position: task.conversation and position in task.conversation.calls),

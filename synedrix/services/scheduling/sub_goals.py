@@ -2,14 +2,16 @@
 
 import time
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 
 from synedrix.domain.errors import Refused
 from synedrix.domain.plans.compiler import Submission
-from synedrix.domain.records import Deployed, Goal, Parent
+from synedrix.domain.plans.plan import Compensate
+from synedrix.domain.records import Deployed, Goal, Parent, TaskDefinition
 from synedrix.domain.scheduling import control, waking
 from synedrix.domain.scheduling.step import ORCHESTRATOR, Step
-from synedrix.domain.scheduling.work import Lease, Work
+from synedrix.domain.scheduling.work import Lease, LeaseLost, Work
 from synedrix.domain.statuses import GRAPH_ENDINGS
 from synedrix.domain.values import Json
 from synedrix.services.plans import submit
@@ -36,29 +38,39 @@ async def begin(holder: Holder, **request: Json) -> tuple[str, str, Json]:
 
 
 async def _start(holder: Holder, request: Json) -> str:
-    def inheritance(step: Step) -> tuple[Goal, dict[str, Deployed]]:
-        return step.state.goal, step.state.releases
+    def inheritance(step: Step) -> tuple[Goal, dict[str, Deployed], Compensate, TaskDefinition, datetime]:
+        state = step.state
+        if work.task_id not in state.structure.nodes:
+            raise LeaseLost
+        return state.goal, state.releases, state.compensate, state.structure.nodes[work.task_id].task, step.now
 
     rt, lease, work, began_ns = holder.rt, holder.lease, holder.work, time.time_ns()
-    above, releases = await holder.change(inheritance)
+    above, releases, compensate, task, clock = await holder.change(inheritance)
     if (depth := above.parent.depth + 1 if above.parent else 1) > rt.settings.max_sub_goal_depth:
         raise Refused(f"sub-goals are nested deeper than the limit of {rt.settings.max_sub_goal_depth}")
     # The key's authority over all that the recipe uses was checked with the parent's plan.
     submission = Submission(above.tenant_id, above.submitter, above.business_instance_id, instance_is_fixed=True)
     config, now = await submit.config_now(rt, lease.tenant_id)
     rules = replace(config.rules, catalog=config.rules.catalog.pinned(releases))
-    planned = await make_plan(request | {"priority": above.priority}, submission, rules)
+    if task.group:
+        request = {**dict(task.group), "purpose": task.purpose or work.state_id, "input": work.input}
+    planned = await make_plan(request | {"priority": above.priority, "labels": above.labels}, submission, rules)
     new = NewGoal(f"sub-goal:{work.idempotency_key}", work.idempotency_key)
     if planned.idempotency == "input_hash":
         new = submit.key_of(planned, request)
         if existing := await _share(rt, new, lease, work):
             return existing
     new = await submit.past_void_goals(rt, lease.tenant_id, new)
-    state = submit.new_goal(planned, submission, config, now)
+    state = submit.new_goal(planned, submission, config, max(now, clock))
     state.goal.correlation_id, state.head.authors = above.correlation_id, work.authors
     state.goal.parent = Parent(
-        goal_id=above.goal_id, task_id=work.state_id, execution_id=lease.execution_id, depth=depth
+        goal_id=above.goal_id,
+        task_id=work.state_id,
+        execution_id=lease.execution_id,
+        depth=depth,
+        compensate=compensate,
     )
+    state.goal.scheduled_for, state.goal.message = above.scheduled_for, above.message
     return (await submit.accept(rt, state, planned, config, replace(new, fence=lease), began_ns)).goal_id
 
 

@@ -28,3 +28,6 @@ RETURNING tenant_id, kind, subject, due_at, attempts, line;
 -- name: finish
 -- Not if it has been asked for again meanwhile.
 DELETE FROM platform.due_work WHERE tenant_id = $1 AND kind = $2 AND subject = $3 AND due_at = $4;
+
+-- name: drop
+DELETE FROM platform.due_work WHERE tenant_id = $1 AND kind = $2 AND subject = $3;

@@ -25,7 +25,8 @@ ORDER BY goal_id DESC LIMIT $5;
 -- name: view
 SELECT row_to_json(whole)::text FROM (
     SELECT g.goal_id, g.tenant_id, g.business_instance_id, g.correlation_id, g.submitter, g.created_at, g.purpose,
-        g.input, g.priority, g.planning, g.parent,
+        g.input, g.priority, g.planning, g.parent, g.labels, g.scheduled_for, g.message, g.compensates,
+        g.compensation_goal_id,
         CASE WHEN v.graph_version = g.graph_version THEN g.output END AS output, g.paused, g.event_count,
         (SELECT to_json(graph) FROM (
             SELECT v.tenant_id, v.business_instance_id, v.task_graph_id, v.goal_id, v.graph_version, v.planning_mode,
@@ -41,7 +42,8 @@ SELECT row_to_json(whole)::text FROM (
         ), lists AS (
             SELECT jsonb_object_agg(task_id, items::text) AS by_task FROM (
                 SELECT split_part(task_id, '[', 1) AS task_id, json_agg(json_build_object(
-                    'status', status, 'result', CASE WHEN status = 'succeeded' THEN result END, 'reason', reason
+                    'item', item_index, 'status', status, 'result', CASE WHEN status = 'succeeded' THEN result END,
+                    'reason', reason
                 ) ORDER BY item_index) AS items
                 FROM instances WHERE item_index IS NOT NULL GROUP BY 1
             ) list
@@ -51,7 +53,7 @@ SELECT row_to_json(whole)::text FROM (
                 required_capability, executor, input_payload, status, timeout_ms, side_effect_class, policy_required,
                 approval_mode, idempotency_required, idempotent, optional, "when", approval, retry, fallback,
                 remediation, app, inline, active_tool_set, created_at, started_at, completed_at, input, outcome_id,
-                for_each, release, sub_goal_id, result,
+                for_each, release, sub_goal_id, result, repeat, race, "group", compensation, follow_up,
                 CASE WHEN for_each IS NOT NULL THEN (
                     SELECT coalesce(json_agg(json_build_object(
                         'item', item, 'status', state -> 'status', 'result', state -> 'result', 'reason', state -> 'reason'
@@ -60,7 +62,7 @@ SELECT row_to_json(whole)::text FROM (
                         json_array_elements(runtime.content($1, input) -> 'items'),
                         json_array_elements(((SELECT by_task FROM lists) ->> task_id)::json)
                     ) AS listed (item, state)
-                ) END AS items, reason
+                ) WHEN repeat IS NOT NULL THEN coalesce((SELECT by_task FROM lists) ->> task_id, '[]')::json END AS items, reason
             FROM instances WHERE item_index IS NULL ORDER BY position
         ) task) AS tasks,
         -- A repair replaces all the edges that lead to its tasks.
@@ -122,6 +124,20 @@ FROM runtime.effect_intents i LEFT JOIN runtime.effect_results r USING (tenant_i
 WHERE tenant_id = $1 AND task_graph_id = $2 AND hop > 0 AND (length(execution_id), execution_id, hop) > (length($3::text), $3, $4)
 ORDER BY length(execution_id), execution_id, hop LIMIT $5;
 
+-- name: tries
+-- Each intent of these calls. A lease that was renewed up to the execution's end shows that a worker was on it then.
+SELECT i.idempotency_key, r.execution_id IS NOT NULL AS reported, r.happened, late.status IS NOT NULL AS succeeded,
+    late.result, CASE WHEN x.lease_expires_at >= x.completed_at AND x.worker_id = ANY ($4::text[]) THEN x.completed_at END AS left_running_at
+FROM runtime.effect_intents i JOIN runtime.executions x USING (tenant_id, task_graph_id, execution_id)
+    LEFT JOIN runtime.effect_results r USING (tenant_id, task_graph_id, execution_id, hop)
+    LEFT JOIN LATERAL (
+        SELECT status, result FROM runtime.late_reports
+        WHERE tenant_id = $1 AND task_graph_id = $2 AND execution_id = i.execution_id AND status IN ('success', 'partial')
+            AND lease_id NOT LIKE '%-hop%'
+        LIMIT 1
+    ) late ON true
+WHERE i.tenant_id = $1 AND i.task_graph_id = $2 AND i.hop = 0 AND i.idempotency_key = ANY ($3::text[]);
+
 -- name: approval
 SELECT * FROM runtime.approvals WHERE tenant_id = $1 AND goal_id = $2 AND approval_id = $3;
 
@@ -130,7 +146,8 @@ SELECT * FROM runtime.approvals WHERE tenant_id = $1 AND goal_id = $2 AND approv
 SELECT * FROM runtime.approvals
 WHERE tenant_id = $1 AND (goal_id, approval_id) > ($2, $3) AND goal_id <= $4 AND {status}
     AND ($6::text IS NULL OR business_instance_id = $6)
-    AND ($7::text[] IS NULL OR EXISTS (SELECT FROM json_array_elements(rules) r WHERE (r -> 'roles')::jsonb ?| $7))
+    AND ($7::text[] IS NULL OR EXISTS (SELECT FROM json_array_elements(rules) r WHERE (r -> 'roles')::jsonb ?| $7)
+        OR EXISTS (SELECT FROM json_array_elements(deputies) d WHERE d::jsonb ?| $7))
 ORDER BY goal_id, approval_id LIMIT $8;
 
 -- name: past_calls
@@ -141,6 +158,7 @@ FROM (
 ) g, LATERAL (
     (SELECT task_id, required_capability, executor, side_effect_class, input, NULL AS agent_id 
     FROM runtime.tasks_at($1, 't' || substr(g.goal_id, 2), g.graph_version) WHERE input IS NOT NULL AND for_each IS NULL
+        AND (repeat IS NULL OR item_index IS NOT NULL)
     ORDER BY position)
     UNION ALL
     (SELECT task_id, capability, executor, side_effect_class, input, agent_id
@@ -153,10 +171,11 @@ LIMIT $4;
 SELECT row_to_json(whole)::text FROM (
     SELECT 'synedrix-audit/' || g.audit_format AS format,
         (SELECT text::json FROM runtime.payloads WHERE tenant_id = $1 AND payload_id = $2) AS salt,
-        (SELECT to_json(goal) FROM (
-            SELECT g.tenant_id, g.business_instance_id, g.goal_id, g.correlation_id, g.submitter, g.created_at,
-                g.purpose, g.input, g.priority, g.planning, g.parent
-        ) goal) AS goal,
+        -- The fields that were hashed when it was submitted.
+        (SELECT json_object_agg(key, value) FROM json_each(to_json(g)) WHERE key IN (
+            'tenant_id', 'business_instance_id', 'goal_id', 'correlation_id', 'submitter', 'created_at', 'purpose',
+            'input', 'priority', 'planning', 'parent'
+        ) OR g.audit_format > 1 AND key IN ('labels', 'scheduled_for', 'message', 'compensates')) AS goal,
         json_build_object('event_count', g.event_count, 'event_hash', g.event_hash, 'status', g.status,
             'output', g.output) AS head,
         (SELECT coalesce(json_agg(v ORDER BY graph_version), '[]') FROM runtime.task_graphs v

@@ -1,12 +1,14 @@
 -- name: head
 SELECT g.revision, g.graph_version, g.repairs, g.status, g.paused, g.clock, g.serial, g.event_count, g.event_hash, g.check_at,
-    g.due_at, g.authors, g.blocked_calls, g.owed, g.slots, g.caller, g.proposal, clock_timestamp() AS now,
+    g.due_at, g.authors, g.blocked_calls, g.owed, g.slots, g.caller, g.proposal, g.compensation_goal_id,
+    clock_timestamp() AS now,
     (SELECT revision FROM platform.registry) AS registry_revision
 FROM runtime.goals g WHERE g.tenant_id = $1 AND g.goal_id = $2;
 
 -- name: goal
 SELECT tenant_id, business_instance_id, goal_id, correlation_id, submitter, created_at, purpose, input, priority,
-    planning, parent, (SELECT text::json FROM runtime.payloads WHERE tenant_id = $1 AND payload_id = $2) AS salt
+    planning, parent, labels, scheduled_for, message, compensates,
+    (SELECT text::json FROM runtime.payloads WHERE tenant_id = $1 AND payload_id = $2) AS salt
 FROM runtime.goals WHERE tenant_id = $1 AND goal_id = $2;
 
 -- name: versions
@@ -15,7 +17,8 @@ SELECT v.graph_version, v.graph_hash, v.repaired, v.output, v.plan,
     (SELECT json_agg(t) FROM (
         SELECT task_id, task_type, purpose, required_capability, executor, input_payload, timeout_ms, side_effect_class,
             policy_required, approval_mode, idempotency_required, idempotent, optional, "when", approval, retry,
-            fallback, remediation, app, inline, active_tool_set, for_each, release
+            fallback, remediation, app, inline, active_tool_set, for_each, release, repeat, race, "group",
+            compensation, follow_up
         FROM runtime.tasks WHERE tenant_id = $1 AND task_graph_id = $2 AND graph_version = v.graph_version
             AND item_index IS NULL AND coalesce(task_id = ANY (v.repaired), true)
         ORDER BY position

@@ -35,9 +35,9 @@ FROM json_populate_recordset(NULL::runtime.task_edges, $a);
 -- name: head
 UPDATE runtime.goals
 SET (revision, graph_version, repairs, status, paused, clock, serial, event_count, event_hash, check_at, due_at, authors,
-    blocked_calls, owed, slots, proposal, output) = (
+    blocked_calls, owed, slots, proposal, compensation_goal_id, output) = (
     SELECT revision, graph_version, repairs, status, paused, clock, serial, event_count, event_hash, check_at, due_at, authors,
-        blocked_calls, owed, slots, proposal, CASE WHEN $b THEN r.output ELSE goals.output END
+        blocked_calls, owed, slots, proposal, compensation_goal_id, CASE WHEN $b THEN r.output ELSE goals.output END
     FROM json_populate_record(NULL::runtime.goals, $a) r
 )
 WHERE tenant_id = $1 AND goal_id = $2;
@@ -90,7 +90,8 @@ FROM json_populate_recordset(NULL::runtime.outcomes, $a);
 -- name: approvals
 INSERT INTO runtime.approvals SELECT * FROM json_populate_recordset(NULL::runtime.approvals, $a)
 ON CONFLICT (tenant_id, goal_id, approval_id) DO UPDATE
-SET status = excluded.status, votes = excluded.votes, decided_at = excluded.decided_at;
+SET status = excluded.status, votes = excluded.votes, decided_at = excluded.decided_at, answer = excluded.answer,
+    deputies = excluded.deputies;
 
 -- name: events
 INSERT INTO runtime.events SELECT * FROM json_populate_recordset(NULL::runtime.events, $a);
@@ -121,6 +122,21 @@ DELETE FROM runtime.checkpoint_parts WHERE tenant_id = $1 AND thread_id = ANY ($
 -- name: late_reports
 INSERT INTO runtime.late_reports (tenant_id, task_graph_id, execution_id, lease_id, status, result, errors)
 SELECT $1, $3, execution_id, lease_id, status, result, errors FROM json_populate_recordset(NULL::runtime.late_reports, $a);
+
+-- name: receivers
+-- One that has passed a message over keeps its place in line.
+INSERT INTO runtime.receivers AS r (tenant_id, goal_id, business_instance_id, task_id, address, passed_over)
+SELECT $1, $2, $4, task_id, address, passed_over FROM json_populate_recordset(NULL::runtime.receivers, $a)
+ON CONFLICT (tenant_id, goal_id, task_id) DO UPDATE
+SET address = excluded.address, passed_over = excluded.passed_over,
+    since = CASE WHEN excluded.passed_over = '{}' THEN excluded.since ELSE r.since END;
+
+-- name: no_longer_receiving
+DELETE FROM runtime.receivers WHERE tenant_id = $1 AND goal_id = $2 AND task_id = ANY ($a::text[]);
+
+-- name: taken_messages
+UPDATE runtime.messages SET goal_id = $2, task_id = $b::jsonb ->> reference
+WHERE tenant_id = $1 AND reference = ANY ($a::text[]);
 
 -- name: due
 -- With no time, it is due now.

@@ -58,7 +58,9 @@ def compile_plan(
     findings.refuse_if_any()
     assert structure
     instance, warnings = submission.business_instance_id, findings.warnings
-    return Compiled(plan.purpose, plan.input, instance, structure, warnings, plan.priority, plan.labels, compiler.groups)
+    return Compiled(
+        plan.purpose, plan.input, instance, structure, warnings, plan.priority, plan.labels, compiler.groups
+    )
 
 
 class _Compiler:
@@ -95,7 +97,9 @@ class _Compiler:
         output = parse_template(plan.output, (*at, "output"), findings.reporter("invalid_document"))
         goal = {"submitter": submission.submitter} | ({} if submission.parameters else {"input": plan.input})
         accepted = {
-            name for name, kept in bound.items() if name in drafts and kept.input_payload == drafts[name].task.input_payload
+            name
+            for name, kept in bound.items()
+            if name in drafts and kept.input_payload == drafts[name].task.input_payload
         }
         check_dataflow(order, output, goal, submission.parameters, known, catalog, findings, accepted, bool(at))
         if not findings.errors:
@@ -158,7 +162,9 @@ def _check_size(plan: Plan, limits: Limits) -> None:
         raise Refused(problems)
 
 
-def _read_tasks(plan: Plan, within: Path, findings: Findings, limits: Limits) -> tuple[dict[str, Draft], dict[str, int]]:
+def _read_tasks(
+    plan: Plan, within: Path, findings: Findings, limits: Limits
+) -> tuple[dict[str, Draft], dict[str, int]]:
     """The readable tasks, and the position of every id: a task with a mistake in it still exists."""
     drafts: dict[str, Draft] = {}
     known: dict[str, int] = {}

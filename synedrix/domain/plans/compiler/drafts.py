@@ -126,7 +126,9 @@ def draft_task(task: PlanTask, at: Path, findings: Findings, limits: Limits) -> 
     if undo := task.compensation:
         here = (*at, "compensation")
         written = PlanTask(task_id=task.task_id, **undo.model_dump(exclude={"input_payload"}))
-        draft.compensation = Draft(written, here, _input(undo.input_payload, (*here, "input_payload"), findings, limits))
+        draft.compensation = Draft(
+            written, here, _input(undo.input_payload, (*here, "input_payload"), findings, limits)
+        )
     for name, other in (("fallback", task.fallback), ("remediation", task.remediation)):
         if other:
             written = PlanTask(task_id=task.task_id, required_capability=other.required_capability)

@@ -5,10 +5,10 @@ from typing import get_args
 from synedrix.domain.errors import Path, did_you_mean
 from synedrix.domain.plans.compiler.drafts import Draft
 from synedrix.domain.plans.recipes import schema_of_fields
+from synedrix.domain.plans.structure import GIVEN
 from synedrix.domain.registry.catalog import SUB_GOAL, Catalog, bound_key
 from synedrix.domain.statuses import TASK_ENDINGS, ReasonCode
 from synedrix.domain.values import Json, kind
-from synedrix.domain.plans.structure import GIVEN
 from synedrix.domain.values.contracts import Contract, NoSuchPath
 from synedrix.domain.values.references import Reference, Template, parse_template, references
 

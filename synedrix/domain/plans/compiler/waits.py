@@ -1,7 +1,7 @@
 """What the built-ins that only wait must be given, beyond what their contracts can say."""
 
-from datetime import datetime
 from collections.abc import Collection
+from datetime import datetime
 
 from pydantic import AwareDatetime, TypeAdapter, ValidationError
 
@@ -12,6 +12,7 @@ from synedrix.domain.values import Json
 from synedrix.domain.values.contracts import schema_fault
 from synedrix.domain.values.forms import Findings
 
+TIME_NEEDED = "until must be a time with its offset, such as 2030-01-31T09:00:00Z, in the years 1970 to 9000"
 _TIME = TypeAdapter(AwareDatetime)
 
 
@@ -35,8 +36,7 @@ def _check_timer(known: Json, later: Collection[Path], at: Path, findings: Findi
     if len(given) == 2 or not (given or later or known.keys() - {"seconds", "until"}):
         findings.error("input_unavailable", at, '"core.wait" needs either seconds or until, and not both')
     elif isinstance(until := known.get("until"), str) and not time_of(until):
-        message = "until must be a time with its offset, such as 2030-01-31T09:00:00Z, in the years 1970 to 9000"
-        findings.error("input_unavailable", (*at, "until"), message)
+        findings.error("input_unavailable", (*at, "until"), TIME_NEEDED)
 
 
 def time_of(text: str) -> datetime | None:

@@ -7,15 +7,18 @@ from dataclasses import dataclass, replace
 from synedrix.domain.errors import Refused, refused
 from synedrix.domain.memory import MEMORY, RECALL
 from synedrix.domain.plans.compiler import Submission
+from synedrix.domain.plans.plan import GROUP
 from synedrix.domain.plans.planning.adapting import adapt
 from synedrix.domain.plans.planning.composing import usable
 from synedrix.domain.plans.planning.intents import Intent, Planned
+from synedrix.domain.records import SETTLE
+from synedrix.domain.registry.catalog import UNDO_SUB_GOAL
 from synedrix.domain.scheduling.state import Rules
 from synedrix.domain.values import to_text
 from synedrix.domain.values.documents import read_document
 
 _MOST_TASKS = 100
-_NOT_OFFERED = ("core.fail", "core.goal", "core.insights.", MEMORY)
+_NOT_OFFERED = ("core.fail", "core.goal", GROUP, SETTLE, UNDO_SUB_GOAL, "core.insights.", MEMORY)
 _FORMAT = """You turn a purpose into a plan: a graph of tasks with no cycle.
 Answer with one JSON object, and nothing else.
 

@@ -1,0 +1,69 @@
+"""Undoing what a goal did. A second goal does that, and is stored in the transaction that names it."""
+
+from collections.abc import Collection
+
+from synedrix.domain.errors import Conflict, Forbidden
+from synedrix.domain.governance.principals import Principal, covered
+from synedrix.domain.plans.structure import Structure
+from synedrix.domain.records import CORE_APP, Goal
+from synedrix.domain.registry.catalog import Catalog
+from synedrix.domain.scheduling.state import GoalState, Head
+from synedrix.domain.scheduling.step import ORCHESTRATOR, Step, person
+from synedrix.domain.scheduling.undoing.plan import plan_undoing
+from synedrix.domain.statuses import GRAPH_ENDINGS
+from synedrix.domain.values import digest
+
+AFTER = frozenset({"failed", "blocked", "cancelled"})
+
+
+def key_of(goal_id: str) -> str:
+    """The idempotency key of the goal that undoes this one."""
+    return f"undo:{goal_id}"
+
+
+def begin(step: Step, who: Principal | None = None) -> str | None:
+    """The id of the goal that undoes this ended one, unless there is nothing to undo."""
+    state, goal, head = step.state, step.state.goal, step.state.head
+    if head.compensation_goal_id or goal.compensates:
+        return head.compensation_goal_id
+    catalog = step.rules.catalog.pinned(state.releases)
+    if not (structure := plan_undoing(state, catalog, step.rules.limits)):
+        return None
+    if who and who.capabilities is not None:
+        _check_authority(structure, state, catalog, who.capabilities)
+    second = Goal(
+        **goal.model_dump(include={"tenant_id", "business_instance_id", "correlation_id", "submitter", "priority"}),
+        goal_id=f"g{round(step.now.timestamp() * 1000):011x}{digest(goal.goal_id)[:10]}",
+        created_at=step.now,
+        purpose=f"Undo: {goal.purpose or goal.goal_id}",
+        input={},
+        labels=goal.labels,
+        compensates=goal.goal_id,
+    )
+    # Whoever asks for it cannot approve it either.
+    authors = list(dict.fromkeys([*head.authors, *([who.name] if who else [])]))
+    salt = digest([state.payloads.salt or head.event_hash, second.goal_id])[:32]
+    step.undoing = GoalState(second, Head(clock=step.now, authors=authors), structure, salt)
+    head.compensation_goal_id = second.goal_id
+    actor = person(who.name) if who else ORCHESTRATOR
+    step.emit_for_goal("goal.compensation_started", {"compensation_goal_id": second.goal_id}, actor)
+    return second.goal_id
+
+
+def begin_by_hand(step: Step, who: Principal) -> str:
+    if step.state.head.status not in GRAPH_ENDINGS:
+        raise Conflict("the goal has not ended. Cancel it first")
+    if step.state.goal.compensates:
+        raise Conflict("this goal undoes another, and is not undone itself. If it has failed, retry it")
+    if not (goal_id := begin(step, who)):
+        raise Conflict("there is nothing to undo: no task that has a compensation has run")
+    return goal_id
+
+
+def _check_authority(undoing: Structure, first: GoalState, catalog: Catalog, allowed: Collection[str]) -> None:
+    tasks = [node.task for node in undoing.nodes.values()]
+    # What lies within a sub-goal is not known here, so all that it could use counts.
+    tasks += (node.task for node in first.structure.nodes.values() if catalog.may_undo_within(node.task))
+    for name in sorted({e.capability for task in tasks for e in catalog.reach(task) if e.app != CORE_APP}):
+        if not covered(name, allowed):
+            raise Forbidden(f'this key may not use "{name}", which the undoing would')

@@ -1,0 +1,186 @@
+"""The plan that undoes a goal: its compensations, in the reverse of its order."""
+
+from graphlib import TopologicalSorter
+
+from synedrix.domain.errors import Refused, escape_text
+from synedrix.domain.governance.clearance import idempotency_key
+from synedrix.domain.limits import Limits
+from synedrix.domain.plans.amendments import Written, free_id
+from synedrix.domain.plans.compiler import Submission, compile_plan
+from synedrix.domain.plans.structure import Node, Structure, instances_of
+from synedrix.domain.records import SETTLE, TaskDefinition
+from synedrix.domain.registry.catalog import UNDO_SUB_GOAL, Catalog, bound_key
+from synedrix.domain.scheduling.runnability import reader
+from synedrix.domain.scheduling.state import GoalState
+from synedrix.domain.scheduling.tasks import TaskState
+from synedrix.domain.values import Json
+from synedrix.domain.values.references import (
+    MISSING,
+    Concat,
+    Constant,
+    Lookup,
+    NoValue,
+    Template,
+    dotted,
+    parse_template,
+    trusted,
+)
+
+# With more than this to wait for, one task joins them, so that the edges stay linear in the graph's size.
+_MOST_SOURCES = 20
+_MOST_TASKS_FOR_ONE = 4
+
+
+def plan_undoing(state: GoalState, catalog: Catalog, limits: Limits) -> Structure | None:
+    """It never raises. A compensation that cannot be made becomes a task that fails and says why."""
+    nodes, goal = state.structure.nodes, state.goal
+    if not any(node.task.compensation or node.task.executor.type == "workflow" for node in nodes.values()):
+        return None
+    builder, undone = _Builder(state, catalog), dict[str, list[str]]()
+    for name in TopologicalSorter({name: node.targets for name, node in nodes.items()}).static_order():
+        later = builder.joined(name, [each for target in nodes[name].targets for each in undone[target]])
+        undone[name] = builder.undo_task(nodes[name], later)
+    if not builder.tasks:
+        return None
+    submission = Submission(goal.tenant_id, goal.submitter, goal.business_instance_id, None, True, undoing=True)
+    room = {name: getattr(limits, name) * _MOST_TASKS_FOR_ONE for name in ("max_tasks", "max_edges", "max_plan_bytes")}
+
+    def compiled(tasks: list[Written]) -> Structure:
+        plan = {"tasks": tasks, "compensate": "manual"}
+        return compile_plan(plan, submission, catalog, limits.model_copy(update=room)).structure
+
+    try:
+        return compiled(list(builder.tasks.values()))
+    except Refused:
+        for name, settled_by in builder.compensations.items():
+            alone: list[Written] = [builder.tasks[each] | {"requires": []} for each in (settled_by, name) if each]
+            try:
+                compiled(alone)
+            except Refused as refusal:
+                builder.give_up(name, "; ".join(problem.message for problem in refusal.errors[:5]))
+    return compiled(list(builder.tasks.values()))
+
+
+class _Builder:
+    def __init__(self, state: GoalState, catalog: Catalog) -> None:
+        self._state, self._catalog = state, catalog
+        self.tasks: dict[str, Written] = {}
+        # Each with the task that finds out whether it is needed.
+        self.compensations: dict[str, str | None] = {}
+
+    def _add(self, verb: str, state_id: str, requires: list[str], **fields: Json) -> str:
+        name = free_id(f"{verb}-{state_id.replace('[', '-').rstrip(']')[:170]}", self.tasks)
+        self.tasks[name] = {"task_id": name, **fields, "requires": requires}
+        return name
+
+    def joined(self, task_id: str, sources: list[str]) -> list[str]:
+        if len(sources := list(dict.fromkeys(sources))) <= _MOST_SOURCES:
+            return sources
+        return [self._add("join", task_id, sources, required_capability="core.echo")]
+
+    def undo_task(self, node: Node, later: list[str]) -> list[str]:
+        """What must have succeeded before anything that this task depended on is undone."""
+        name, tasks = node.task.task_id, self._state.tasks
+        if not node.task.for_each:
+            for task in reversed(instances_of(name, tasks) if node.task.repeat else [tasks[name]]):
+                later = self._undo_call(task, later) or later
+            return later
+        undone = [each for item in instances_of(name, tasks) for each in self._undo_call(item, later)]
+        return self.joined(name, undone) or later
+
+    def _undo_call(self, task: TaskState, later: list[str]) -> list[str]:
+        definition = self._state.definition(task)
+        if definition.compensation and task.status == "succeeded":
+            return [self._compensate(task, later, None)]
+        if task.attempts and self._catalog.runs_a_sub_goal(definition):
+            return self._undo_sub_goal(task, definition, later)
+        if definition.compensation and task.acted:
+            return self._compensate_if_needed(task, later, self._settle(task, definition))
+        return []
+
+    def _undo_sub_goal(self, task: TaskState, definition: TaskDefinition, later: list[str]) -> list[str]:
+        """Its task's own compensation undoes one that has completed. Any other is undone from within."""
+        if task.input is None:
+            return []
+        if not (definition.compensation or self._catalog.may_undo_within(definition, task.input.get("recipe"))):
+            return []
+        call_key = idempotency_key(self._state.goal, definition, task.input)
+        within = self._add(
+            "unwind" if definition.compensation else "undo",
+            task.task_id,
+            later,
+            purpose=f"Undo the sub-goal of {task.task_id}",
+            required_capability=UNDO_SUB_GOAL,
+            input_payload={"call_key": call_key, "unless_completed": bool(definition.compensation)},
+        )
+        return self._compensate_if_needed(task, later, within) if definition.compensation else [within]
+
+    def _settle(self, task: TaskState, definition: TaskDefinition) -> str:
+        effect = {
+            "task_id": task.task_id,
+            "capability": definition.required_capability,
+            "executor": list(bound_key(definition)),
+            "input": task.input,
+            "idempotency_key": idempotency_key(self._state.goal, definition, task.input),
+            "timeout_ms": definition.timeout_ms,
+        }
+        purpose = f"Find out whether {task.task_id} had its effect"
+        return self._add(
+            "settle", task.task_id, [], purpose=purpose, required_capability=SETTLE, input_payload={"$literal": effect}
+        )
+
+    def _compensate_if_needed(self, task: TaskState, later: list[str], settled_by: str) -> list[str]:
+        undo = self._compensate(task, later, settled_by)
+        self.tasks[undo]["when"] = {"source": [settled_by, "result", "happened"], "op": "eq", "value": True}
+        # A skip would otherwise spread to all that is undone after it.
+        either = [settled_by, undo]
+        return [self._add("undone", task.task_id, later, required_capability="core.echo", requires_any=either)]
+
+    def _compensate(self, task: TaskState, later: list[str], settled_by: str | None) -> str:
+        state, node = self._state, self._state.structure.nodes[task.task_id]
+        undo = node.task.compensation
+        assert undo
+        fields = undo.model_dump(exclude={"input_payload"}, exclude_none=True)
+        name = self._add("undo", task.task_id, later, purpose=f"Undo {task.task_id}", **fields)
+        self.compensations[name] = settled_by
+        template, lookup = (
+            parse_template(undo.input_payload, (), trusted),
+            reader(state.goal.facts, state.tasks, node, task),
+        )
+        try:
+            filled = _filled(template, lookup, node.task.task_id, settled_by)
+        except NoValue as missing:
+            self.give_up(name, f"{dotted(missing.path)} has no value")
+        else:
+            self.tasks[name]["input_payload"] = filled if isinstance(filled, dict) else {"$literal": filled}
+        return name
+
+    def give_up(self, name: str, why: str) -> None:
+        task = self.tasks[name]
+        message = escape_text(f'"{task["required_capability"]}" cannot be called: {why}. Mend this task by a replan')
+        kept = {field: task[field] for field in ("task_id", "purpose", "requires", "when") if field in task}
+        self.tasks[name] = kept | {"required_capability": "core.fail", "input_payload": {"message": message}}
+
+
+def _filled(template: Template, lookup: Lookup, own: str, settled_by: str | None) -> Json:
+    """A template with all that is known put in. The result of a call that is not settled yet stays a reference."""
+
+    def fill(part: Template) -> Json:
+        if isinstance(part, Constant):
+            return {"$literal": part.value} if part.value and isinstance(part.value, dict | list) else part.value
+        if isinstance(part, dict):
+            return {key: fill(item) for key, item in part.items()}
+        if isinstance(part, list):
+            return list(map(fill, part))
+        if isinstance(part, Concat):
+            return {"$concat": fill(part.parts)}
+        if settled_by and part.path[:2] == (own, "result"):
+            default = {} if part.default is None else {"default": fill(part.default)}
+            return {"$from": [settled_by, "result", *part.path[1:]], **default}
+        if (value := lookup(part.path)) is not MISSING:
+            return fill(Constant(value))
+        if part.default is None:
+            raise NoValue(part.path)
+        return fill(part.default)
+
+    return fill(template)
