@@ -67,6 +67,7 @@ def after_round(step: Step, task: TaskState) -> None:
         waiting.begin(step, task, task.call, Wait("timer", deadline=next_at))
     else:
         _begin_round(step, task, rounds)
+        step.undecided.append(task.task_id)
 
 
 def gather(step: Step, task: TaskState) -> None:
