@@ -4,7 +4,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from synedrix.api.wire import Caller, Cursor, Id, Limit, answer, body, known_id
+from synedrix.api.wire import Caller, Cursor, Id, Labels, Limit, answer, body, known_id
 from synedrix.domain.messages import Answer, Decide, Edit, Page, Resolve
 from synedrix.domain.records import Approval
 from synedrix.domain.statuses import ApprovalStatus
@@ -16,6 +16,7 @@ router = APIRouter(prefix="/v1/approvals", tags=["approvals"])
 @router.get("", response_model=Page[Approval])
 async def list_approvals(
     call: Caller,
+    labels: Labels,
     status: ApprovalStatus | Literal["any"] = "pending",
     goal_id: Cursor = None,
     cursor: Cursor = None,
@@ -23,7 +24,7 @@ async def list_approvals(
 ) -> Response:
     """Oldest goal first."""
     wanted = None if status == "any" else status
-    return answer(await approvals.list_approvals(call.rt, call.who, wanted, goal_id, cursor, limit))
+    return answer(await approvals.list_approvals(call.rt, call.who, wanted, goal_id, cursor, limit, labels=labels))
 
 
 @router.get("/{approval_id}", response_model=Approval)

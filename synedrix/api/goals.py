@@ -7,7 +7,20 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import StreamingResponse
 
-from synedrix.api.wire import Call, Caller, Cursor, Id, Limit, Version, Wait, answer, body, known_id, with_fields
+from synedrix.api.wire import (
+    Call,
+    Caller,
+    Cursor,
+    Id,
+    Labels,
+    Limit,
+    Version,
+    Wait,
+    answer,
+    body,
+    known_id,
+    with_fields,
+)
 from synedrix.domain.errors import SynedrixError, refused
 from synedrix.domain.messages import Control, Page, Preview, Replan, Replanned, Upgrade, Validation, Verification, Why
 from synedrix.domain.records import Event, GoalSummary, GoalView, Outcome, ToolCallRecord
@@ -71,13 +84,14 @@ async def preview_plan(call: Caller) -> Response:
 @router.get("/goals", response_model=Page[GoalSummary])
 async def list_goals(
     call: Caller,
+    labels: Labels,
     status: GraphStatus | None = None,
     search: Annotated[str, Query(max_length=200)] = "",
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> Response:
     """Newest first. `search` is looked for in the purpose, the submitter and the ids."""
-    return answer(await reading.list_goals(call.rt, call.who, status, cursor, limit, search))
+    return answer(await reading.list_goals(call.rt, call.who, status, cursor, limit, search, labels=labels))
 
 
 @router.get("/goals/{goal_id}", response_model=GoalView)

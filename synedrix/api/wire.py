@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from synedrix.domain.errors import Forbidden, NotFound, Problem, TooLarge, Unauthenticated
 from synedrix.domain.governance.principals import Principal
+from synedrix.domain.labels import read_labels
 from synedrix.domain.plans.planning.dynamic import Planner
 from synedrix.domain.values import Json, encode
 from synedrix.domain.values.documents import Document, Syntax, read_document
@@ -75,6 +76,15 @@ Cursor = Annotated[str | None, Query(pattern=f"^{_ID}$", description="`next_curs
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Wait = Annotated[float, Query(ge=0, le=60, description="Seconds to wait for news before answering")]
 Version = Annotated[int | None, Query(ge=1, le=1_000_000)]
+
+
+async def _labels(
+    label: Annotated[list[str] | None, Query(description="`KEY:TEXT`. All must match")] = None,
+) -> dict[str, str]:
+    return read_labels(label or [])
+
+
+Labels = Annotated[dict[str, str], Depends(_labels)]
 
 
 def known_id(text: str, what: str = "goal") -> str:

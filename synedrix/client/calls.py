@@ -1,7 +1,7 @@
 """One method for each call of the HTTP API."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
 from pydantic import RootModel
@@ -15,6 +15,7 @@ from synedrix.domain.governance.policy import Policy
 from synedrix.domain.governance.policy_lint import AppliedPolicy
 from synedrix.domain.insights.forecast import Forecast
 from synedrix.domain.insights.history import Advice, Insights
+from synedrix.domain.labels import write_labels
 from synedrix.domain.messages import (
     ConsoleLink,
     Deployment,
@@ -104,11 +105,12 @@ class Client:
         *,
         status: GraphStatus | None = None,
         search: str | None = None,
+        labels: Mapping[str, str] | None = None,
         cursor: str | None = None,
         limit: int | None = None,
     ) -> Page[GoalSummary]:
         """One page of goals, newest first."""
-        query = {"status": status, "search": search, "cursor": cursor, "limit": limit}
+        query = {"status": status, "search": search, "label": write_labels(labels), "cursor": cursor, "limit": limit}
         return await self._api.get(Page[GoalSummary], "/v1/goals", query)
 
     async def plan(self, goal_id: str, *, version: int | None = None) -> dict[str, Any]:
@@ -213,8 +215,11 @@ class Client:
 
     # Approvals
 
-    async def approvals(self, *, status: ApprovalStatus = "pending", goal_id: str | None = None) -> list[Approval]:
-        return await self._all(Page[Approval], "/v1/approvals", {"status": status, "goal_id": goal_id})
+    async def approvals(
+        self, *, status: ApprovalStatus = "pending", goal_id: str | None = None, labels: Mapping[str, str] | None = None
+    ) -> list[Approval]:
+        query: Query = {"status": status, "goal_id": goal_id, "label": write_labels(labels)}
+        return await self._all(Page[Approval], "/v1/approvals", query)
 
     async def approval(self, approval_id: str) -> Approval:
         return await self._api.get(Approval, resource("approval", approval_id))

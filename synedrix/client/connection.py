@@ -27,7 +27,7 @@ from synedrix.domain.errors import (
 from synedrix.domain.values import Json, decode, encode
 
 M = TypeVar("M", bound=BaseModel)
-Query = Mapping[str, str | float | None]
+Query = Mapping[str, str | float | list[str] | None]
 
 _OUTAGE_SECONDS = 20
 _REFUSALS: dict[int, type[Refused]] = {401: Unauthenticated, 403: Forbidden, 404: NotFound, 409: Conflict}

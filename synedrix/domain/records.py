@@ -428,6 +428,10 @@ class GoalSummary(BaseModel):
     created_at: datetime
     status: GraphStatus
     graph_version: int
+    labels: dict[str, str] = {}
+    parent: Parent | None = None
+    compensates: str | None = None
+    compensation_goal_id: str | None = None
 
 
 class GoalView(Goal):

@@ -1,11 +1,13 @@
 """Reading goals and their records, with no lock."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
 from pydantic import BaseModel
 
+from synedrix.domain.labels import label_digests
 from synedrix.domain.records import Approval, Event, GoalSummary, Outcome, ToolCallRecord
 from synedrix.domain.scheduling.state import goal_of, graph_id
 from synedrix.domain.scheduling.undoing.effects import Try
@@ -16,10 +18,30 @@ from synedrix.store.database import Transaction
 
 M = TypeVar("M", bound=BaseModel)
 _SQL = queries.load("records")
-# The inbox's index is used only by a statement that names its status.
-_PENDING = _SQL["approvals"].replace("{status}", "status = 'pending' AND $5::text IS NOT NULL")
-_APPROVALS = _SQL["approvals"].replace("{status}", "($5::text IS NULL OR status = $5)")
 _AFTER_EVERY_ID = "~"
+
+
+def _labelled(rows: str, labels: str, within: str, order: str) -> str:
+    has_labels = _SQL["has_labels"].format(labels=labels)
+    return _SQL["labelled"].format(rows=rows, labels=labels, has_labels=has_labels, range=within, order=order)
+
+
+_GOALS = _SQL["goals"].format(which="goal_id < $2")
+_LABELLED_GOALS = _labelled(
+    _SQL["goals"].format(which="goal_id = x.goal_id"), "$7::text[]", "x.goal_id < $2", "x.goal_id DESC LIMIT $5"
+)
+# The inbox's index is used only by a statement that names its status. It is short, so a search by label walks it too.
+_PENDING = _SQL["approvals"].format(
+    alias="x", which=f"status = 'pending' AND $5::text IS NOT NULL AND {_SQL['has_labels'].format(labels='$9::text[]')}"
+)
+_ANY_STATUS = "($5::text IS NULL OR status = $5)"
+_APPROVALS = _SQL["approvals"].format(alias="", which=f"{_ANY_STATUS} AND $9::text[] IS NOT NULL")
+_LABELLED_APPROVALS = _labelled(
+    _SQL["approvals"].format(alias="", which=f"{_ANY_STATUS} AND goal_id = x.goal_id"),
+    "$9::text[]",
+    "x.goal_id BETWEEN $2 AND $4",
+    "x.goal_id, found.approval_id LIMIT $8",
+)
 
 
 @dataclass(frozen=True)
@@ -55,9 +77,18 @@ async def _read(tx: Transaction, model: type[M], statement: str, *values: object
 
 
 async def goals(
-    tx: Transaction, instance: str | None, status: str | None, before: str | None, most: int, search: str = ""
+    tx: Transaction,
+    instance: str | None,
+    status: str | None,
+    before: str | None,
+    most: int,
+    search: str = "",
+    labels: Mapping[str, str] | None = None,
 ) -> list[GoalSummary]:
-    return await _read(tx, GoalSummary, _SQL["goals"], before or _AFTER_EVERY_ID, instance, status, most, search)
+    values = (before or _AFTER_EVERY_ID, instance, status, most, search)
+    if labels:
+        return await _read(tx, GoalSummary, _LABELLED_GOALS, *values, label_digests(labels))
+    return await _read(tx, GoalSummary, _GOALS, *values)
 
 
 async def view(
@@ -114,10 +145,12 @@ async def approvals(
     roles: list[str] | None,
     after: str | None,
     most: int,
+    labels: Mapping[str, str] | None = None,
 ) -> list[Approval]:
     start = max((goal_of(after or ""), after or ""), (goal_id or "", ""))
-    statement = _PENDING if status == "pending" else _APPROVALS
-    return await _read(tx, Approval, statement, *start, goal_id or _AFTER_EVERY_ID, status, instance, roles, most)
+    statement = _PENDING if status == "pending" else _LABELLED_APPROVALS if labels else _APPROVALS
+    values = (*start, goal_id or _AFTER_EVERY_ID, status, instance, roles, most, label_digests(labels))
+    return await _read(tx, Approval, statement, *values)
 
 
 async def past_calls(tx: Transaction, instance: str | None, goals: int, most: int) -> list[dict[str, Json]]:

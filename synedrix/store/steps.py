@@ -9,6 +9,7 @@ from string import ascii_lowercase
 
 from msgspec import structs, to_builtins
 
+from synedrix.domain.labels import label_digests
 from synedrix.domain.scheduling.step import Row, Step
 from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.scheduling.work import Lease
@@ -66,6 +67,8 @@ def _goal_parts(step: Step, new: NewGoal | None) -> Iterator[Part]:
         keys = {name: getattr(new, name) for name in ("idempotency_key", "request_digest", "clients_key")}
         yield "goal", (seal(step.state.goal, GOAL) | head | keys | {"audit_format": 2},)
         yield "salt", (to_text(step.payloads.salt),)
+        if labels := step.state.goal.labels:
+            yield "labels", (label_digests(labels),)
     else:
         # The output is not loaded with the head, so it is written only along with a change of status.
         yield "head", (head, bool(step.graphs))

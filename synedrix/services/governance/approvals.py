@@ -1,6 +1,6 @@
 """The inbox, and decisions on what is in it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from synedrix.domain.errors import Conflict, Forbidden, NotFound, Refused
@@ -30,11 +30,18 @@ _NO_SUCH = "there is no such approval"
 
 
 async def list_approvals(
-    rt: Runtime, who: Principal, status: str | None, goal_id: str | None, cursor: str | None, limit: int
+    rt: Runtime,
+    who: Principal,
+    status: str | None,
+    goal_id: str | None,
+    cursor: str | None,
+    limit: int,
+    *,
+    labels: Mapping[str, str] | None = None,
 ) -> Page[Approval]:
     async with rt.db.tenant(who.tenant) as tx:
         roles = None if who.may_look else sorted(who.roles)
-        found = await records.approvals(tx, status, goal_id, who.business_instance_id, roles, cursor, limit + 1)
+        found = await records.approvals(tx, status, goal_id, who.business_instance_id, roles, cursor, limit + 1, labels)
     return page(found, limit, lambda approval: approval.approval_id)
 
 

@@ -1,7 +1,7 @@
 """Looking at goals. What a key cannot reach answers exactly like what does not exist."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from synedrix.domain.audit import chain
@@ -46,11 +46,18 @@ async def glance(rt: Runtime, who: Principal, goal_id: str) -> Glance:
 
 
 async def list_goals(
-    rt: Runtime, who: Principal, status: str | None, cursor: str | None, limit: int, search: str = ""
+    rt: Runtime,
+    who: Principal,
+    status: str | None,
+    cursor: str | None,
+    limit: int,
+    search: str = "",
+    *,
+    labels: Mapping[str, str] | None = None,
 ) -> Page[GoalSummary]:
     async with rt.db.tenant(_tenant(who)) as tx:
         words = escape_text(search.strip())
-        found = await records.goals(tx, who.business_instance_id, status, cursor, limit + 1, words)
+        found = await records.goals(tx, who.business_instance_id, status, cursor, limit + 1, words, labels)
     return page(found, limit, lambda goal: goal.goal_id)
 
 

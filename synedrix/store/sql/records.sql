@@ -14,13 +14,32 @@ SELECT status, output FROM runtime.goals WHERE tenant_id = $1 AND goal_id = $2;
 SELECT goal_id, request_digest FROM runtime.goals WHERE tenant_id = $1 AND idempotency_key = $2 AND clients_key = $3;
 
 -- name: goals
-SELECT goal_id, tenant_id, business_instance_id, purpose, submitter, created_at, status, graph_version
+SELECT goal_id, tenant_id, business_instance_id, purpose, submitter, created_at, status, graph_version, labels, parent,
+    compensates, compensation_goal_id
 FROM runtime.goals
-WHERE tenant_id = $1 AND goal_id < $2 AND ($3::text IS NULL OR business_instance_id = $3)
+WHERE tenant_id = $1 AND {which} AND ($3::text IS NULL OR business_instance_id = $3)
     AND ($4::text IS NULL OR status = $4)
     AND ($6 = '' OR strpos(lower(concat_ws(' ', runtime.content($1, purpose), submitter, goal_id, correlation_id) COLLATE pg_c_utf8),
         lower($6 COLLATE pg_c_utf8)) > 0)
 ORDER BY goal_id DESC LIMIT $5;
+
+-- name: has_labels
+-- A condition on the row `x`.
+NOT EXISTS (
+    SELECT FROM unnest({labels}) wanted WHERE NOT EXISTS (
+        SELECT FROM runtime.goal_labels WHERE tenant_id = $1 AND label = wanted AND goal_id = x.goal_id OFFSET 0
+    )
+);
+
+-- name: labelled
+-- Walks the goals of the rarest label in order, and looks the others up.
+SELECT found.* FROM runtime.goal_labels x, LATERAL ({rows}) found
+WHERE x.tenant_id = $1 AND {range} AND {has_labels} AND x.label = (
+    SELECT wanted FROM unnest({labels}) wanted
+    ORDER BY (SELECT count(*) FROM (SELECT FROM runtime.goal_labels WHERE tenant_id = $1 AND label = wanted LIMIT 1000) few)
+    LIMIT 1
+)
+ORDER BY {order};
 
 -- name: view
 SELECT row_to_json(whole)::text FROM (
@@ -143,8 +162,8 @@ SELECT * FROM runtime.approvals WHERE tenant_id = $1 AND goal_id = $2 AND approv
 
 -- name: approvals
 -- Oldest goal first. $7 is null, or the roles of a key that may see only the requests that name one of them.
-SELECT * FROM runtime.approvals
-WHERE tenant_id = $1 AND (goal_id, approval_id) > ($2, $3) AND goal_id <= $4 AND {status}
+SELECT * FROM runtime.approvals {alias}
+WHERE tenant_id = $1 AND (goal_id, approval_id) > ($2, $3) AND goal_id <= $4 AND {which}
     AND ($6::text IS NULL OR business_instance_id = $6)
     AND ($7::text[] IS NULL OR EXISTS (SELECT FROM json_array_elements(rules) r WHERE (r -> 'roles')::jsonb ?| $7)
         OR EXISTS (SELECT FROM json_array_elements(deputies) d WHERE d::jsonb ?| $7))

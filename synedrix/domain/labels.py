@@ -1,0 +1,34 @@
+"""Finding goals by their labels."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+
+from synedrix.domain.errors import refused
+from synedrix.domain.values import brief
+from synedrix.domain.values.forms import SLUG
+
+_WRITTEN = re.compile(rf"({SLUG}):([^\x00-\x1f\x7f\ud800-\udfff]{{1,200}})")
+_MOST = 20
+
+
+def read_labels(written: Iterable[str], place: str = "label") -> dict[str, str]:
+    """From `KEY:TEXT`, as a query or a command line has them."""
+    labels: dict[str, str] = {}
+    for each in written:
+        if not (parts := _WRITTEN.fullmatch(each)):
+            raise refused("invalid_request", f"must be KEY:TEXT, such as customer:acme, not {brief(each)}", place)
+        if labels.setdefault(parts[1], parts[2]) != parts[2]:
+            raise refused("invalid_request", f'"{parts[1]}" is given twice, and a goal has one text for it', place)
+        if len(labels) > _MOST:
+            raise refused("invalid_request", f"a goal has at most {_MOST} labels", place)
+    return labels
+
+
+def write_labels(labels: Mapping[str, str] | None) -> list[str]:
+    return [f"{key}:{text}" for key, text in (labels or {}).items()]
+
+
+def label_digests(labels: Mapping[str, str] | None) -> list[str]:
+    """What the index holds in their place."""
+    return [hashlib.sha256(each.encode(errors="replace")).hexdigest()[:32] for each in write_labels(labels)]

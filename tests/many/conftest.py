@@ -1,0 +1,1 @@
+from tests.engine.conftest import host, lab, labs  # noqa: F401
