@@ -3,11 +3,24 @@
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
+from synedrix.testing.script import Answer, Cancel, Compensate, Decide, Resolve, Send, Skip
+
 if TYPE_CHECKING:
     from synedrix.sdk.context import Context
     from synedrix.testing.models import ScriptedModel, ToolCall
 
-__all__ = ["ScriptedModel", "ToolCall", "make_context"]
+__all__ = [
+    "Answer",
+    "Cancel",
+    "Compensate",
+    "Decide",
+    "Resolve",
+    "ScriptedModel",
+    "Send",
+    "Skip",
+    "ToolCall",
+    "make_context",
+]
 
 if not TYPE_CHECKING:
 

@@ -1,0 +1,180 @@
+"""`run_plan` with no server."""
+
+from datetime import timedelta
+
+import pytest
+
+from synedrix import App, Conflict, Context, Forbidden, Refused, TaskError
+from synedrix.testing import Answer, Cancel, Compensate, Decide, Resolve, Send, Skip
+from synedrix.testing.runner import PlanRunner
+from tests.plans.support import ref, task
+from tests.processes.support import DAY_MS, form, receive, timer, undoable, until
+from tests.tenants import endings
+
+DAY = timedelta(days=1)
+
+
+@pytest.fixture
+def calls():
+    return []
+
+
+@pytest.fixture
+def run(calls):
+    app = App("shop")
+
+    @app.tool("mail", side_effect_class="low", idempotent=False)
+    async def mail(ctx: Context, name: object = None, of: dict | None = None) -> dict:
+        calls.append(("undo", of["name"]) if of else name)
+        if name == "crash":
+            raise OSError
+        return {"name": name}
+
+    def run(*tasks, plan=None, **arguments):
+        no_stack = PlanRunner(lambda: pytest.fail("a stack was asked for"))
+        return no_stack({"tasks": list(tasks), **(plan or {})}, apps=[app], **arguments)
+
+    return run
+
+
+def group(task_id, *tasks, **fields):
+    return {"task_id": task_id, "tasks": list(tasks), **fields}
+
+
+def times(goal, event_type):
+    return [event.timestamp - goal.created_at for event in goal.events if event.event_type == event_type]
+
+
+@pytest.mark.parametrize(("days", "winner"), [(13, "paid"), (14, "late")])
+async def test_a_message_races_two_weeks(run, days, winner):
+    steps = [Skip(days * DAY), Send("paid", 7, {"sum": 5})]
+
+    goal = await run(receive("paid", race="r"), timer("late", 14 * 86400, race="r"), then=steps)
+
+    assert [each.task_id for each in goal.tasks if each.status == "succeeded"] == [winner]
+    assert goal.unused == [steps[winner == "late"]]
+
+
+async def test_a_goal_that_is_left_waiting_comes_back_and_says_why(run):
+    goal = await run(group("g", receive("paid")), task("next", requires=["g"]))
+
+    assert (goal.status, list(goal.why)) == ("active", ["g", "next"])
+    assert goal.sub_goals["g"].why["paid"].summary == "it waits for the message paid 7"
+
+
+async def test_time_passes_from_one_due_time_to_the_next(run):
+    follow_up = {"roles": ["finance"], "remind_every_ms": 2 * DAY_MS}
+    retried = task("flaky", "core.fail", retry={"max_attempts": 3, "backoff_ms": DAY_MS, "max_backoff_ms": DAY_MS})
+    loop = task("loop", repeat=until("item", 9, 10, every_ms=DAY_MS))
+
+    goal = await run(form("rate", approval=follow_up, timeout_ms=5 * DAY_MS), retried, loop, then=[Skip(6 * DAY)])
+
+    assert times(goal, "task.round_started") == [n * DAY for n in range(7)]
+    assert times(goal, "approval.reminded") == [2 * DAY, 4 * DAY]
+    assert times(goal, "task.failed") == [2 * DAY, 5 * DAY]
+    assert endings(goal) == {"rate": "failed:timeout", "flaky": "failed:executor_error", "loop": "running"}
+
+
+async def test_a_deputy_decides_only_after_the_escalation(run):
+    rate = form("rate", approval={"roles": ["finance"], "escalate": [{"after_ms": DAY_MS, "roles": ["cfo"]}]})
+    deputy = Decide("rate", Answer({"vat": 7}), roles=["cfo"])
+
+    with pytest.raises(Forbidden, match="needs the role finance"):
+        await run(rate, then=[deputy])
+    goal = await run(rate, then=[Skip(DAY), deputy, deputy])
+
+    assert (goal.task("rate").result["answer"], goal.unused) == ({"vat": 7}, [deputy])
+
+
+async def test_decisions_reach_groups_and_are_held_to_the_forms_schema(run):
+    asked = group("g", form("rate"), output=ref("rate.result.answer"))
+
+    assert (await run(asked, decisions={"rate": Answer({"vat": 19})})).task("g").result == {"vat": 19}
+    with pytest.raises(Refused, match=r"answer\.vat"):
+        await run(asked, decisions={"rate": Answer({"vat": "high"})})
+    with pytest.raises(Conflict, match="is a form"):
+        await run(asked, decisions={"rate": "approve"})
+    with pytest.raises(ValueError, match='Did you mean "rate"'):
+        await run(asked, decisions={"rates": Answer({})})
+
+
+async def test_a_quorum_is_met_and_a_policy_binds(run, calls):
+    rule = {"rule_id": "two", "capability": "mail", "decision": "require_approval", "approval": {"quorum": 2}}
+    policies = [{"policy_id": "p", "rules": [rule]}]
+
+    one = await run(undoable("a"), policies=policies, then=[Decide("a", "approve", roles=["approver"])])
+    assert (one.status, calls) == ("suspended", [])
+    both = await run(undoable("a"), policies=policies, decisions={"a": "approve"})
+    assert (both.status, len(both.approvals[0].votes), calls) == ("completed", 2, ["a"])
+
+
+@pytest.mark.parametrize(("ttl_ms", "status"), [(None, "completed"), (DAY_MS, "active")])
+async def test_an_early_message_is_kept_until_it_expires(run, ttl_ms, status):
+    steps = [Send("paid", "7", ttl_ms=ttl_ms), Skip(2 * DAY)]
+
+    goal = await run(timer("first", 2 * 86400), receive("paid", requires=["first"]), then=steps)
+
+    assert (goal.status, goal.unused) == (status, steps[:1] if ttl_ms else [])
+
+
+async def test_a_message_wakes_the_oldest_task_that_it_fits_once(run):
+    strict = receive("strict", schema={"type": "object", "required": ["sum"]})
+    steps = [Send("paid", "7", message_id="m"), Send("paid", "7", message_id="m", ttl_ms=1), Send("piad", "7")]
+
+    goal = await run(strict, receive("older"), receive("newer"), then=steps)
+
+    assert (list(goal.why), goal.unused) == (["strict", "newer"], steps[1:])
+    assert "breaks the schema" in goal.why["strict"].summary
+
+
+async def test_a_cancellation_undoes_groups_rounds_and_tasks_in_reverse(run, calls):
+    loop = undoable("loop", input_payload={"name": ref("item")}, repeat=until("item", 1, 5), requires=["first"])
+    open_group = group("g", undoable("inner"), receive("paid", requires=["inner"]), requires=["loop"])
+
+    goal = await run(undoable("first"), loop, open_group, then=[Cancel(), Cancel("again")])
+
+    assert [name for _, name in calls[4:]] == ["inner", 1, 0, "first"]
+    assert (goal.status, goal.undoing.status, goal.unused) == ("cancelled", "completed", [Cancel("again")])
+    assert goal.sub_goals["g"].undoing.task("undo-inner").input == {"of": {"name": "inner"}}
+
+
+async def test_a_groups_timeout_cancels_and_undoes_its_sub_goal(run, calls):
+    slow = group("g", undoable("inner"), receive("paid", requires=["inner"]), timeout_ms=3 * DAY_MS)
+
+    goal = await run(slow, then=[Skip(3 * DAY)])
+
+    assert (endings(goal), goal.sub_goals["g"].status) == ({"g": "failed:timeout"}, "cancelled")
+    assert (goal.undoing.status, calls) == ("completed", ["inner", ("undo", "inner")])
+
+
+async def test_an_unknown_effect_is_put_to_a_person_before_it_is_undone(run, calls):
+    goal = await run(undoable("crash"), decisions={"settle-crash": Resolve(True, {"name": "found"})}, then=[Cancel()])
+
+    assert (goal.undoing.status, calls) == ("completed", ["crash", ("undo", "found")])
+
+
+async def test_a_completed_goal_is_undone_by_hand(run, calls):
+    goal = await run(undoable("a"), then=[Compensate()])
+
+    assert (goal.status, goal.undoing.compensates, calls) == ("completed", goal.goal_id, ["a", ("undo", "a")])
+
+
+async def test_a_stub_reaches_a_compensation_and_its_failure_shows(run):
+    undone = undoable("a", undo={"required_capability": "bank.refund"})
+
+    goal = await run(undone, stubs={"bank.refund": TaskError("down", "down")}, then=[Compensate()])
+
+    assert endings(goal.undoing) == {"undo-a": "failed:executor_error"}
+
+
+async def test_what_cannot_be_rehearsed_is_refused(run):
+    with pytest.raises(ValueError, match=r"then\[0\] must be"):
+        await run(task("a"), then=[DAY])
+    with pytest.raises(ValueError, match="not negative"):
+        Skip(-DAY)
+    with pytest.raises(ValueError, match="has no Client"):
+        await run(task("a"), decisions={"a": lambda reviewer, request: None}, then=[])
+    with pytest.raises(ValueError, match="needs the servers"):
+        await run(task("a", "core.memory.recall", input_payload={"query": "x"}), then=[])
+    with pytest.raises(Refused, match="no executor offers"):
+        await run(task("a", "nothing"), then=[])
