@@ -9,28 +9,44 @@ import time
 from functools import partial
 from pathlib import Path
 
-from chaos.run import run
+from chaos.messages import MESSAGES_FOR_A_GOAL
+from chaos.run import Sizes, run
 
+_COUNTED = {
+    "goals": "goals that pay",
+    "orders": "goals that may be undone",
+    "messages": "messages, each sent twice",
+    "races": "races between a message and a timer",
+    "each_fault": "how often each fault strikes",
+}
 parser = argparse.ArgumentParser(prog="make chaos", description=__doc__)
 parser.add_argument("--seeds", type=int, nargs="+", default=[1], metavar="N")
-parser.add_argument("--goals", type=int, default=500, metavar="N")
-parser.add_argument("--each-fault", type=int, default=2, metavar="N", help="how often each fault strikes")
+for name, default in Sizes()._asdict().items():
+    flag = f"--{name.replace('_', '-')}"
+    parser.add_argument(flag, type=int, default=default, metavar="N", help=f"{_COUNTED[name]} (default: {default})")
 options = parser.parse_args()
-if not 0 < 40 * options.each_fault <= options.goals:
-    parser.error("there must be at least 40 goals for each round of faults")
+sizes = Sizes(*(getattr(options, name) for name in Sizes._fields))
+if min(sizes) < 0:
+    parser.error("no size may be negative")
+if not 0 < 20 * sizes.each_fault <= sizes.goals:
+    parser.error("--each-fault must be at least 1, and --goals at least 20 times that")
+if sizes.messages % MESSAGES_FOR_A_GOAL:
+    parser.error(f"--messages must be a multiple of {MESSAGES_FOR_A_GOAL}")
+if 0 < sizes.races < 12:
+    parser.error("--races must be 0 or at least 12, so that both sides can win some")
 
 failed = False
 for seed in options.seeds:
     home, began = Path(tempfile.mkdtemp(prefix="synedrix-chaos-")), time.monotonic()
-    result = asyncio.run(run(seed, options.goals, options.each_fault, home, partial(print, flush=True)))
-    counts = ", ".join(f"{count} {what}" for what, count in sorted(result.seen.items()))
-    seconds = time.monotonic() - began
-    print(f"Seed {seed}: {options.goals} goals and {len(result.faults)} faults in {seconds:.0f} s; {counts}.")
+    result = asyncio.run(run(seed, sizes, home, partial(print, flush=True)))
+    print(f"Seed {seed}: {len(result.faults)} faults in {time.monotonic() - began:.0f} s.")
+    print(*(f"{count:8,}  {what}" for what, count in sorted(result.seen.items())), sep="\n")
     if result.violations:
         failed = True
-        print(
-            *result.violations[:30], f"FAILED with {len(result.violations)} violations. Data and logs: {home}", sep="\n"
+        summary = (
+            f"FAILED with {len(result.violations)} violations, of which at most 30 are shown. Data and logs: {home}"
         )
+        print(*result.violations[:30], summary, sep="\n")
     else:
         print("Nothing was lost or doubled.", flush=True)
         shutil.rmtree(home)

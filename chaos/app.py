@@ -10,6 +10,8 @@ from synedrix import App, Context, TaskError
 
 app = App("chaos")
 APPROVAL_FROM = 100
+# From a payment's landing to its report.
+ANSWER_SECONDS = 0.3
 _bank = httpx.AsyncClient(trust_env=False, timeout=60, limits=httpx.Limits(max_keepalive_connections=0))
 
 
@@ -18,12 +20,12 @@ async def _call(path: str, **body: object) -> None:
         raise TaskError("void", "the bank was told to refuse this attempt")
 
 
-async def _charge(ctx: Context, amount: int, key: str | None) -> dict[str, int]:
+async def _charge(ctx: Context, amount: int, account: str, entry: str, key: str | None) -> dict[str, Any]:
     await asyncio.sleep(0.1)
-    names = {"goal_id": ctx.goal_id, "task_id": ctx.task_id, "attempt": ctx.attempt}
+    names = {"account": account or ctx.goal_id, "entry": entry or ctx.task_id, "attempt": ctx.attempt}
     await _call("/charge", **names, amount=amount, key=key, needs_approval=amount >= APPROVAL_FROM)
-    await asyncio.sleep(0.3)
-    return {"paid": amount}
+    await asyncio.sleep(ANSWER_SECONDS)
+    return {"paid": amount, "entry": names["entry"]}
 
 
 @app.function("double", inline=True)
@@ -40,14 +42,14 @@ async def check(n: int, broken: bool = False) -> dict[str, int]:
 
 
 @app.tool("pay", side_effect_class="irreversible", idempotent=True, rate="20/second")
-async def pay(ctx: Context, amount: int) -> dict[str, int]:
-    return await _charge(ctx, amount, ctx.idempotency_key)
+async def pay(ctx: Context, amount: int, account: str = "", entry: str = "") -> dict[str, Any]:
+    return await _charge(ctx, amount, account, entry, ctx.idempotency_key)
 
 
 @app.tool("wire", side_effect_class="irreversible")
-async def wire(ctx: Context, amount: int) -> dict[str, int]:
+async def wire(ctx: Context, amount: int, account: str = "", entry: str = "") -> dict[str, Any]:
     """The bank is given no key, so a second call is a second charge."""
-    return await _charge(ctx, amount, None)
+    return await _charge(ctx, amount, account, entry, None)
 
 
 @app.policy_hook("wire")

@@ -20,6 +20,7 @@ from synedrix.local.processes import wait_for
 from synedrix.local.state import StackInfo
 
 APP = "chaos.app:app"
+Fault = Callable[[], None]
 
 
 class Faults:
@@ -28,16 +29,15 @@ class Faults:
         self._second_worker = self._start_worker()
         self.over = threading.Event()
 
-    def all(self) -> list[Callable[[], None]]:
+    def all(self) -> list[list[Fault]]:
+        """Those that strike a worker, and those that strike a server."""
         return [
-            self.kill_a_worker_as_an_idempotent_payment_lands,
-            self.kill_a_worker_as_a_wire_lands,
-            self.kill_the_api,
-            self.freeze_a_worker_past_its_lease,
-            self.crash_postgres,
-            self.stop_redis,
-            self.flush_redis,
-            self.delete_temporals_database,
+            [
+                self.kill_a_worker_as_an_idempotent_payment_lands,
+                self.kill_a_worker_as_a_wire_lands,
+                self.freeze_a_worker_past_its_lease,
+            ],
+            [self.kill_the_api, self.crash_postgres, self.stop_redis, self.flush_redis, self.delete_temporals_database],
         ]
 
     def _start_worker(self) -> subprocess.Popen[bytes]:

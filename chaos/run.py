@@ -1,19 +1,26 @@
-"""One run: goals and faults together on a stack of their own, then the verdict."""
+"""One run: goals and faults together on a stack of their own, then the races, then the verdict."""
 
 import asyncio
 import random
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import count, cycle
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from chaos.bank import Bank, open_bank
-from chaos.faults import APP, Faults
-from chaos.goals import POLICY, Case, Users, make_case
+from chaos.cases import Case, Users, patiently, until
+from chaos.faults import APP, Fault, Faults
+from chaos.messages import MESSAGES_FOR_A_GOAL, MOMENTS, make_delivery
+from chaos.orders import make_order
+from chaos.payments import POLICY, make_payment
+from chaos.races import WINNERS, Race, make_races
 from chaos.verdict import violations
-from synedrix import Client, Unreachable
+from synedrix import Client
 from synedrix.local import control
 from synedrix.local.services import settings_for
 from synedrix.local.state import StackInfo
@@ -22,10 +29,27 @@ from synedrix.services.scheduling.quotas import tenant_share
 from synedrix.settings import Settings
 from synedrix.store.database import Database
 
+T = TypeVar("T")
 TENANTS = ("north", "south", "west")
 _GOALS_AT_ONCE = 30
 # A short lease keeps the run short. Hooks get long, because a frozen one must come back with its answer.
 _SETTINGS = {"LEASE_SECONDS": "3", "CHECK_SECONDS": "1", "SWEEP_SECONDS": "0.3", "HOOK_SECONDS": "120"}
+
+
+class Sizes(NamedTuple):
+    goals: int = 500
+    orders: int = 60
+    messages: int = 1000
+    races: int = 500
+    each_fault: int = 2
+
+
+class Wave(NamedTuple):
+    """Its fault strikes once one of its cases has made a payment, and then has the bait to wait for."""
+
+    fault: Fault
+    cases: list[Case]
+    bait: Case
 
 
 @dataclass
@@ -35,82 +59,123 @@ class Result:
     faults: list[str] = field(default_factory=list)
 
 
-async def run(seed: int, goals: int, each_fault: int, home: Path, say: Callable[[str], None] = print) -> Result:
-    rng, result = random.Random(seed), Result()
+async def run(seed: int, sizes: Sizes, home: Path, say: Callable[[str], None] = print) -> Result:
+    result, began = Result(), time.monotonic()
+
+    def note(text: str) -> None:
+        say(f"{time.monotonic() - began:6.1f} s  {text}")
+
     with ExitStack() as cleanup:
         bank = cleanup.enter_context(open_bank())
         env = {f"SYNEDRIX_{name}": value for name, value in _SETTINGS.items()} | {"CHAOS_BANK": bank.url}
         stack = cleanup.enter_context(control.temporary([APP], home=home, env=env))
         faults = Faults(stack, bank, env, cleanup)
-        schedule = rng.sample(faults.all() * each_fault, each_fault * len(faults.all()))
-        cases = [make_case(rng, bait=n == wave[-1]) for wave in _waves(goals, len(schedule)) for n in wave]
+        lanes, races = _lanes(random.Random(seed), sizes, faults), make_races(sizes.races)
+        cases = [case for lane in lanes for wave in lane for case in (*wave.cases, wave.bait)]
+        cases += [race for lane in races for race in lane]
         async with AsyncExitStack() as clients:
-            users = await _set_up(stack, bank, result.seen, clients)
+            tenants = await _set_up(stack, bank, result.seen, clients)
+            users = dict(zip(cases, cycle(tenants)))
             try:
-                async with asyncio.timeout(120 + goals + 20 * len(schedule)):
-                    await _play(cases, users, schedule, result, say)
+                async with asyncio.timeout(120 + len(cases) + 20 * sum(map(len, lanes))), asyncio.TaskGroup() as group:
+                    clerks = [group.create_task(each.settle_unknown_outcomes()) for each in tenants]
+                    await _play(lanes, users, bank, result, note)
+                    for clerk in clerks:
+                        clerk.cancel()
+                    note("the races")
+                    await asyncio.gather(*(_race(lane, users) for lane in races))
             except TimeoutError:
                 result.violations.append("the goals did not all end in time")
             finally:
                 faults.over.set()
-            for number, theirs in enumerate(users):
-                result.violations += await _judge(theirs, cases[number :: len(users)], result.seen)
+            note("the verdict")
+            async with asyncio.timeout(60 + len(cases)):
+                theirs = [partial(_judge, each, [c for c in cases if users[c] is each], result) for each in tenants]
+                await asyncio.gather(*map(patiently, theirs))
+        result.violations += [
+            f"there were no {won}" for won in WINNERS.values() if sizes.races and not result.seen[won]
+        ]
         async with Database.open(settings_for(stack, Settings())) as db, db.platform() as connection:
             if slots := await connection.fetchval("SELECT count(*) FROM platform.slots"):
                 result.violations.append(f"{slots} slots were never freed")
     return result
 
 
-def _waves(goals: int, count: int) -> list[range]:
-    return [range(index * goals // count, (index + 1) * goals // count) for index in range(count)]
+def _split(things: Sequence[T], parts: int) -> list[Sequence[T]]:
+    return [things[part::parts] for part in range(parts)]
+
+
+def _lanes(rng: random.Random, sizes: Sizes, faults: Faults) -> list[list[Wave]]:
+    """Workers and servers are struck side by side, each in an order of their own."""
+    schedules = [rng.sample(kinds * sizes.each_fault, len(kinds) * sizes.each_fault) for kinds in faults.all()]
+    numbers, strikes = count(), sum(map(len, schedules))
+    payments = [make_payment(rng, next(numbers), bait=False) for _ in range(sizes.goals - strikes)]
+    longer: list[Case] = [make_order(rng, n) for n in range(sizes.orders)]
+    longer += [make_delivery(rng, n, MOMENTS[n % 3]) for n in range(sizes.messages // MESSAGES_FOR_A_GOAL)]
+    rng.shuffle(longer)
+    lanes = []
+    for schedule, short, long in zip(schedules, _split(payments, 2), _split(longer, 2), strict=True):
+        # The last wave has no long goal, which would mostly run after the last fault.
+        shares = zip(schedule, _split(short, len(schedule)), [*_split(long, len(schedule) - 1), []], strict=True)
+        lanes.append(
+            [
+                Wave(fault, rng.sample([*some, *more], len(some) + len(more)), make_payment(rng, next(numbers), True))
+                for fault, some, more in shares
+            ]
+        )
+    return lanes
 
 
 async def _set_up(stack: StackInfo, bank: Bank, seen: Counter[str], clients: AsyncExitStack) -> list[Users]:
+    async def client(tenant: str, role: str) -> Client:
+        key = await create_key(db, tenant_id=tenant, name=role, roles=[role])
+        return await clients.enter_async_context(Client(stack.api_url, key.api_key))
+
     users = []
     async with Database.open(settings_for(stack, Settings())) as db:
+        outsider = await client("east", "sender")
         for tenant in TENANTS:
-            keys = [await create_key(db, tenant_id=tenant, name=role, roles=[role]) for role in ("admin", "approver")]
-            admin, reviewer = [await clients.enter_async_context(Client(stack.api_url, key.api_key)) for key in keys]
+            admin = await client(tenant, "admin")
             await admin.apply_policy(POLICY)
-            users.append(Users(admin, reviewer, bank, seen))
+            users.append(Users(admin, await client(tenant, "approver"), outsider, bank, seen))
         await tenant_share(db, TENANTS[0], concurrency=6)
     return users
 
 
 async def _play(
-    cases: list[Case],
-    users: list[Users],
-    schedule: list[Callable[[], None]],
-    result: Result,
-    say: Callable[[str], None],
+    lanes: list[list[Wave]], users: dict[Case, Users], bank: Bank, result: Result, note: Callable[[str], None]
 ) -> None:
-    """The goals go in waves, one for each fault, which strikes once a payment of its wave has been made."""
-    bank, room, began = users[0].bank, asyncio.Semaphore(_GOALS_AT_ONCE), time.monotonic()
+    room = asyncio.Semaphore(_GOALS_AT_ONCE)
 
-    async def one(number: int) -> None:
+    async def one(case: Case) -> None:
         async with room:
-            await users[number % len(users)].see_through(cases[number], f"goal-{number}")
+            await case.see_through(users[case])
+
+    async def strike(wave: Wave) -> None:
+        for case in wave.cases:
+            group.create_task(one(case))
+        await until(lambda: any(bank.statements[case.goal_id] for case in wave.cases))
+        result.faults.append(wave.fault.__name__.replace("_", " "))
+        note(result.faults[-1])
+        group.create_task(one(wave.bait))
+        await asyncio.to_thread(wave.fault)
+
+    async def follow(lane: list[Wave]) -> None:
+        for wave in lane:
+            await strike(wave)
 
     async with asyncio.TaskGroup() as group:
-        for fault, wave in zip(schedule, _waves(len(cases), len(schedule)), strict=True):
-            for number in wave[:-1]:
-                group.create_task(one(number))
-            while not any((cases[number].goal_id, "deposit") in bank.charges for number in wave):
-                await asyncio.sleep(0.01)
-            result.faults.append(fault.__name__.replace("_", " "))
-            say(f"{time.monotonic() - began:6.1f} s  goal {wave.start:4}  {result.faults[-1]}")
-            group.create_task(one(wave[-1]))
-            await asyncio.to_thread(fault)
+        for lane in lanes:
+            group.create_task(follow(lane))
 
 
-async def _judge(users: Users, cases: list[Case], seen: Counter[str]) -> list[str]:
-    async with asyncio.timeout(60 + len(cases)):
-        while True:
-            counted: Counter[str] = Counter()
-            try:
-                found = [violation async for violation in violations(users.submitter, cases, users.bank, counted)]
-            except Unreachable:
-                await asyncio.sleep(0.3)
-            else:
-                seen += counted
-                return found
+async def _race(lane: list[Race], users: dict[Case, Users]) -> None:
+    for race in lane:
+        await race.see_through(users[race])
+
+
+async def _judge(users: Users, cases: list[Case], result: Result) -> None:
+    counted: Counter[str] = Counter()
+    found = [violation async for violation in violations(users.submitter, cases, users.bank, counted)]
+    result.violations += found
+    result.seen.update(counted)
