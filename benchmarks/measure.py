@@ -26,9 +26,13 @@ class Row:
         return self.ratio >= self.target if self.bound == "≥" else self.ratio <= self.target
 
     def __str__(self) -> str:
-        figures = ", ".join(f"{name} {value:,.{0 if value >= 100 else 1}f}" for name, value in self.figures.items())
+        figures = ", ".join(f"{name} {_rounded(value)}" for name, value in self.figures.items())
         verdict = f"{self.ratio:.2f} | {self.bound} {self.target:g} | {'met' if self.met else '**missed**'}"
-        return f"| {self.work} | {figures} {self.unit} | {verdict} |"
+        return f"| {self.work} | {f'{figures} {self.unit}'.rstrip()} | {verdict} |"
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.{0 if value >= 100 or isinstance(value, int) else 1}f}"
 
 
 HEADER = "| Work | Medians | Ratio | Target | |\n|---|---|---|---|---|"

@@ -1,8 +1,11 @@
 """How long it takes to migrate a million goals of 0.1.0, and its longest transaction."""
 
+import argparse
 import asyncio
+import tempfile
 import time
 from itertools import pairwise
+from pathlib import Path
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
@@ -13,7 +16,6 @@ from synedrix.settings import Settings
 from synedrix.store import queries
 from synedrix.store.migrate import apply_migrations
 
-GOALS = 1_000_000
 # In two tenants. Each has a key, one in five waits for a timer, and one in ten was made by a schedule.
 OLD_GOALS = """
 INSERT INTO platform.tenants (tenant_id) VALUES ('t0'), ('t1');
@@ -27,8 +29,8 @@ INSERT INTO platform.wake_ups SELECT tenant_id, goal_id, due_at FROM runtime.goa
 """
 
 
-async def main() -> None:
-    with control.temporary() as stack:
+async def main(goals: int) -> None:
+    with tempfile.TemporaryDirectory() as home, control.temporary(home=Path(home), worker=False) as stack:
         root = await asyncpg.connect(stack.postgres_admin_dsn)
         await root.execute("CREATE DATABASE old")
         admin, login = (
@@ -37,13 +39,17 @@ async def main() -> None:
         settings = Settings(postgres_admin_dsn=admin, postgres_dsn=login)
         with patch.object(queries, "migrations", return_value=dict(list(queries.migrations().items())[:5])):
             await apply_migrations(settings)
-        await (await asyncpg.connect(admin)).execute(OLD_GOALS.format(goals=GOALS))
+        await (await asyncpg.connect(admin)).execute(OLD_GOALS.format(goals=goals))
         times = [time.perf_counter()]
-        await apply_migrations(settings, lambda name, goals: times.append(time.perf_counter()))
+        await apply_migrations(settings, lambda *_: times.append(time.perf_counter()))
         times.append(time.perf_counter())
     longest = max(after - before for before, after in pairwise(times))
-    print(f"{GOALS:,} goals in {times[-1] - times[0]:.1f} s, and at most {longest:.1f} s between two commits")
+    print(f"{goals:,} goals in {times[-1] - times[0]:.1f} s, and at most {longest:.1f} s between two commits")
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.migration", description=__doc__)
+    parser.add_argument("--goals", type=int, default=1_000_000, metavar="N")
+    if (goals := parser.parse_args().goals) < 1:
+        parser.error("--goals must be at least 1")
+    asyncio.run(main(goals))

@@ -8,7 +8,7 @@ import time
 
 import asyncpg
 
-from benchmarks.suites import fresh_stack
+from benchmarks.bench import fresh_stack
 from synedrix.domain.memory import partition, partitions_for
 from synedrix.local.services import settings_for
 from synedrix.settings import Settings

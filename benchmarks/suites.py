@@ -2,39 +2,22 @@
 
 import asyncio
 import statistics
-import tempfile
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import AsyncIterator
 from functools import partial
-from pathlib import Path
 
 import psutil
 from temporalio.client import Client as Temporal
 
 from benchmarks import bare_temporal, graphs, ours
+from benchmarks.bench import Bench, fresh_stack
+from benchmarks.loops import loops
 from benchmarks.measure import OURS, Row, interleaved, many, race, timed
+from benchmarks.waiting import waiting
 from synedrix import Client
-from synedrix.local import control
 from synedrix.local.state import StackInfo
 
 BARE = "bare Temporal"
 _SMALL_GOAL = ours.plan_of(graphs.chain(5), "bench.inline")
-
-
-@dataclass
-class Bench:
-    stack: StackInfo
-    client: Client
-    temporal: Temporal
-    rounds: int
-    plans: Path | None
-
-
-@contextmanager
-def fresh_stack() -> Iterator[StackInfo]:
-    with tempfile.TemporaryDirectory() as home, control.temporary(["benchmarks.app:app"], home=Path(home)) as stack:
-        yield stack
 
 
 async def inline(bench: Bench) -> AsyncIterator[Row]:
@@ -118,8 +101,10 @@ async def fallbacks(bench: Bench) -> AsyncIterator[Row]:
         goal = await bench.client.run({"tasks": tasks})
         assert (goal.status, goal.graph.graph_version) == ("completed", count + 1)
 
-    seconds = await interleaved({f"{n:,}:": partial(run, n) for n in (100, 1000)}, min(bench.rounds, 3))
-    yield Row("100 → 1,000 tasks that fall back", "s", seconds, seconds["1,000:"] / seconds["100:"], "≤", 12)
+    lots = bench.size or 2000
+    seconds = await interleaved({f"{n:,}:": partial(run, n) for n in (lots // 10, lots)}, min(bench.rounds, 3))
+    short, long = seconds.values()
+    yield Row(f"{lots // 10:,} → {lots:,} tasks that fall back", "s", seconds, long / short, "≤", 12)
 
 
 async def stored(bench: Bench) -> AsyncIterator[Row]:
@@ -142,4 +127,8 @@ async def stored(bench: Bench) -> AsyncIterator[Row]:
     )
 
 
-SUITES = {suite.__name__: suite for suite in (inline, activities, goals, approvals, size, fallbacks, stored)}
+SUITES = {
+    suite.__name__: suite for suite in (inline, activities, goals, approvals, size, fallbacks, loops, stored, waiting)
+}
+# Those that take `--size`.
+SIZED = ("fallbacks", "loops", "waiting")

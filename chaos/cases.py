@@ -35,7 +35,7 @@ async def patiently(call: Callable[[], Awaitable[T]]) -> T:
 
 async def until(condition: Callable[[], object]) -> None:
     while not condition():
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(0.02)
 
 
 @dataclass
@@ -61,7 +61,7 @@ class Users:
                 for request in await self.reviewer.approvals():
                     if request.kind == "outcome_unknown":
                         await self._settle(request)
-            await asyncio.sleep(PAUSE)
+            await asyncio.sleep(2 * PAUSE)
 
     async def _settle(self, request: Approval) -> None:
         if request.required_capability == SETTLE:

@@ -4,11 +4,11 @@ import asyncio
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import count, cycle
+from itertools import count, cycle, zip_longest
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -33,7 +33,7 @@ T = TypeVar("T")
 TENANTS = ("north", "south", "west")
 _GOALS_AT_ONCE = 30
 # A short lease keeps the run short. Hooks get long, because a frozen one must come back with its answer.
-_SETTINGS = {"LEASE_SECONDS": "3", "CHECK_SECONDS": "1", "SWEEP_SECONDS": "0.3", "HOOK_SECONDS": "120"}
+_SETTINGS = {"LEASE_SECONDS": "2", "CHECK_SECONDS": "1", "SWEEP_SECONDS": "0.3", "HOOK_SECONDS": "120"}
 
 
 class Sizes(NamedTuple):
@@ -79,11 +79,9 @@ async def run(seed: int, sizes: Sizes, home: Path, say: Callable[[str], None] = 
             try:
                 async with asyncio.timeout(120 + len(cases) + 20 * sum(map(len, lanes))), asyncio.TaskGroup() as group:
                     clerks = [group.create_task(each.settle_unknown_outcomes()) for each in tenants]
-                    await _play(lanes, users, bank, result, note)
+                    await _play(lanes, races, users, result, note)
                     for clerk in clerks:
                         clerk.cancel()
-                    note("the races")
-                    await asyncio.gather(*(_race(lane, users) for lane in races))
             except TimeoutError:
                 result.violations.append("the goals did not all end in time")
             finally:
@@ -115,8 +113,9 @@ def _lanes(rng: random.Random, sizes: Sizes, faults: Faults) -> list[list[Wave]]
     rng.shuffle(longer)
     lanes = []
     for schedule, short, long in zip(schedules, _split(payments, 2), _split(longer, 2), strict=True):
-        # The last wave has no long goal, which would mostly run after the last fault.
-        shares = zip(schedule, _split(short, len(schedule)), [*_split(long, len(schedule) - 1), []], strict=True)
+        # Long goals keep out of the last waves, or they would mostly run after the last fault.
+        early = _split(long, min(len(schedule) - 1, len(long) // 4 + 1))
+        shares = zip_longest(schedule, _split(short, len(schedule)), early, fillvalue=())
         lanes.append(
             [
                 Wave(fault, rng.sample([*some, *more], len(some) + len(more)), make_payment(rng, next(numbers), True))
@@ -143,7 +142,11 @@ async def _set_up(stack: StackInfo, bank: Bank, seen: Counter[str], clients: Asy
 
 
 async def _play(
-    lanes: list[list[Wave]], users: dict[Case, Users], bank: Bank, result: Result, note: Callable[[str], None]
+    lanes: list[list[Wave]],
+    races: list[list[Race]],
+    users: dict[Case, Users],
+    result: Result,
+    note: Callable[[str], None],
 ) -> None:
     room = asyncio.Semaphore(_GOALS_AT_ONCE)
 
@@ -154,24 +157,21 @@ async def _play(
     async def strike(wave: Wave) -> None:
         for case in wave.cases:
             group.create_task(one(case))
-        await until(lambda: any(bank.statements[case.goal_id] for case in wave.cases))
+        await until(lambda: any(users[case].bank.statements[case.goal_id] for case in wave.cases))
         result.faults.append(wave.fault.__name__.replace("_", " "))
         note(result.faults[-1])
         group.create_task(one(wave.bait))
         await asyncio.to_thread(wave.fault)
 
-    async def follow(lane: list[Wave]) -> None:
-        for wave in lane:
-            await strike(wave)
+    async def in_turn(do: Callable[[T], Awaitable[None]], lane: list[T]) -> None:
+        for each in lane:
+            await do(each)
 
     async with asyncio.TaskGroup() as group:
-        for lane in lanes:
-            group.create_task(follow(lane))
-
-
-async def _race(lane: list[Race], users: dict[Case, Users]) -> None:
-    for race in lane:
-        await race.see_through(users[race])
+        await asyncio.gather(*(group.create_task(in_turn(strike, lane)) for lane in lanes))
+        note("no more faults")
+        for lane in races:
+            group.create_task(in_turn(one, lane))
 
 
 async def _judge(users: Users, cases: list[Case], result: Result) -> None:

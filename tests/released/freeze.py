@@ -45,6 +45,14 @@ def objection(version, source):
     return None
 
 
+def client_source():
+    """The files that its client loads. Asked of a new process, since this one has loaded far more."""
+    loaded = "(module.__file__ for name, module in sys.modules.items() if name.partition('.')[0] == 'synedrix')"
+    program = f"import sys; from synedrix import Client; print(*{loaded}, sep='\\n')"
+    files = map(Path, subprocess.check_output([sys.executable, "-P", "-c", program], text=True).splitlines())
+    return {str(file.relative_to(Path(synedrix.__file__).parents[1])): file.read_text() for file in sorted(files)}
+
+
 async def set_up(site):
     project, signing_key = site.folder / "project", site.folder / "release.key"
     await site.command("migrate")
@@ -128,6 +136,7 @@ async def freeze(stack, scratch):
         "answers.json": json.dumps(answers, indent=1),
         "facts.json": json.dumps(facts, indent=1),
         "openapi.json": openapi,
+        "client.json": json.dumps(client_source(), indent=1),
         "surface.json": json.dumps(describe_package(), indent=1),
     }
 

@@ -9,22 +9,11 @@ from standardwebhooks import Webhook
 
 from synedrix import Conflict, NotFound, Refused, Unauthenticated
 from tests.released.finishing import ENDINGS, finish
-from tests.released.installation import RELEASES, exact, installation, read, until
+from tests.released.installation import RELEASES, exact, installation, losses, read, until
 from tests.released.scenes import pay, plan, task
 
 # The parts of an audit export that the chain does not cover.
 WORKING_STATE = {"tasks", "edges", "executions", "effect_results"}
-
-
-def losses(old, new, place=""):
-    """Where `new` lacks or alters something of `old`. It may have more fields."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        gone = [f"{place}.{key} is gone" for key in old if key not in new]
-        return gone + [loss for key in old if key in new for loss in losses(old[key], new[key], f"{place}.{key}")]
-    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        return [loss for at, pair in enumerate(zip(old, new, strict=True)) for loss in losses(*pair, f"{place}[{at}]")]
-    # By spelling, since 19.90 is not 19.9 under a hash, and true is not 1.
-    return [] if repr(old) == repr(new) else [f"{place} was {old!r:.200}, and is {new!r:.200}"]
 
 
 @pytest.fixture(scope="module", params=RELEASES, ids=lambda folder: folder.name)

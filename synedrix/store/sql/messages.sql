@@ -23,6 +23,8 @@ FROM runtime.messages m, LATERAL (
     ORDER BY since LIMIT 1
 ) r
 WHERE m.tenant_id = $1 AND m.address = $2 AND m.goal_id IS NULL
+    -- Asked once. Otherwise each new message would walk all that nobody waits for, such as those of a trigger.
+    AND EXISTS (SELECT FROM runtime.receivers WHERE tenant_id = $1 AND address = $2 AND address <> '')
 ORDER BY m.created_at LIMIT 1;
 
 -- name: add_trigger
