@@ -66,10 +66,9 @@ class GoalActivities:
         port = StorePort(self._rt, self._worker_id, runner.offers, runner.unhooked, tell_early)
         body = runner.start(port, asked.tenant_id, asked.execution_id)
         ends: list[asyncio.Future[Any]] = [body, early]
+        wait = partial(asyncio.wait, ends, timeout=runner.leases.interval, return_when=asyncio.FIRST_COMPLETED)
         try:
-            while not (await asyncio.wait(ends, timeout=runner.leases.interval, return_when=asyncio.FIRST_COMPLETED))[
-                0
-            ]:
+            while not (await wait())[0]:
                 activity.heartbeat()
         except asyncio.CancelledError:
             # The activity has vanished, but the lease has not. The body goes on, and then tells the goal itself.

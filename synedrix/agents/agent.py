@@ -11,13 +11,11 @@ from langchain_core.exceptions import ModelError
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphInterrupt, GraphRecursionError
-from langgraph.graph import StateGraph
-from langgraph.graph.state import CompiledStateGraph
-from langgraph.pregel import Pregel
 
 from synedrix.agents import own_graphs, tools, topologies
 from synedrix.agents.checkpoints import PostgresCheckpoints
 from synedrix.agents.models import Model, address_of, keys_of, may_pass, pause_for_retry, shun_langsmith
+from synedrix.agents.own_graphs import Compiled
 from synedrix.agents.resuming import require_same_nodes
 from synedrix.agents.run import Run
 from synedrix.agents.sources import check_reach
@@ -81,19 +79,15 @@ class Agent:
     async def _invoke(self, run: Run, input: dict[str, Json]) -> Any:
         saver = PostgresCheckpoints(run.host.ask)
         models = {role: await _checked(run, model) for role, model in self._models.items()}
-        governed = {tool.name: tool for tool in await tools.bind(run, self._sources)}
-        stage = Stage(run, input, models, governed, self._tool_ids, topologies.build)
-        graph: StateGraph[Any, Any, Any, Any] | CompiledStateGraph[Any, Any, Any, Any]
+        stage = Stage(run, input, models, await tools.bind(run, self._sources), self._tool_ids, topologies.build)
         if self._own_graph:
             graph = own_graphs.build(self._own_graph, stage.models[id(self._lead)], list(stage.tools.values()), saver)
-            start, steps = own_graphs.first_state(graph, input, stage.lineage()), _most_steps(graph, run.agent)
-        else:
-            # These count their own turns in their state.
-            graph = topologies.build(stage, self._lead, self._shape).compile(saver)
-            start, steps = dict(stage.lineage()), 2 * MOST_ITERATIONS + 10
-        ended = await _drive(run, graph, start, steps, Watch(run, bool(self._own_graph)))
-        if self._own_graph:
+            start = own_graphs.first_state(graph, input, stage.lineage())
+            ended = await _drive(run, graph, start, _most_steps(graph, run.agent), Watch(run, own_graph=True))
             return own_graphs.result_of(ended, self._shape)
+        graph = topologies.build(stage, self._lead, self._shape).compile(saver)
+        # These count their own turns in their state.
+        ended = await _drive(run, graph, stage.lineage(), 2 * MOST_ITERATIONS + 10, Watch(run, own_graph=False))
         with suppress(Unstorable):
             note_sub_outcomes(run.ctx, list(map(decode, ended["outcomes"])))
         if fault := ended.get("error"):
@@ -108,7 +102,7 @@ async def _checked(run: Run, model: Model) -> BaseChatModel:
     return made.model_copy(update={"metadata": {**(made.metadata or {}), CHECKED: True}})
 
 
-def _most_steps(graph: Pregel[Any, Any, Any, Any], agent: AgentDeclaration) -> int:
+def _most_steps(graph: Compiled, agent: AgentDeclaration) -> int:
     """A turn is a model's step and its tools' step. `create_agent` makes a further step of each middleware's hook."""
 
     def needed(part: object) -> int:
@@ -120,9 +114,7 @@ def _most_steps(graph: Pregel[Any, Any, Any, Any], agent: AgentDeclaration) -> i
     return max(map(needed, (graph, *dict(graph.get_subgraphs(recurse=True)).values())))
 
 
-async def _outlast_outages(
-    run: Run, graph: CompiledStateGraph[Any, Any, Any, Any], start: Any, config: RunnableConfig, watch: Watch
-) -> Any:
+async def _outlast_outages(run: Run, graph: Compiled, start: Any, config: RunnableConfig, watch: Watch) -> Any:
     """We cannot repeat a model call inside a node that we did not write, so that node runs again."""
     while True:
         try:
@@ -135,7 +127,7 @@ async def _outlast_outages(
         run.restart()
 
 
-async def _drive(run: Run, graph: CompiledStateGraph[Any, Any, Any, Any], start: Any, steps: int, watch: Watch) -> Any:
+async def _drive(run: Run, graph: Compiled, start: Any, steps: int, watch: Watch) -> Any:
     """The graph's final state. Raises if it waits or fails instead."""
     thread: RunnableConfig = {"configurable": {"thread_id": run.invocation.thread_id}}
     # Given its input again, a graph would start over on top of its old state.

@@ -37,10 +37,6 @@ class Lessons(BaseModel):
     proposals: list[Lesson] = Field(max_length=20)
 
 
-class _OwnApp(App):
-    _own_agents = frozenset(agent.agent_id for agent in OS_AGENTS)
-
-
 def assistants(
     model: Any,
     *,
@@ -49,7 +45,8 @@ def assistants(
     chat_tools: Sequence[str] = (),
 ) -> App:
     """An app to serve. `chat_tools` are more `core.*` tools for Chat, and one with a side effect is refused."""
-    app = _OwnApp("os", tenant=tenant)
+    app = App("os", tenant=tenant)
+    app._own_agents = frozenset(agent.agent_id for agent in OS_AGENTS)
     shared: dict[str, Any] = {"model": model, "model_options": model_options, "family": "intelligence"}
     app.agent(
         CHAT,

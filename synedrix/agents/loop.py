@@ -17,7 +17,7 @@ from synedrix.agents.models import with_retries
 from synedrix.agents.repeats import REPEAT, is_repeat, without_copies
 from synedrix.agents.run import Run
 from synedrix.agents.stage import Graph, Stage, State, exhausted, failure, is_text, read_answer
-from synedrix.agents.tools import place, text_of
+from synedrix.agents.tools import place
 from synedrix.domain.errors import escape_text
 from synedrix.domain.values import to_text
 from synedrix.sdk.patterns import Role
@@ -130,8 +130,7 @@ def tool_loop(stage: Stage, role: Role, shape: Signature, workers: Sequence[Role
                 text += " It may have used its tools before it failed, so do not assume that nothing was done."
         else:
             fault = "they are not JSON, or have a value that is out of range" if arguments is None else None
-            answer = await run.call_tool(place(), f"tool:{name}", arguments or {}, bound=name in tools, fault=fault)
-            ok, text = answer.ok, text_of(answer)
+            ok, text = await run.call_tool(place(), f"tool:{name}", arguments or {}, bound=name in tools, fault=fault)
         # Not every provider passes the status on.
         told = ToolMessage(
             text if ok else f"Error: {text}", tool_call_id=state["id"], name=name, status="success" if ok else "error"

@@ -3,9 +3,8 @@
 import asyncio
 from collections import Counter
 from collections.abc import Coroutine, Mapping
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from langgraph.errors import GraphInterrupt
 from msgspec import structs
@@ -15,7 +14,7 @@ from synedrix.agents.traces import Trace
 from synedrix.domain.agents.declarations import AgentDeclaration
 from synedrix.domain.plans.plan import DEFAULT_TIMEOUT_MS
 from synedrix.domain.scheduling.work import Proposal, Report, Verdict, Work, error
-from synedrix.domain.values import Json, digest, fingerprint
+from synedrix.domain.values import Json, digest, fingerprint, to_text
 from synedrix.sdk.answers import TaskError
 from synedrix.sdk.bindings import Binding
 from synedrix.sdk.context import Context, host_of
@@ -25,12 +24,11 @@ from synedrix.sdk.running.calls import not_made
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(NamedTuple):
     """What the model is told of its call."""
 
     ok: bool
-    content: Json
+    text: str
 
 
 def _position(place: str, tool_id: str, input: Json) -> str:
@@ -148,7 +146,7 @@ class Run:
                 case "done":
                     return await self._answer(proposal, verdict)
                 case "refused":
-                    return Answer(False, verdict.message)
+                    return Answer(False, verdict.message or "")
                 case _:
                     return None
 
@@ -192,7 +190,8 @@ class Run:
         edited = {} if digest(call.input) == digest(proposal.input) else {"reviewer_changed_arguments_to": call.input}
         if call.status in ("success", "partial"):
             more = edited | ({"errors": call.errors} if call.errors else {})
-            return Answer(True, {"result": call.result, **more} if more else call.result)
+            content = {"result": call.result, **more} if more else call.result
+            return Answer(True, content if isinstance(content, str) else to_text(content))
         assert call.errors
         # Only a `TaskError` was written to be read. Another exception's text may hold a credential.
         first = call.errors[0]

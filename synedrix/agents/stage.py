@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import islice
 from typing import Annotated, Any, TypedDict
 
 import msgspec
@@ -142,13 +141,11 @@ def read_answer(shape: Signature, text: str) -> str:
             value = decode(candidate)
         except (ValueError, msgspec.DecodeError, RecursionError):
             continue
-        breaches = islice(shape.output.breaches(value), 5) if shape.output else ()
-        faults = [(breach.path, breach.message) for breach in breaches]
+        if fault := shape.output and shape.output.complaint("answer", value):
+            raise ValueError(fault)
         try:
             shape.result_shape.read(value)
         except ValidationError as invalid:
-            faults = faults or [(fault["loc"], fault["msg"]) for fault in invalid.errors()[:5]]
-        if faults:
-            raise ValueError(at_paths("answer", faults))
+            raise ValueError(at_paths("answer", ((e["loc"], e["msg"]) for e in invalid.errors()[:5]))) from None
         return _storable(value)
     raise ValueError("it is not JSON")

@@ -10,10 +10,9 @@ from pydantic import Field
 
 from synedrix.agents.checkpoints import PostgresCheckpoints
 from synedrix.agents.repeats import REPEAT, is_repeat_in_state
-from synedrix.agents.run import Answer, Run
+from synedrix.agents.run import Run
 from synedrix.agents.sources import check_reach
 from synedrix.agents.watch import CHECKED
-from synedrix.domain.values import to_text
 from synedrix.sdk.answers import TaskError
 from synedrix.sdk.sources import Source
 
@@ -25,13 +24,10 @@ def place() -> str:
     return str(get_config()["metadata"]["langgraph_checkpoint_ns"])
 
 
-def text_of(answer: Answer) -> str:
-    return answer.content if isinstance(answer.content, str) else to_text(answer.content)
-
-
 class GovernedTool(BaseTool):
     within: Run = Field(exclude=True, repr=False)
     handle_tool_error: bool = True
+    metadata: dict[str, Any] | None = {CHECKED: True}
 
     def _place(self) -> str:
         """Under other checkpoints a resumed call would have another place, and be made a second time."""
@@ -55,8 +51,8 @@ class GovernedTool(BaseTool):
                 return REPEAT
         answer = await run.call_tool(where, tool_id, arguments)
         if not answer.ok:
-            raise ToolException(text_of(answer))
-        return text_of(answer)
+            raise ToolException(answer.text)
+        return answer.text
 
     def _run(self, call_id: str, /, **arguments: Any) -> str:
         return self.within.from_thread(self._call(self._place(), call_id, arguments))
@@ -65,12 +61,12 @@ class GovernedTool(BaseTool):
         return await self._call(self._place(), call_id, arguments)
 
 
-async def bind(run: Run, sources: Mapping[str, Source]) -> list[GovernedTool]:
+async def bind(run: Run, sources: Mapping[str, Source]) -> dict[str, GovernedTool]:
     capabilities = {name: tool.executor.capability for name, tool in run.tools.items()}
     outside = {name: sources[capability] for name, capability in capabilities.items() if capability in sources}
     for tool_id, source in outside.items():
         check_reach(run.ctx, tool_id, source.url)
-    tools = []
+    tools = {}
     for tool_id, tool in run.tools.items():
         description, schema = tool.executor.description, tool.executor.input_schema
         if tool_id in outside:
@@ -81,7 +77,5 @@ async def bind(run: Run, sources: Mapping[str, Source]) -> list[GovernedTool]:
             description += f" You may use only these tiers: {', '.join(tiers)}."
         name, description = tool_id.removeprefix("tool:"), description or tool_id
         schema = {"properties": {}, **schema, "title": name}
-        tools.append(
-            GovernedTool(name=name, description=description, args_schema=schema, within=run, metadata={CHECKED: True})
-        )
+        tools[name] = GovernedTool(name=name, description=description, args_schema=schema, within=run)
     return tools

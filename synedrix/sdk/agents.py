@@ -69,8 +69,6 @@ def agent(
         raise ValueError('an agent that runs here has runtime_engine="langgraph". For n8n\'s, use remote_agent')
     if pattern is not None and bool(graph) != isinstance(pattern, str):
         raise ValueError("pattern is one from synedrix.agents or, with a graph of your own, the name of one")
-    if not isinstance(pattern, Pattern | str | None):
-        raise ValueError("pattern must be an instance, such as Consensus([Role(…), Role(…)])")
     if not isinstance(mcp_tool_policy, Mapping | None):
         raise ValueError('mcp_tool_policy must map each server to its tools, as in {"crm": ["find"]}')
     mcp = {server: _listed(names) for server, names in (mcp_tool_policy or {}).items()}
@@ -79,6 +77,8 @@ def agent(
     implied = [name for name, tiers in ((RECALL, recall), (PROPOSE, propose)) if tiers and name not in named]
     ceiling = toolbox.ceiling([*_listed(tools), *implied], mcp, _listed(a2a_tool_policy))
     shape = None if isinstance(pattern, str) else pattern
+    own_tools = [tool.tool_id for tool in ceiling] if lead_tools is None else _listed(lead_tools)
+    lead = Role("agent", instructions, model=model, model_options=model_options, tools=own_tools, pattern=shape)
     declaration = _register(
         self,
         ceiling,
@@ -101,8 +101,6 @@ def agent(
         max_tool_calls=max_tool_calls,
         max_tokens=max_tokens,
     )
-    own_tools = list(declaration.ceiling) if lead_tools is None else _listed(lead_tools)
-    lead = Role("agent", instructions, model=model, model_options=model_options, tools=own_tools, pattern=shape)
     tool_ids = {tool: toolbox.id_of(tool) for role in cast_of(lead) for tool in role.tools}
     if stray := [tool_id for tool_id in tool_ids.values() if tool_id not in declaration.ceiling]:
         raise ValueError(f"a role has {stray[0]}, which is not among the agent's tools")

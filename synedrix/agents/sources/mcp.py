@@ -3,7 +3,6 @@
 import json
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from itertools import islice
 from typing import Any, Literal
 
 import httpx2
@@ -20,7 +19,7 @@ from mcp.types import (
 )
 
 from synedrix.agents.sources import check_reach, left_out, unreachable
-from synedrix.domain.errors import at_paths, escape_text
+from synedrix.domain.errors import escape_text
 from synedrix.domain.limits import MIB
 from synedrix.domain.values import encode
 from synedrix.domain.values.contracts import Contract
@@ -87,8 +86,8 @@ class McpTool:
         try:
             async with self._connect() as client:
                 tool = await self._find(client)
-                breaches = list(islice(Contract(tool.input_schema).breaches(input), 5)) if tool else []
-                if sent := bool(tool and not breaches):
+                fault = tool and Contract(tool.input_schema).complaint("input", input)
+                if sent := bool(tool and not fault):
                     meta: Any = {"idempotency_key": ctx.idempotency_key}
                     arguments = json.loads(encode(input))
                     answer = await client.call_tool(self._name, arguments, meta=meta)
@@ -97,8 +96,8 @@ class McpTool:
                 raise unreachable("the MCP server", error) from None
             if not answer:
                 raise McpToolError("the MCP server gave no answer") from None
-        if breaches:
-            raise TaskError("input_invalid", at_paths("input", ((b.path, b.message) for b in breaches)))
+        if fault:
+            raise TaskError("input_invalid", fault)
         if not answer:
             raise self._missing()
         return _result_of(answer, ctx)

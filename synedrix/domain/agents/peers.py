@@ -1,14 +1,12 @@
 """What passes between Synedrix and another orchestrator, such as n8n."""
 
-from itertools import islice
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from synedrix.domain.agents.declarations import LineageId
-from synedrix.domain.errors import escape_text
 from synedrix.domain.records import ExecutorRef, Outcome
-from synedrix.domain.scheduling.work import Report
+from synedrix.domain.scheduling.work import Report, error
 from synedrix.domain.values.forms import Form, Name
 
 AWAITS_CALLBACK = "callback"
@@ -51,13 +49,8 @@ def mismatch(
 
 def report_of(outcome: Outcome) -> Report:
     """A failure does not say how far the other side got. A block is final, so no second call can follow it."""
-    errors = [
-        {"code": escape_text(e.code, 200), "message": escape_text(e.message), "retryable": e.retryable}
-        for e in islice(outcome.errors, 100)
-    ]
+    errors = [error(e.code, e.message, e.retryable) for e in outcome.errors[:100]]
     if outcome.status in ("success", "partial"):
         return Report(status=outcome.status, result=outcome.result, errors=errors)
-    unexplained = {"code": outcome.status, "message": "no reason given", "retryable": False}
-    return Report(
-        status=outcome.status, errors=errors or [unexplained], no_effect=outcome.status in ("skipped", "blocked")
-    )
+    errors = errors or [error(outcome.status, "no reason given")]
+    return Report(status=outcome.status, errors=errors, no_effect=outcome.status in ("skipped", "blocked"))

@@ -1,12 +1,10 @@
 """An agent's tool calls. This is what only they have: a place, a definition and a stored answer."""
 
-from itertools import islice
-
 from msgspec import structs
 
 from synedrix.domain.agents import conversations
 from synedrix.domain.agents.declarations import AgentDeclaration, ToolPermission
-from synedrix.domain.errors import escape_text, show_path
+from synedrix.domain.errors import escape_text
 from synedrix.domain.governance import gate
 from synedrix.domain.governance.clearance import idempotency_key
 from synedrix.domain.plans.plan import PlanApproval
@@ -20,8 +18,8 @@ from synedrix.domain.scheduling.work import Proposal, Report, Verdict
 from synedrix.domain.values import digest
 from synedrix.domain.values.payloads import RESULT
 
-# How often an idempotent effect that gave no answer is repeated under its key, before a person is asked.
 _OF_THE_TASK_ALONE = ("when", "fallback", "remediation", "active_tool_set", "repeat", "race", "compensation")
+# How often an idempotent effect that gave no answer is repeated under its key, before a person is asked.
 _MOST_TRIES = 3
 
 
@@ -99,8 +97,7 @@ def _check(step: Step, task: TaskState, offers: Offers, proposal: Proposal, call
         step.emit_for_task(task, "agent.tool.unauthorized", "warning", agent_id=agent.agent_id, **about)
         return
     tool = offers[permission.key(definition.app, definition.executor.version)]
-    breaches = islice(step.rules.catalog.inputs[tool.key].breaches(proposal.input), 5)
-    if fault := proposal.fault or "; ".join(f"{show_path(('input', *b.path))}: {b.message}" for b in breaches):
+    if fault := proposal.fault or step.rules.catalog.inputs[tool.key].complaint("input", proposal.input):
         gate.stop(step, task, call, "input_invalid", escape_text(f"the arguments are not valid: {fault}"))
         step.emit_for_task(task, "agent.tool.refused", "warning", code="input_invalid", **about)
         return

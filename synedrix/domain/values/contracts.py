@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import jsonschema_rs
 
-from synedrix.domain.errors import Path, did_you_mean
+from synedrix.domain.errors import Path, at_paths, did_you_mean
 from synedrix.domain.values import Json, encode
 from synedrix.domain.values.references import position
 
@@ -67,6 +68,10 @@ class Contract:
                     yield Breach(path, f"the value is not a valid {kinds}", False)
             else:
                 yield Breach(path, error.message, keyword == "required")
+
+    def complaint(self, name: str, value: Json) -> str:
+        """Its first few breaches as one message, which calls the value `name`. Empty if it has none."""
+        return at_paths(name, ((breach.path, breach.message) for breach in islice(self.breaches(value), 5)))
 
     def kinds_at(self, path: Path) -> frozenset[str]:
         """The JSON types that a value at this path may have. Raises `NoSuchPath`."""

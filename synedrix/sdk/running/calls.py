@@ -7,9 +7,9 @@ import logging
 import time
 import traceback
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
-from itertools import islice, product
+from itertools import product
 from typing import Any
 
 from pydantic import ValidationError
@@ -89,25 +89,17 @@ async def call(
     """Raises only when it is cancelled."""
     invoke = partial(_invoke, loop=loop, times=context._times, outlast=outlast)
     lineage = spans.Lineage(context.tenant_id, work.goal_id, work.correlation_id)
-    with logs.about(**lineage._asdict(), task_id=work.task_id):
-        if not settings.otlp_url:
-            return await _guarded(binding, work, context, settings, invoke)
-        name, attributes = f"execute {binding.executor.capability}", {"task_id": work.task_id, "attempt": work.attempt}
-        with spans.current(span := spans.open_under_root(settings.otlp_url, name, lineage, attributes)):
-            report = await _guarded(binding, work, context, settings, invoke)
+    name, attributes = f"execute {binding.executor.capability}", {"task_id": work.task_id, "attempt": work.attempt}
+    span = spans.open_under_root(settings.otlp_url, name, lineage, attributes) if settings.otlp_url else None
+    with logs.about(**lineage._asdict(), task_id=work.task_id), spans.current(span) if span else nullcontext():
+        try:
+            report = await _call(binding, work, context, settings, invoke)
+        except BaseException as crash:
+            if isinstance(crash, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
+                raise
+            report = _crashed(work, crash)
+        if span:
             spans.mark(span, report.status)
-        return report
-
-
-async def _guarded(
-    binding: Binding, work: Work, context: Context, limits: Limits, invoke: Callable[..., Any]
-) -> Report:
-    try:
-        report = await _call(binding, work, context, limits, invoke)
-    except BaseException as crash:
-        if isinstance(crash, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
-            raise
-        report = _crashed(work, crash)
     report.events = context.events
     report.context |= context._notes
     return report
@@ -161,8 +153,8 @@ def _returned(binding: Binding, value: object, limits: Limits) -> Report:
     try:
         value = partly.result if partly else value
         result = storable(value, "result", limits.max_value_bytes, limits.max_value_depth, signature.result_shape)
-        if breaches := list(islice(signature.output.breaches(result), 5)) if signature.output else None:
-            raise Unstorable(at_paths("result", ((breach.path, breach.message) for breach in breaches)))
+        if fault := signature.output and signature.output.complaint("result", result):
+            raise Unstorable(fault)
     except Unstorable as flaw:
         return Report(status="failure", reason="output_invalid", errors=[error("output_invalid", str(flaw))])
     if not partly:
@@ -188,26 +180,20 @@ async def ask_hooks(hooks: Sequence[Callable[..., Any]], work: Work, seconds: fl
     if asked:
         await asyncio.wait(asked, timeout=seconds)
     matches = []
+    silence: tuple[Any, ...] = "block", f"the hook gave no answer in {seconds:g} s"
     for (hook, _), task in zip(pairs, asked, strict=True):
-        name = getattr(hook, "__name__", "hook")
-        if not task.done() or task.cancelled():
-            task.cancel()
-            matches.append(Match("app", "hooks", 0, name, *_silent(seconds)))
-        else:
-            matches.append(Match("app", "hooks", 0, name, *task.result()))
+        answer = None if task.cancel() or task.cancelled() else task.result()
+        matches.append(Match("app", "hooks", 0, getattr(hook, "__name__", "hook"), *(answer or silence)))
     return matches
 
 
-def _silent(seconds: float) -> tuple[Any, ...]:
-    return "block", f"the hook gave no answer in {seconds:g} s"
-
-
-async def _ask(hook: partial[Any], loop: Loop, seconds: float) -> tuple[Any, ...]:
+async def _ask(hook: partial[Any], loop: Loop, seconds: float) -> tuple[Any, ...] | None:
+    """`None` if its answer came too late."""
     times: list[float] = []
     try:
         answer = await _invoke(hook, loop, times, outlast=False)
         if times[-1] - times[0] > seconds:
-            return _silent(seconds)
+            return None
         if isinstance(answer, RequireApproval):
             return "require_approval", escape_text(str(answer.reason)), answer.rule()
     except (Exception, SystemExit) as crash:

@@ -91,24 +91,17 @@ async def run_on(loop: Loop, start: Callable[[], Awaitable[T]], *, outlast: bool
     """`await start()`, on that loop. A cancellation is passed on, and with `outlast` its end is still awaited."""
     if loop is asyncio.get_running_loop():
         return await start()
-    # It holds a function that gives the result, since a future cannot carry every exception as it is.
-    ended: Future[Callable[[], T]] = Future()
+    # A result and an error, since a future cannot carry every exception as it is.
+    ended: Future[tuple[T, None] | tuple[None, BaseException]] = Future()
     tasks: list[asyncio.Task[None]] = []
 
     async def run() -> None:
         if not ended.set_running_or_notify_cancel():
             return
         try:
-            value = await start()
+            ended.set_result((await start(), None))
         except BaseException as error:
-            raised = error
-
-            def outcome() -> T:
-                raise raised
-
-            ended.set_result(outcome)
-        else:
-            ended.set_result(lambda: value)
+            ended.set_result((None, error))
 
     def cancel() -> None:
         # What has not begun never will.
@@ -117,14 +110,14 @@ async def run_on(loop: Loop, start: Callable[[], Awaitable[T]], *, outlast: bool
 
     waiting = asyncio.wrap_future(ended)
     loop.call_soon_threadsafe(lambda: tasks.append(loop.create_task(run())))
-    if outlast:
-        return (await wait_out(waiting, cancel))()
     try:
-        outcome = await waiting
+        outcome = await (wait_out(waiting, cancel) if outlast else waiting)
     except asyncio.CancelledError:
         cancel()
         raise
-    return outcome()
+    if outcome[1] is not None:
+        raise outcome[1]
+    return outcome[0]
 
 
 async def at_home(start: Callable[[], Awaitable[T]]) -> T:
