@@ -11,24 +11,17 @@ from synedrix.domain.scheduling.work import Lease
 
 # What a shared executor's counter is filed under. No tenant's id can begin with an underscore.
 _PLATFORM = "_platform"
+_HEARTBEAT, _DEDUP, _WORKING = "heartbeat:execution", "dedup:event", "working:goal"
 _DEDUP_SECONDS = 3600
 _WORKING_SECONDS = 86400
 
 
+def _key(tenant_id: str | None, *parts: str) -> str:
+    return ":".join((tenant_id or _PLATFORM, "os", *parts))
+
+
 def _rate_key(tenant_id: str | None, name: str, window: datetime) -> str:
-    return f"{tenant_id or _PLATFORM}:os:ratelimit:{name}:{window.timestamp():.0f}"
-
-
-def _heartbeat_key(tenant_id: str, execution_id: str) -> str:
-    return f"{tenant_id}:os:heartbeat:execution:{execution_id}"
-
-
-def _dedup_key(tenant_id: str, event_id: str) -> str:
-    return f"{tenant_id}:os:dedup:event:{event_id}"
-
-
-def _notes_key(tenant_id: str, goal_id: str) -> str:
-    return f"{tenant_id}:os:working:goal:{goal_id}:notes"
+    return _key(tenant_id, "ratelimit", name, f"{window.timestamp():.0f}")
 
 
 class Notes:
@@ -37,7 +30,7 @@ class Notes:
 
     async def takes_writes(self) -> bool:
         with self.faults.tolerated():
-            return bool(self._redis and await self._redis.set(f"{_PLATFORM}:os:probe", "", ex=1))
+            return bool(self._redis and await self._redis.set(_key(None, "probe"), "", ex=1))
         return False
 
     async def _get(self, key: str) -> str | None:
@@ -65,23 +58,23 @@ class Notes:
         await self._set({_rate_key(tenant_id, name, window[0]): f"{count}@{at.timestamp()}"}, seconds)
 
     async def beat(self, leases: Sequence[Lease], seconds: float) -> None:
-        beats = {_heartbeat_key(lease.tenant_id, lease.execution_id): str(time.time()) for lease in leases}
+        beats = {_key(lease.tenant_id, _HEARTBEAT, lease.execution_id): str(time.time()) for lease in leases}
         await self._set(beats, seconds)
 
     async def seconds_since_beat(self, tenant_id: str, execution_id: str) -> float | None:
-        found = await self._get(_heartbeat_key(tenant_id, execution_id))
+        found = await self._get(_key(tenant_id, _HEARTBEAT, execution_id))
         return max(0.0, time.time() - float(found)) if found else None
 
     async def was_handled(self, tenant_id: str, event_id: str, consumer: str) -> bool:
-        return consumer in (await self._get(_dedup_key(tenant_id, event_id)) or "").split()
+        return consumer in (await self._get(_key(tenant_id, _DEDUP, event_id)) or "").split()
 
     async def mark_handled(self, tenant_id: str, event_id: str, consumer: str) -> None:
-        key = _dedup_key(tenant_id, event_id)
+        key = _key(tenant_id, _DEDUP, event_id)
         await self._set({key: f"{await self._get(key) or ''} {consumer}"}, _DEDUP_SECONDS)
 
     async def working(self, tenant_id: str, goal_id: str) -> dict[str, str]:
         with self.faults.tolerated():
-            found = await self._redis.hgetall(_notes_key(tenant_id, goal_id)) if self._redis else {}
+            found = await self._redis.hgetall(_key(tenant_id, _WORKING, goal_id, "notes")) if self._redis else {}
             return {str(name): str(text) for name, text in found.items()}
         return {}
 
@@ -90,7 +83,7 @@ class Notes:
         if self._redis:
             with self.faults.tolerated():
                 async with self._redis.pipeline() as pipeline:
-                    key = _notes_key(tenant_id, goal_id)
+                    key = _key(tenant_id, _WORKING, goal_id, "notes")
                     pipeline.hdel(key, name) if text is None else pipeline.hset(key, name, text)
                     pipeline.expire(key, _WORKING_SECONDS)
                     await pipeline.execute()

@@ -46,17 +46,12 @@ def build(project: Project, *, to_run: bool) -> Built:
 
 def _in_order(project: Project) -> list[Entry]:
     """What is used comes first. Recipes need no order, and may start each other."""
-    place = project.entries.index
-    needs = {
-        index: [] if isinstance(entry.manifest, RecipeManifest) else list(map(place, project.needs(entry)))
-        for index, entry in enumerate(project.entries)
-    }
+    needs = {e: [] if isinstance(e.manifest, RecipeManifest) else project.needs(e) for e in project.entries}
     try:
-        return [project.entries[index] for index in TopologicalSorter(needs).static_order()]
+        return list(TopologicalSorter(needs).static_order())
     except CycleError as error:
-        names = " → ".join(project.entries[index].manifest.id for index in error.args[1])
-        first = project.entries[error.args[1][0]]
-        raise refused("cycle", f"these use each other: {names}", first.file) from None
+        names = " → ".join(entry.manifest.id for entry in error.args[1])
+        raise refused("cycle", f"these use each other: {names}", error.args[1][0].file) from None
 
 
 def _declare(entry: Entry, declarer: Declarer) -> None:

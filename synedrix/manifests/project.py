@@ -19,7 +19,7 @@ from synedrix.sdk.loading import describe_crash
 from synedrix.sources import configured_limits, read_file
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     """A manifest, and where it was written. `within` is its place in a file that lists several."""
 

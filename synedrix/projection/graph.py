@@ -15,11 +15,7 @@ Cypher = Callable[..., Awaitable[list[dict[str, Any]]]]
 _ROWS_AT_ONCE = 1000
 
 
-class GraphStoreDown(Unreachable):
-    pass
-
-
-class Collided(GraphStoreDown):
+class Collided(Unreachable):
     """Two writers met on one node, and this one's transaction was undone."""
 
 
@@ -67,7 +63,7 @@ class GraphStore:
         except (DriverError, Neo4jError, OSError) as error:
             # It may come back empty.
             self.has_schema = False
-            kind = Collided if isinstance(error, ConstraintError | TransientError) else GraphStoreDown
+            kind = Collided if isinstance(error, ConstraintError | TransientError) else Unreachable
             raise kind(f"Neo4j cannot be used ({getattr(error, 'code', None) or type(error).__name__})") from None
 
     async def ensure_schema(self) -> None:

@@ -54,7 +54,8 @@ def _one_spelling(number: Decimal) -> int | msgspec.Raw:
 encode = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number").encode
 decode = msgspec.json.Decoder(float_hook=Decimal).decode
 _encode_sorted = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number", order="sorted").encode
-_encode_canonical = msgspec.json.Encoder(enc_hook=_plain, decimal_format=_one_spelling, order="sorted").encode
+# The one spelling that equal values share.
+canonical = msgspec.json.Encoder(enc_hook=_plain, decimal_format=_one_spelling, order="sorted").encode
 
 
 def to_decimal(text: str) -> Decimal:
@@ -78,14 +79,9 @@ def digest(value: Json) -> str:
     return hashlib.sha256(_encode_sorted(value)).hexdigest()
 
 
-def canonical(value: Json) -> bytes:
-    """The one spelling that equal values share."""
-    return _encode_canonical(value)
-
-
 def fingerprint(value: Json) -> str:
     """A digest on which equal values agree, however their numbers are spelt: 1.50, 1.5 and 15e-1."""
-    return hashlib.sha256(_encode_canonical(value)).hexdigest()
+    return hashlib.sha256(canonical(value)).hexdigest()
 
 
 def kind(value: Json) -> str:

@@ -151,10 +151,6 @@ class Writer:
             raise Unwritable(path, f"{message}. Make it a dict, a list, text or a number") from None
         return self.write(simpler, path)
 
-    def simpler(self, value: Any) -> object:
-        """A value one step nearer to JSON."""
-        return _simpler(value)
-
     def key(self, key: object, path: Path = ()) -> str:
         written = self.write(key, path)
         if isinstance(written, str):
@@ -163,27 +159,27 @@ class Writer:
             raise Unwritable(path, f"this {type(key).__name__} cannot be a key in JSON. Use text or a finite number")
         return to_text(written)
 
-
-def _simpler(value: Any) -> object:
-    if isinstance(value, Enum):
-        return value.value
-    # Whoever holds a numpy value has imported numpy.
-    if (numpy := sys.modules.get("numpy")) and isinstance(value, numpy.generic | numpy.ndarray):
-        if value.dtype.kind == "M":
-            # `tolist` would give a bare count of nanoseconds.
-            return value.astype(str).tolist()
-        if value.dtype.kind == "m" or isinstance(listed := value.tolist(), numpy.generic):
+    def simpler(self, value: Any) -> object:
+        """A value one step nearer to JSON."""
+        if isinstance(value, Enum):
+            return value.value
+        # Whoever holds a numpy value has imported numpy.
+        if (numpy := sys.modules.get("numpy")) and isinstance(value, numpy.generic | numpy.ndarray):
+            if value.dtype.kind == "M":
+                # `tolist` would give a bare count of nanoseconds.
+                return value.astype(str).tolist()
+            if value.dtype.kind == "m" or isinstance(listed := value.tolist(), numpy.generic):
+                raise TypeError
+            return listed
+        if isinstance(value, bytes | bytearray | memoryview):
+            return base64.b64encode(value).decode() + _BYTES_MARK if value else ""
+        if isinstance(value, type):
             raise TypeError
-        return listed
-    if isinstance(value, bytes | bytearray | memoryview):
-        return base64.b64encode(value).decode() + _BYTES_MARK if value else ""
-    if isinstance(value, type):
-        raise TypeError
-    if "__pydantic_core_schema__" in vars(model := type(value)):
-        return _dumper_of(cast(Hashable, model))(value)
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if isinstance(value, float):
-        # A subclass, whose NaN the next line would turn into null.
-        return float(value)
-    return msgspec.to_builtins(value, builtin_types=(Decimal, bytes), enc_hook=to_jsonable_python)
+        if "__pydantic_core_schema__" in vars(model := type(value)):
+            return _dumper_of(cast(Hashable, model))(value)
+        if dataclasses.is_dataclass(value):
+            return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        if isinstance(value, float):
+            # A subclass, whose NaN the next line would turn into null.
+            return float(value)
+        return msgspec.to_builtins(value, builtin_types=(Decimal, bytes), enc_hook=to_jsonable_python)

@@ -7,8 +7,7 @@ VALUES ($1::text, $2, $3, $4::text, $5, $6, $7)
 RETURNING {key};
 
 -- name: by_hash
-SELECT name, tenant_id, business_instance_id, roles, capabilities
-FROM platform.api_keys WHERE key_hash = $1 AND revoked_at IS NULL;
+SELECT {key} FROM platform.api_keys WHERE key_hash = $1 AND revoked_at IS NULL;
 
 -- name: of_tenant
 SELECT {key} FROM platform.api_keys WHERE tenant_id IS NOT DISTINCT FROM $1::text ORDER BY created_at;
@@ -26,13 +25,11 @@ UPDATE platform.sessions SET token_hash = $2, is_link = false, expires_at = now(
 WHERE token_hash = $1 AND is_link AND expires_at > now() RETURNING true;
 
 -- name: by_session
-SELECT name, tenant_id, business_instance_id, roles, capabilities
-FROM platform.sessions JOIN platform.api_keys USING (key_id)
+SELECT {key} FROM platform.sessions JOIN platform.api_keys USING (key_id)
 WHERE token_hash = $1 AND NOT is_link AND expires_at > now() AND revoked_at IS NULL;
 
 -- name: end_session
 DELETE FROM platform.sessions WHERE token_hash = $1;
 
 -- name: by_id
-SELECT name, tenant_id, business_instance_id, roles, capabilities
-FROM platform.api_keys WHERE key_id = $1::text AND revoked_at IS NULL;
+SELECT {key} FROM platform.api_keys WHERE key_id = $1::text AND revoked_at IS NULL;
