@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import secrets
 from contextlib import AsyncExitStack
+from itertools import count
 
 from synedrix import App, Client
 from synedrix.services.governance.keys import create_key
@@ -13,11 +14,12 @@ from synedrix.workers.process import running_worker
 async def eventually(probe, seconds=40):
     """The first true answer of a plain or async function."""
     async with asyncio.timeout(seconds):
-        while True:
+        for looks in count():
             answer = probe()
             if answer := await answer if inspect.isawaitable(answer) else answer:
                 return answer
-            await asyncio.sleep(0.02)
+            # Less often as the wait goes on, since each look takes time from what is waited for.
+            await asyncio.sleep(min(0.02 + 0.01 * looks, 0.15))
 
 
 class Tenant:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import httpx
@@ -24,6 +24,8 @@ from synedrix.telemetry import logs
 _TAKEN_AT_ONCE = 100
 # Of open calls to webhooks. Past the first number each gets only one, so that slow targets leave room for others.
 _CALLS_SHARED, _MOST_CALLS, _CALLS_PER_WEBHOOK = 100, 500, 10
+# Loading the certificates is a third of a worker's start, so the workers of one process share them.
+_certificates = cache(httpx.create_ssl_context)
 
 
 class Job(NamedTuple):
@@ -89,7 +91,9 @@ async def sweep_forever(rt: Runtime) -> None:
 
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
     # A redirect could lead off the allow-list.
-    http = httpx.AsyncClient(follow_redirects=False, timeout=webhooks.TIMEOUT_SECONDS, limits=limits)
+    http = httpx.AsyncClient(
+        follow_redirects=False, timeout=webhooks.TIMEOUT_SECONDS, limits=limits, verify=_certificates()
+    )
     jobs = _jobs(rt, http)
     async with http, asyncio.TaskGroup() as group:
         while True:

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 from functools import partial
+from importlib.metadata import version
 
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
@@ -25,6 +26,8 @@ from synedrix.workers.setup import add_search_attributes
 from synedrix.workflows.goal import GoalWorkflow
 from synedrix.workflows.routing import RepeatsGoThroughTheQueue
 from synedrix.workflows.timed import TimedWorkflow
+
+_BUILD_ID = f"synedrix-{version('synedrix')}"
 
 
 @asynccontextmanager
@@ -60,6 +63,8 @@ async def running_worker(settings: Settings, apps: Sequence[App]) -> AsyncIterat
                 client,
                 task_queue=queue_of(app.full_name),
                 identity=worker_id,
+                # With none, Temporal's SDK makes one by reading and hashing every loaded module.
+                build_id=_BUILD_ID,
                 workflows=[GoalWorkflow, TimedWorkflow],
                 activities=activities,
                 interceptors=[RepeatsGoThroughTheQueue()],
