@@ -4,13 +4,17 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 
 N8N_PATH = "$(CURDIR)/.n8n/node/bin:$(CURDIR)/.n8n/app/node_modules/.bin:$$PATH"
 
-.PHONY: demo test test-console test-pooler test-model test-n8n lint bench chaos simulate freeze pins
+.PHONY: demo test suite test-console test-pooler test-model test-n8n lint bench chaos simulate freeze pins
 
 demo: .venv/.runtime
 	$(BIN)/synedrix demo $(ARGS)
 
-test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 10 $(ARGS)
+test: .venv/.dev
+	@$(MAKE) --no-print-directory --jobs 2 lint suite
+
+# One process more than there are cores, since many tests wait for a lease or a timer.
+suite: .venv/.dev
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --durations 10 $(ARGS)
 
 # Apart from `test`, because it needs `chromium` on the PATH, or `playwright install chromium`.
 test-console: .venv/.dev

@@ -1,9 +1,14 @@
+import asyncio
 import compileall
+import gc
 import signal
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from pathlib import Path
+from urllib.parse import urlsplit
 
+import asyncpg
 import pytest
 
 import synedrix
@@ -26,6 +31,27 @@ QUICK = {
     "webhook_retry_seconds": 0.1,
 }
 
+# Temporal's server spends less with one thread, and with fewer collections.
+THRIFTY = {"GOMAXPROCS": "1", "GOGC": "400"}
+
+# Files with stacks of their own go first, while the shared stacks need not run. Then come the other long ones, and
+# last the quick ones with no server, so that all processes end together.
+FIRST = (
+    "engine/test_manuals.py",
+    "cli/test_walkthroughs.py",
+    "test_chaos.py",
+    "local/",
+    "agents/test_manuals.py",
+    "projection/",
+    "simulation/",
+    "released/",
+    "sharing/",
+    "planning/",
+)
+LAST = ("plans/", "rules/")
+
+gc.set_threshold(50_000)
+
 # A run in the background or under nohup ignores these, and so would the processes that the tests send them to.
 for number in (signal.SIGINT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:
@@ -39,13 +65,18 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(items):
-    """The longest files first, and the quick ones with no server last, so that both processes end together."""
-    first, last = ("engine/test_manuals.py", "test_chaos.py", "test_walkthroughs.py", "local/"), ("plans/", "rules/")
-    items.sort(
-        key=lambda item: (
-            sum(part in item.location[0] for part in last) - sum(part in item.location[0] for part in first)
-        )
-    )
+    def turn(item):
+        file = item.location[0].removeprefix("tests/")
+        return next(
+            (place for place, start in enumerate(FIRST) if file.startswith(start)), len(FIRST)
+        ) + file.startswith(LAST)
+
+    items.sort(key=turn)
+
+
+def pytest_collection_finish():
+    """What has been imported stays, so the garbage collector need not scan it again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -68,8 +99,22 @@ def stack_env(stack_settings):
 
 @pytest.fixture(scope="session")
 def stack(tmp_path_factory, stack_env):
-    with control.temporary(home=tmp_path_factory.mktemp("stack"), env=stack_env) as info:
+    with control.temporary(home=tmp_path_factory.mktemp("stack"), env=stack_env | THRIFTY) as info:
+        # In a thread, because this one may already run the tests' event loop.
+        with ThreadPoolExecutor() as threads:
+            threads.submit(asyncio.run, _hasten(info)).result()
         yield info
+
+
+async def _hasten(stack):
+    """This Postgres need not outlive a power cut, and its password need not resist guessing."""
+    admin, login = await asyncpg.connect(stack.postgres_admin_dsn), urlsplit(stack.postgres_dsn)
+    for name, value in {"fsync": "off", "full_page_writes": "off", "scram_iterations": 1}.items():
+        await admin.execute(f"ALTER SYSTEM SET {name} = {value}")
+    await admin.execute(
+        f"SELECT pg_reload_conf(); SET scram_iterations = 1; ALTER ROLE {login.username} PASSWORD '{login.password}'"
+    )
+    await admin.close()
 
 
 @pytest.fixture(scope="session")

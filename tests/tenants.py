@@ -3,23 +3,25 @@
 import asyncio
 import inspect
 import secrets
-from contextlib import AsyncExitStack
-from itertools import count
+from contextlib import AsyncExitStack, nullcontext
+from unittest.mock import patch
 
 from synedrix import App, Client
 from synedrix.services.governance.keys import create_key
+from synedrix.store.database import Database
 from synedrix.workers.process import running_worker
 
 
 async def eventually(probe, seconds=40):
     """The first true answer of a plain or async function."""
+    pause = 0.01
     async with asyncio.timeout(seconds):
-        for looks in count():
+        while True:
             answer = probe()
             if answer := await answer if inspect.isawaitable(answer) else answer:
                 return answer
             # Less often as the wait goes on, since each look takes time from what is waited for.
-            await asyncio.sleep(min(0.02 + 0.01 * looks, 0.15))
+            await asyncio.sleep(pause := min(pause + 0.01, 0.15))
 
 
 class Tenant:
@@ -49,7 +51,15 @@ class Tenant:
 
     async def serve(self, *apps, **settings):
         """A worker for the rest of the test. Declare the executors first."""
-        await self._cleanup.enter_async_context(self.worker(*apps, **settings))
+        chosen, open_pool = self.settings.model_copy(update=settings), Database.open
+        # It borrows the tests' connections, since Postgres spends more on warming new ones than on most tests.
+        borrows = not any(name.startswith(("postgres_", "lease_")) for name in settings)
+
+        def pool_for(asked):
+            return nullcontext(self.db) if borrows and asked is chosen else open_pool(asked)
+
+        with patch.object(Database, "open", pool_for):
+            await self._cleanup.enter_async_context(running_worker(chosen, apps or [self.app]))
 
     async def rows(self, sql, *values):
         """Read as the unprivileged login, within this tenant."""

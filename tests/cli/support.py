@@ -11,6 +11,8 @@ from pathlib import Path
 from synedrix.domain.values import decode
 
 SYNEDRIX = (sys.executable, "-m", "synedrix")
+# A reader's pytest does not have our development tools as plugins, and takes seconds less to start without them.
+_PLAIN_PYTEST = "--assert=plain -p no:schemathesis -p no:hypothesispytest -p no:langsmith_plugin -p no:xdist"
 
 ECHO = {"task_id": "echo", "required_capability": "core.echo", "input_payload": {"said": {"$from": "goal.input.say"}}}
 SIGN = {"task_id": "sign", "required_capability": "core.echo", "input_payload": {"sum": 5}, "approval_mode": "hitl"}
@@ -33,7 +35,7 @@ def environment(home: Path) -> dict[str, str]:
     """That of a user who has set SYNEDRIX_HOME and nothing else, and has `synedrix` on the PATH."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("SYNEDRIX_")}
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    return inherited | {"SYNEDRIX_HOME": str(home), "PATH": path}
+    return inherited | {"SYNEDRIX_HOME": str(home), "PATH": path, "PYTEST_ADDOPTS": _PLAIN_PYTEST}
 
 
 def shell(line: str, folder: Path, env: Mapping[str, str]) -> Done:

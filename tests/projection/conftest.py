@@ -16,7 +16,7 @@ from synedrix.local.services import settings_for
 from synedrix.projection.graph import GraphStore
 from synedrix.settings import Settings
 from synedrix.store.database import Database
-from tests.conftest import QUICK
+from tests.conftest import QUICK, THRIFTY
 from tests.sharing.link import Link
 from tests.tenants import Tenant
 
@@ -31,7 +31,9 @@ def graph_server(tmp_path_factory):
         ports = [str(listener.getsockname()[1]) for listener in (bolt, http)]
     command = [sys.executable, Path(__file__).with_name("arcade.py"), *ports, password := secrets.token_hex(8)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, cwd=tmp_path_factory.mktemp("arcade"), **pipes) as server:
+    # It does too little for Java's optimising compiler to pay.
+    env = os.environ | {"ARCADEDB_JVM_ARGS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}
+    with subprocess.Popen(command, cwd=tmp_path_factory.mktemp("arcade"), env=env, **pipes) as server:
         try:
             assert "ready\n" in server.stdout
             yield f"bolt://127.0.0.1:{ports[0]}", "root", password
@@ -53,7 +55,7 @@ async def projected(graph_server, link, tmp_path_factory):
     env = {f"SYNEDRIX_{name.upper()}": str(value) for name, value in chosen.items()}
     with ExitStack() as running:
         stack = await asyncio.to_thread(
-            running.enter_context, control.temporary(home=tmp_path_factory.mktemp("projected"), env=env)
+            running.enter_context, control.temporary(home=tmp_path_factory.mktemp("projected"), env=env | THRIFTY)
         )
         async with Database.open(settings := settings_for(stack, Settings(**chosen, drain_seconds=0.3))) as db:
             yield stack, settings, db, env
