@@ -6,6 +6,7 @@ from langgraph.prebuilt import ToolNode, tools_condition
 
 from synedrix import App
 from tests.agents.desk import MAIL, REFUND, Desk, own_graph, turns
+from tests.engine.histories import at_rest
 
 
 def renamed(model, tools):
@@ -35,10 +36,12 @@ async def test_a_renamed_tool_node_stops_the_task_and_the_old_code_can_go_on(des
     desk.declare(turns(MAIL, REFUND), graph=before)
     async with desk.tenant.worker():
         goal = await desk.run()
+        await at_rest(desk.tenant, goal, desk.app)
 
     new = redeployed(desk, after)
     async with desk.tenant.worker():
         stopped = await new.decide(goal)
+        await at_rest(desk.tenant, goal, new.app)
 
     assert (stopped.status, new.calls) == ("failed", [])
     assert "code has changed" in stopped.task("a").reason.message
@@ -51,6 +54,7 @@ async def test_an_upgrade_sends_no_mail_again(desk):
     desk.declare(turns(MAIL, REFUND), graph=own_graph)
     async with desk.tenant.worker():
         goal = await desk.run()
+        await at_rest(desk.tenant, goal, desk.app)
     new = redeployed(desk, own_graph, version="2")
     await desk.tenant.serve()
 

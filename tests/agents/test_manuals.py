@@ -1,13 +1,13 @@
 from synedrix.local import control
 from synedrix.manifests.loading import load_apps
-from tests.cli.support import environment, shell
+from tests.cli.support import reader
 from tests.manuals import follow, write_files
 
 
-def test_every_example_of_the_agents_manual_works(tmp_path):
+def test_every_example_of_the_agents_manual_works(tmp_path, monkeypatch, capsys):
     write_files("agents.md", tmp_path)
     try:
-        follow("agents.md", lambda line: shell(line, tmp_path, environment(tmp_path / "home")))
+        follow("agents.md", reader(tmp_path / "home", tmp_path, monkeypatch, capsys))
     finally:
         control.stop(tmp_path / "home")
 

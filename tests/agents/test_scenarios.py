@@ -8,7 +8,7 @@ from temporalio.client import Client as Temporal
 
 from synedrix.testing import ScriptedModel, ToolCall
 from tests.agents.desk import LOOKUP, MAIL, REFUND, told, turns
-from tests.engine.histories import ended, handle_of
+from tests.engine.histories import at_rest, handle_of
 from tests.tenants import endings
 
 both = pytest.mark.parametrize("topology", ["loop", "own"])
@@ -40,8 +40,7 @@ async def test_g2_a_mail_sent_before_an_approval_is_not_sent_again_by_another_wo
     desk.declare(turns(*script), topology)
     async with desk.tenant.worker():
         goal = await desk.run()
-        # Stopped sooner, the worker may take a workflow task with it, which Temporal waits ten seconds for.
-        await ended(await workflow_of(desk, goal))
+        await at_rest(desk.tenant, goal, desk.app)
     async with desk.tenant.worker():
         goal = await desk.decide(goal)
 

@@ -1,13 +1,15 @@
 import os
 import pty
 import select
+import shlex
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from synedrix.cli.root import execute
 from synedrix.domain.values import decode
 
 SYNEDRIX = (sys.executable, "-m", "synedrix")
@@ -41,6 +43,24 @@ def environment(home: Path) -> dict[str, str]:
 def shell(line: str, folder: Path, env: Mapping[str, str]) -> Done:
     done = subprocess.run(line, shell=True, cwd=folder, env=env, input="", capture_output=True, text=True, timeout=150)
     return Done(done.returncode, done.stdout, done.stderr)
+
+
+def reader(home: Path, folder: Path, monkeypatch, capsys) -> Callable[[str], Done]:
+    """Types a manual's lines. A plain call of the API runs in this process, which is much quicker than a shell."""
+    for name in [name for name in os.environ if name.startswith("SYNEDRIX_")]:
+        monkeypatch.delenv(name)
+    for name in ("SYNEDRIX_HOME", "PATH"):
+        monkeypatch.setenv(name, environment(home)[name])
+    monkeypatch.chdir(folder)
+
+    def type_in(line):
+        program, *words = shlex.split(line)
+        if program != "synedrix" or {"up", "--app", "build", "|", ">"} & set(words):
+            return shell(line, folder, environment(home))
+        capsys.readouterr()
+        return Done(execute(words), *capsys.readouterr())
+
+    return type_in
 
 
 class Terminal:

@@ -1,4 +1,4 @@
-"""What a new user types, in real processes, on a stack of its own: the demo and the manuals."""
+"""What a new user types, on a stack of its own: the demo, in real processes, and the manuals."""
 
 import json
 import re
@@ -8,7 +8,7 @@ import pytest
 from synedrix.demo import LEDGER, OUTBOX
 from synedrix.local import control
 from synedrix.local.state import running
-from tests.cli.support import environment, on_terminal, shell
+from tests.cli.support import environment, on_terminal, reader, shell
 from tests.manuals import follow, write_files
 
 APPS = ["shop:app", "synedrix.demo.desk:app"]
@@ -101,5 +101,5 @@ def test_the_demo_prints_only_the_goal_as_json(type_in):
 
 @pytest.mark.usefixtures("served")
 @pytest.mark.parametrize("manual", ["python.md", "cli.md"])
-def test_every_example_of_a_manual_works(manual, type_in):
-    follow(manual, type_in)
+def test_every_example_of_a_manual_works(manual, home, folder, monkeypatch, capsys):
+    follow(manual, reader(home, folder, monkeypatch, capsys))

@@ -2,9 +2,11 @@
 
 from google.protobuf.message import Message
 from temporalio.api.common.v1 import Payload
+from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
 from synedrix.domain.scheduling.transport import queue_of, workflow_id
+from synedrix.sdk.app import core_app
 from tests.tenants import eventually
 
 
@@ -29,6 +31,22 @@ async def ended(handle):
         return run if run and run.status.name == "COMPLETED" else None
 
     return await eventually(closed)
+
+
+async def at_rest(tenant, goal, app):
+    """A worker that stops sooner may take a workflow task with it, which Temporal waits ten seconds for."""
+    temporal = await Client.connect(tenant.stack.temporal_address)
+
+    def is_busy(run):
+        return run.status.name == "RUNNING" and (
+            run.raw_description.pending_activities or run.raw_description.HasField("pending_workflow_task")
+        )
+
+    async def resting():
+        runs = [run for each in (app, core_app()) if (run := await described(handle_of(temporal, goal, each)))]
+        return runs and not any(map(is_busy, runs))
+
+    await eventually(resting)
 
 
 def texts(message):

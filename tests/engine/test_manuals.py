@@ -1,14 +1,11 @@
 """The commands of the examples and the manuals, on a stack of their own."""
 
-import os
-import shlex
 import shutil
 
 import pytest
 
-from synedrix.cli.root import execute
 from synedrix.local import control
-from tests.cli.support import Done, environment, shell
+from tests.cli.support import reader
 from tests.manuals import DOCS, examples, follow, write_files
 
 
@@ -21,21 +18,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture
 def type_in(home, tmp_path, monkeypatch, capsys):
-    """A plain call of the API runs in this process, which is much quicker. The rest goes to a shell."""
-    for name in [name for name in os.environ if name.startswith("SYNEDRIX_")]:
-        monkeypatch.delenv(name)
-    for name in ("SYNEDRIX_HOME", "PATH"):
-        monkeypatch.setenv(name, environment(home)[name])
-    monkeypatch.chdir(tmp_path)
-
-    def run(line):
-        program, *words = shlex.split(line)
-        if program != "synedrix" or "up" in words or "--app" in words or "build" in words:
-            return shell(line, tmp_path, environment(home))
-        capsys.readouterr()
-        return Done(execute(words), *capsys.readouterr())
-
-    return run
+    return reader(home, tmp_path, monkeypatch, capsys)
 
 
 def test_the_examples_go_as_their_page_says(home, tmp_path, type_in):

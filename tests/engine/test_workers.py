@@ -7,7 +7,7 @@ from synedrix.services.plans.submit import submit
 from synedrix.services.registry import offers
 from synedrix.services.runtime import open_runtime
 from synedrix.services.scheduling.work import StorePort
-from tests.engine.histories import handle_of
+from tests.engine.histories import at_rest, handle_of
 from tests.engine.lab import attempts, retire
 from tests.plans.support import ref, task
 from tests.tenants import endings, eventually
@@ -59,8 +59,9 @@ async def test_an_executor_that_becomes_stricter_does_not_run_until_a_replan_has
 
     gate = task("gate", approval_mode="hitl", requires=["first"])
     plan = {"tasks": [task("first", "send"), gate, task("second", "send", requires=["gate"])]}
-    async with acme.worker(declared("low")):
+    async with acme.worker(lenient := declared("low")):
         goal = await acme.alice.run(plan)
+        await at_rest(acme, goal, lenient)
     await acme.serve(declared("irreversible"))
 
     await acme.bob.approve(goal.approvals[0].approval_id)

@@ -4,6 +4,7 @@ import pytest
 
 from synedrix import App, Client, Context, TaskError
 from synedrix.services.governance.keys import revoke_key
+from tests.engine.histories import at_rest
 from tests.planning.support import refusal
 from tests.plans.support import ref, task
 from tests.tenants import endings, eventually
@@ -185,9 +186,11 @@ async def test_an_upgrade_reaches_the_sub_goals_that_a_goal_waits_for(acme):
         app.recipe("once", {"tasks": [PAY], "output": ref("first.result")}, parameters={"n": "integer"})
         return app
 
-    async with acme.worker(shop("1")):
+    async with acme.worker(old := shop("1")):
         goal = await acme.alice.submit(parent_of("once", n=1))
         child = await child_of(acme, goal)
+        for each in (goal, child):
+            await at_rest(acme, each, old)
     await acme.serve(shop("2"))
 
     upgraded = await acme.alice.upgrade(goal.goal_id)
