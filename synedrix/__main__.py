@@ -1,3 +1,4 @@
+import atexit
 import gc
 from typing import NoReturn
 
@@ -5,13 +6,11 @@ from typing import NoReturn
 def main() -> NoReturn:
     # Imports make many objects and little garbage. By default, scanning them is a quarter of a command's time.
     gc.set_threshold(200_000)
+    # Python would scan them all again, several times, on its way out.
+    atexit.register(gc.freeze)
     from synedrix import cli
 
-    try:
-        cli.main()
-    finally:
-        # Python would scan them all again, several times, on its way out.
-        gc.freeze()
+    cli.main()
 
 
 if __name__ == "__main__":
