@@ -5,7 +5,8 @@ from datetime import timedelta
 import pytest
 
 from synedrix import App, Conflict, Context, Forbidden, Refused, TaskError
-from synedrix.testing import Answer, Cancel, Compensate, Decide, Resolve, Send, Skip
+from synedrix.domain.records import GoalView
+from synedrix.testing import Answer, Cancel, Compensate, Decide, Resolve, ScriptedModel, Send, Skip, ToolCall
 from synedrix.testing.runner import PlanRunner
 from tests.plans.support import ref, task
 from tests.processes.support import DAY_MS, form, receive, timer, undoable, until
@@ -178,3 +179,46 @@ async def test_what_cannot_be_rehearsed_is_refused(run):
         await run(task("a", "core.memory.recall", input_payload={"query": "x"}), then=[])
     with pytest.raises(Refused, match="no executor offers"):
         await run(task("a", "nothing"), then=[])
+
+
+async def test_an_agent_waits_for_a_person_and_goes_on_from_its_checkpoint(run_plan):
+    app, paid = App("desk"), []
+
+    @app.tool("payments.refund", side_effect_class="irreversible", idempotent=True)
+    def refund(amount: int) -> str:
+        paid.append(amount)
+        return "RF-1"
+
+    model = ScriptedModel([ToolCall("payments.refund", amount=5), ToolCall("payments.refund", amount=6), "Refunded."])
+    app.agent("desk.answer", agent_id="desk-agt-001", model=model, tools=[refund], decision_scope="execute")
+    steps = [Decide("a", "approve"), Decide("a", "reject")]
+
+    goal = await run_plan({"tasks": [task("a", "desk.answer")]}, apps=[app], then=steps)
+
+    assert (goal.task("a").result, paid, len(model.requests)) == ("Refunded.", [5], 3)
+    assert "RF-1" in model.requests[-1][-3].text
+
+
+async def test_a_rehearsal_shows_the_goal_that_the_servers_do(stack):
+    listed = task(
+        "list", for_each={"items": [1, 2.5], "max_items": 2, "concurrency": 1}, input_payload={"n": ref("item")}
+    )
+    repaired = task("mended", "core.fail", requires=["list"], fallback={"required_capability": "core.echo"})
+    signed = task("sign", approval={}, requires=["mended"])
+    plan = {
+        "tasks": [listed, repaired, signed, task("last", "core.fail", requires=["sign"])],
+        "output": ref("list.items"),
+    }
+
+    views = [await PlanRunner(stack)(plan, decisions={"sign": "approve"}, then=then) for then in (None, [])]
+
+    real, rehearsed = (without_ids_and_times(view.model_dump(include=set(GoalView.model_fields))) for view in views)
+    assert rehearsed == real
+
+
+def without_ids_and_times(value):
+    if isinstance(value, dict):
+        made_up = ("_at", "at", "_id", "binding", "idempotency_key", "event_count", "graph_hash", "app")
+        keep = {name for name in value if name.endswith("task_id") or not name.endswith(made_up)}
+        return {name: without_ids_and_times(value[name]) if name in keep else value[name] is None for name in value}
+    return list(map(without_ids_and_times, value)) if isinstance(value, list) else value

@@ -1,9 +1,9 @@
 """Running goals in memory: the port of a real `Runner`, and what workflows and sweepers otherwise do."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from synedrix.domain.governance.policy import Match, Policy, PolicySet
 from synedrix.domain.plans.structure import item_id
@@ -17,7 +17,10 @@ from synedrix.domain.scheduling.work import Lease, LeaseLost, Report, Topic, Wor
 from synedrix.sdk.app import App
 from synedrix.sdk.loading import with_builtins
 from synedrix.sdk.running.runner import Runner
+from synedrix.services.scheduling.asks import ANSWERS
+from synedrix.services.scheduling.holder import Holder
 from synedrix.settings import Settings
+from synedrix.testing.rehearsal.checkpoints import Checkpoints
 from synedrix.testing.rehearsal.goals import Goals
 from synedrix.testing.rehearsal.mail import Mail
 from synedrix.testing.rehearsal.sub_goals import SubGoals
@@ -30,6 +33,7 @@ class Engine:
         self.goals = Goals(Rules(catalog, PolicySet(policies), settings, settings.lease_seconds))
         self.mail, self._sub_goals = Mail(self.goals, settings), SubGoals(self.goals, settings.max_sub_goal_depth)
         self._running: dict[asyncio.Task[bool], str] = {}
+        self._checkpoints = Checkpoints()
         self._fault: Exception | None = None
 
     async def rest(self) -> None:
@@ -104,20 +108,32 @@ class Engine:
             kept = self.goals.by_id[goal_id]
             execution = kept.executions[name]
             task_id = item_id(execution.task_id, execution.item_index)
-            is_open = execution.effect_intended and name not in kept.happened
+            is_open = execution.effect_intended and (name, 0) not in kept.results
             self.goals.change(goal_id, lambda step: attempts.keep_late_report(step, lease, task_id, is_open, report))
         return False
 
     async def ask(self, lease: Lease, work: Work, topic: Topic, arguments: dict[str, Any]) -> Any:
+        subject, _, verb = topic.partition(".")
+        if topic == "tool.result":
+            return self.goals.by_id[work.goal_id].tool_call(**arguments)
+        if subject in ("model", "tool"):
+
+            async def change(operation: Callable[[Step], object]) -> object:
+                return self.goals.change(work.goal_id, operation)
+
+            # These only change the goal, and use nothing of the runtime.
+            return await ANSWERS[topic](Holder(cast("Any", None), lease, work, self.runner.offers, change), **arguments)
         if not self._holds(lease):
             raise LeaseLost
+        if subject == "checkpoint":
+            return getattr(self._checkpoints, verb)(**arguments)
         if topic == "sub_goal.begin":
             return self._sub_goals.begin(lease, work, **arguments)
         if topic == "sub_goal.undo":
             return self._sub_goals.undo(lease, work, **arguments)
         # Raised again by `rest`, since here it would only fail the task.
         self._fault = ValueError(
-            f'"{work.call["capability"]}", in task "{work.task_id}", needs the servers, and this plan is rehearsed '
-            "with none. Stub it with its result"
+            f'"{work.call["capability"]}", in task "{work.task_id}", needs the servers for {subject}, and this plan is '
+            "rehearsed with none. Stub it with its result"
         )
         raise self._fault

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from synedrix.domain.errors import Problem
-from synedrix.domain.records import Approval
+from synedrix.domain.records import Approval, ToolCallRecord
 from synedrix.domain.scheduling import control, undoing
 from synedrix.domain.scheduling.scheduler import settle, tick
 from synedrix.domain.scheduling.state import GoalState, Rules
@@ -28,9 +28,9 @@ class Kept:
     executions: dict[str, Attempt] = field(default_factory=dict)
     approvals: dict[str, Approval] = field(default_factory=dict)
     events: list[Row] = field(default_factory=list)
-    intents: list[Row] = field(default_factory=list)
-    # Both by execution.
-    happened: dict[str, bool | None] = field(default_factory=dict)
+    # By execution and hop, which is 0 for a task's own call.
+    intents: dict[tuple[str, int], Row] = field(default_factory=dict)
+    results: dict[tuple[str, int], Row] = field(default_factory=dict)
     late_successes: dict[str, Row] = field(default_factory=dict)
 
     def write(self, step: Step) -> None:
@@ -41,25 +41,29 @@ class Kept:
         self.executions |= step.executions
         self.approvals |= step.approvals
         self.events += step.events
-        self.intents += step.intents
-        self.happened |= {row["execution_id"]: row["happened"] for row in step.effect_results}
-        self.late_successes |= {
-            r["execution_id"]: r for r in step.late_reports if r["status"] in ("success", "partial")
-        }
+        for table, rows in ((self.intents, step.intents), (self.results, step.effect_results)):
+            table |= {(row["execution_id"], row.get("hop", 0)): row | {"at": step.now} for row in rows}
+        for late in step.late_reports:
+            if late["status"] in ("success", "partial") and "-hop" not in late["lease_id"]:
+                self.late_successes[late["execution_id"]] = late
 
     def tries(self, idempotency_key: str) -> Iterator[Try]:
         """Asked only while no call runs."""
-        for intent in self.intents:
-            if intent["idempotency_key"] == idempotency_key:
-                name = intent["execution_id"]
-                late = self.late_successes.get(name)
-                yield Try(name in self.happened, self.happened.get(name), bool(late), late and late["result"], None)
+        for (name, hop), intent in self.intents.items():
+            if intent["idempotency_key"] == idempotency_key and not hop:
+                result, late = self.results.get((name, hop), {}), self.late_successes.get(name, {})
+                yield Try(bool(result), result.get("happened"), bool(late), late.get("result"), None)
+
+    def tool_call(self, execution_id: str, hop: int) -> ToolCallRecord:
+        intent, result = self.intents[execution_id, hop], self.results[execution_id, hop]
+        return ToolCallRecord(**intent | result, hop_index=hop, started_at=intent["at"], completed_at=result["at"])
 
     @property
     def is_void(self) -> bool:
         """It was cancelled before it could act, so another goal may take its place."""
         nested = any(execution.executor_type == "workflow" for execution in self.executions.values())
-        return self.state.head.status == "cancelled" and not (self.intents or nested)
+        acted = any(intent.get("side_effect_class") != "none" for intent in self.intents.values())
+        return self.state.head.status == "cancelled" and not (acted or nested)
 
 
 class Goals:
