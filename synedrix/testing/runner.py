@@ -11,7 +11,7 @@ from uuid import uuid4
 
 from synedrix.client import Client
 from synedrix.domain.errors import did_you_mean
-from synedrix.domain.records import Approval, GoalView
+from synedrix.domain.records import RECEIVE, Approval, GoalView
 from synedrix.domain.statuses import GRAPH_ENDINGS
 from synedrix.domain.values import Json
 from synedrix.local.services import settings_for
@@ -62,9 +62,11 @@ class PlanRunner:
         served = apps_for(tenant_id, loaded, stubs or {}, set(_named("required_capability", document.value)))
         rehearsal = Rehearsal(load_settings(), tenant_id, served, policies)
         needs_client = next((name for name, answers in script.items() if any(map(callable, answers))), None)
-        if then is not None and needs_client:
-            raise ValueError(f'the decision for "{needs_client}" cannot be a function: a run with `then` has no Client')
-        if then is not None or (not needs_client and await rehearsal.is_a_process(document)):
+        parts = await rehearsal.process_parts(document) if then is None else set()
+        if needs_client and (then is not None or RECEIVE in parts):
+            cause = "a run with `then` or with a wait for a message has no Client"
+            raise ValueError(f'the decision for "{needs_client}" cannot be a function: {cause}')
+        if then is not None or (parts and not needs_client):
             goal: GoalView = await rehearsal.run(document, cast("dict[str, list[Said]]", script), then or ())
         else:
             goal = await self._on_servers(document, tenant_id, served, script, policies)

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from synedrix import App, Conflict, Context, Forbidden, Refused, TaskError
+from synedrix.domain.plans.recipes import Recipe
 from synedrix.domain.records import GoalView
 from synedrix.testing import Answer, Cancel, Compensate, Decide, Resolve, ScriptedModel, Send, Skip, ToolCall
 from synedrix.testing.runner import PlanRunner
@@ -21,7 +22,7 @@ def calls():
 
 
 @pytest.fixture
-def run(calls):
+def app(calls):
     app = App("shop")
 
     @app.tool("mail", side_effect_class="low", idempotent=False)
@@ -31,9 +32,14 @@ def run(calls):
             raise OSError
         return {"name": name}
 
-    def run(*tasks, plan=None, **arguments):
+    return app
+
+
+@pytest.fixture
+def run(app):
+    def run(*tasks, **arguments):
         no_stack = PlanRunner(lambda: pytest.fail("a stack was asked for"))
-        return no_stack({"tasks": list(tasks), **(plan or {})}, apps=[app], **arguments)
+        return no_stack({"tasks": list(tasks)}, apps=[app], **arguments)
 
     return run
 
@@ -135,6 +141,7 @@ async def test_a_cancellation_undoes_groups_rounds_and_tasks_in_reverse(run, cal
     goal = await run(undoable("first"), loop, open_group, then=[Cancel(), Cancel("again")])
 
     assert [name for _, name in calls[4:]] == ["inner", 1, 0, "first"]
+    assert list(endings(goal.undoing)) == ["undo-g", "undo-loop-1", "undo-loop-0", "undo-first"]
     assert (goal.status, goal.undoing.status, goal.unused) == ("cancelled", "completed", [Cancel("again")])
     assert goal.sub_goals["g"].undoing.task("undo-inner").input == {"of": {"name": "inner"}}
 
@@ -160,6 +167,25 @@ async def test_a_completed_goal_is_undone_by_hand(run, calls):
     assert (goal.status, goal.undoing.compensates, calls) == ("completed", goal.goal_id, ["a", ("undo", "a")])
 
 
+async def test_a_recipe_that_is_a_process_is_rehearsed_and_undone_from_within(run, app, calls):
+    app.recipe("greet", {"tasks": [undoable("inner")]})
+
+    goal = await run(task("a", "greet"), task("last", "core.fail", requires=["a"]))
+
+    assert (endings(goal.undoing), calls) == ({"undo-a": "succeeded"}, ["inner", ("undo", "inner")])
+
+
+async def test_a_shared_sub_goal_runs_once_and_is_not_undone(run, app, calls):
+    app._add_recipe(
+        "greet", Recipe(plan={"tasks": [undoable("inner")]}, idempotency_strategy="input_hash"), {}, None, ""
+    )
+
+    goal = await run(task("a", "greet"), task("b", "greet"), task("last", "core.fail", requires=["a", "b"]))
+
+    assert goal.task("a").sub_goal_id == goal.task("b").sub_goal_id
+    assert (goal.undoing.status, calls) == ("completed", ["inner"])
+
+
 async def test_a_stub_reaches_a_compensation_and_its_failure_shows(run):
     undone = undoable("a", undo={"required_capability": "bank.refund"})
 
@@ -173,8 +199,9 @@ async def test_what_cannot_be_rehearsed_is_refused(run):
         await run(task("a"), then=[DAY])
     with pytest.raises(ValueError, match="not negative"):
         Skip(-DAY)
-    with pytest.raises(ValueError, match="has no Client"):
-        await run(task("a"), decisions={"a": lambda reviewer, request: None}, then=[])
+    for waits, then in ((task("b"), []), (group("g", receive("paid")), None)):
+        with pytest.raises(ValueError, match="has no Client"):
+            await run(task("a"), waits, decisions={"a": lambda reviewer, request: None}, then=then)
     with pytest.raises(ValueError, match="needs the servers"):
         await run(task("a", "core.memory.recall", input_payload={"query": "x"}), then=[])
     with pytest.raises(Refused, match="no executor offers"):
@@ -213,6 +240,7 @@ async def test_a_rehearsal_shows_the_goal_that_the_servers_do(stack):
     views = [await PlanRunner(stack)(plan, decisions={"sign": "approve"}, then=then) for then in (None, [])]
 
     real, rehearsed = (without_ids_and_times(view.model_dump(include=set(GoalView.model_fields))) for view in views)
+    assert sorted(map(str, rehearsed.pop("edges"))) == sorted(map(str, real.pop("edges")))
     assert rehearsed == real
 
 

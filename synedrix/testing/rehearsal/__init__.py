@@ -44,17 +44,16 @@ class Rehearsal:
         with document.placing(anew=True):
             return await make_plan(document.value, submit.submission_of(self._submitter), self._goals.rules)
 
-    async def is_a_process(self, document: Document) -> bool:
-        """Whether it has a message, a form, a group, a loop, a race or a compensation, or runs a recipe that has."""
+    async def process_parts(self, document: Document) -> set[str]:
+        """Those of messages, forms, groups, loops, races and compensations that it has, or the recipes that it runs."""
         # The servers may have executors and a planner of their own, so only they can refuse a plan.
         with suppress(Refused):
-            nodes, catalog = (await self._plan(document)).compiled.structure.nodes, self._goals.rules.catalog
-            tasks = [node.task for node in nodes.values()]
-            reached = {each.capability: each for task in tasks for each in catalog.reach(task)}
+            tasks = [node.task for node in (await self._plan(document)).compiled.structure.nodes.values()]
+            reached = {each.capability: each for task in tasks for each in self._goals.rules.catalog.reach(task)}
             written = [task for each in reached.values() if each.recipe for task in each.recipe.plan["tasks"]]
-            fields = (task.get(name) for task in [*map(dict, tasks), *written] for name in _OF_A_PROCESS)
-            return RECEIVE in reached or ASK in reached or any(fields)
-        return False
+            fields = {name for task in [*map(dict, tasks), *written] for name in _OF_A_PROCESS if task.get(name)}
+            return fields | (reached.keys() & {RECEIVE, ASK})
+        return set()
 
     async def run(self, document: Document, script: Mapping[str, list[Said]], moves: Sequence[Move]) -> Rehearsed:
         goals, planned = self._goals, await self._plan(document)
