@@ -20,7 +20,7 @@ from synedrix.domain.scheduling.transport import Advance, Execute, Fire, Next, R
 from synedrix.domain.scheduling.work import Report, Work
 from synedrix.processes import log_fault
 from synedrix.sdk.running.runner import Runner
-from synedrix.services.plans import schedules
+from synedrix.services.plans import firing
 from synedrix.services.runtime import Runtime
 from synedrix.services.scheduling import work
 from synedrix.services.scheduling.work import StorePort
@@ -98,7 +98,7 @@ class GoalActivities:
     async def fire(self, asked: Fire) -> None:
         with _scrubbed(f"schedule {asked.schedule_id}", asked.tenant_id, ""):
             # Temporal has put the time that this is for at the end of the workflow's id.
-            await schedules.fire(self._rt, asked.tenant_id, asked.schedule_id, activity.info().workflow_id or "")
+            await firing.fire(self._rt, asked.tenant_id, asked.schedule_id, activity.info().workflow_id or "")
 
     @activity.defn(name=transport.RUN_INLINE)
     async def run_inline(self, asked: RunInline) -> Next:

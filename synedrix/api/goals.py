@@ -22,13 +22,27 @@ from synedrix.api.wire import (
     with_fields,
 )
 from synedrix.domain.errors import SynedrixError, refused
-from synedrix.domain.messages import Control, Page, Preview, Replan, Replanned, Upgrade, Validation, Verification, Why
+from synedrix.domain.messages import (
+    Control,
+    Page,
+    Pause,
+    Preview,
+    Replan,
+    Replanned,
+    Resume,
+    Retried,
+    Retry,
+    Upgrade,
+    Validation,
+    Verification,
+    Why,
+)
 from synedrix.domain.records import Event, GoalSummary, GoalView, Outcome, ToolCallRecord
 from synedrix.domain.statuses import GRAPH_ENDINGS, GraphStatus
 from synedrix.domain.values import encode
 from synedrix.manifests.schemas import GoalRequest
 from synedrix.services.plans import submit
-from synedrix.services.scheduling import goals, reading, undoing
+from synedrix.services.scheduling import goals, reading, retries, undoing
 
 router = APIRouter(prefix="/v1", tags=["goals"])
 Sequence = Annotated[int, Query(ge=0, lt=2**31, description="The `sequence` of the last event that you have")]
@@ -162,16 +176,19 @@ async def _stream(call: Call, goal_id: str, after: int) -> AsyncIterator[bytes]:
             return
 
 
-@router.post("/goals/{goal_id}/pause", response_model=GoalView, openapi_extra=body(Control, required=False))
+@router.post("/goals/{goal_id}/pause", response_model=GoalView, openapi_extra=body(Pause, required=False))
 async def pause(call: Caller, goal_id: Id) -> Response:
-    await goals.set_paused(call.rt, call.who, known_id(goal_id), True, (await call.form(Control, "submitter")).reason)
-    return await get_goal(call, goal_id)
+    return await _set_paused(call, known_id(goal_id), True, await call.form(Pause, "submitter"))
 
 
-@router.post("/goals/{goal_id}/resume", response_model=GoalView, openapi_extra=body(Control, required=False))
+@router.post("/goals/{goal_id}/resume", response_model=GoalView, openapi_extra=body(Resume, required=False))
 async def resume(call: Caller, goal_id: Id) -> Response:
-    await goals.set_paused(call.rt, call.who, known_id(goal_id), False, (await call.form(Control, "submitter")).reason)
-    return await get_goal(call, goal_id)
+    return await _set_paused(call, known_id(goal_id), False, await call.form(Resume, "submitter"))
+
+
+async def _set_paused(call: Call, goal_id: str, paused: bool, asked: Pause | Resume) -> Response:
+    warnings = await goals.set_paused(call.rt, call.who, goal_id, paused, asked.reason, sub_goals=asked.sub_goals)
+    return answer(with_fields(await reading.view(call.rt, call.who, goal_id), warnings=warnings))
 
 
 @router.post("/goals/{goal_id}/cancel", response_model=GoalView, openapi_extra=body(Control, required=False))
@@ -191,6 +208,13 @@ async def replan(call: Caller, goal_id: Id) -> Response:
     """Make the next version from a whole plan. The paths of its problems are relative to `plan`."""
     diff, warnings = await goals.replan(call.rt, call.who, known_id(goal_id), await call.form(Replan, "submitter"))
     return answer(with_fields(await reading.view(call.rt, call.who, goal_id), diff=diff, warnings=warnings))
+
+
+@router.post("/goals/{goal_id}/retry", response_model=Retried, openapi_extra=body(Retry, required=False))
+async def retry(call: Caller, goal_id: Id) -> Response:
+    """A replan with the same plan, of this goal and of each sub-goal in which something has failed."""
+    done = await retries.retry(call.rt, call.who, known_id(goal_id), await call.form(Retry, "submitter"))
+    return answer(with_fields(await reading.view(call.rt, call.who, goal_id), **done._asdict()))
 
 
 @router.post("/goals/{goal_id}/upgrade", response_model=Replanned, openapi_extra=body(Upgrade, required=False))

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 
 from synedrix.api.wire import Caller, Id, answer, body, known_id
 from synedrix.domain.messages import Page
-from synedrix.domain.plans.schedules import NewSchedule, Schedule
+from synedrix.domain.plans.schedules import Backfill, Backfilled, NewSchedule, Run, Schedule
 from synedrix.services.plans import schedules
 
 router = APIRouter(prefix="/v1/schedules", tags=["schedules"])
@@ -25,3 +25,32 @@ async def add_schedule(call: Caller) -> Response:
 @router.delete("/{schedule_id}", status_code=204)
 async def remove_schedule(call: Caller, schedule_id: Id) -> None:
     await schedules.remove_schedule(call.rt, call.who, known_id(schedule_id, "schedule"))
+
+
+@router.get("/{schedule_id}", response_model=Schedule)
+async def get_schedule(call: Caller, schedule_id: Id) -> Response:
+    return answer(await schedules.get_schedule(call.rt, call.who, known_id(schedule_id, "schedule")))
+
+
+@router.post("/{schedule_id}/pause", response_model=Schedule)
+async def pause_schedule(call: Caller, schedule_id: Id) -> Response:
+    """The times that pass until it is resumed are skipped."""
+    return answer(await schedules.set_paused(call.rt, call.who, known_id(schedule_id, "schedule"), True))
+
+
+@router.post("/{schedule_id}/resume", response_model=Schedule)
+async def resume_schedule(call: Caller, schedule_id: Id) -> Response:
+    return answer(await schedules.set_paused(call.rt, call.who, known_id(schedule_id, "schedule"), False))
+
+
+@router.post("/{schedule_id}/run", response_model=Run)
+async def run_schedule(call: Caller, schedule_id: Id) -> Response:
+    """Run it now. `overlap` applies, so the run may be queued or skipped."""
+    return answer(await schedules.run_now(call.rt, call.who, known_id(schedule_id, "schedule")))
+
+
+@router.post("/{schedule_id}/backfill", response_model=Backfilled, openapi_extra=body(Backfill))
+async def backfill_schedule(call: Caller, schedule_id: Id) -> Response:
+    """Run it for each of its past times in a span that has no goal yet."""
+    name = known_id(schedule_id, "schedule")
+    return answer(await schedules.backfill(call.rt, call.who, name, await call.form(Backfill, "submitter")))

@@ -38,6 +38,14 @@ class Control(Form):
     reason: Note = ""
 
 
+class Pause(Control):
+    sub_goals: bool = False
+
+
+class Resume(Control):
+    sub_goals: bool | None = Field(None, description="By default, those that were paused along with the goal")
+
+
 class Decide(Form):
     comment: Note | None = None
 
@@ -68,6 +76,10 @@ class Upgrade(Control):
     dry_run: bool = False
 
 
+class Retry(Control):
+    dry_run: bool = False
+
+
 class Diff(BaseModel):
     """What a replan does. `changed` names the fields that differ; `redone` are unchanged but decided afresh."""
 
@@ -82,6 +94,11 @@ class Diff(BaseModel):
 
 class Replanned(GoalView):
     diff: Diff
+
+
+class Retried(Replanned):
+    # The sub-goals, at any depth, that were retried along with it.
+    sub_goals: list[str] = []
 
 
 class Check(BaseModel):

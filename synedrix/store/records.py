@@ -58,6 +58,16 @@ async def glance(tx: Transaction, goal_id: str) -> Glance | None:
     return Glance(**row) if row else None
 
 
+async def paused_with_parent(tx: Transaction, goal_id: str) -> bool:
+    return bool(await tx.connection.fetchval(_SQL["paused_with_parent"], tx.tenant_id, goal_id))
+
+
+async def undoing_above(tx: Transaction, goal_id: str) -> tuple[str, str] | None:
+    """A goal that this one ran for, at any height, which is being undone, and the goal that does so."""
+    row = await tx.connection.fetchrow(_SQL["undoing_above"], tx.tenant_id, goal_id)
+    return (row[0], row[1]) if row else None
+
+
 async def purpose(tx: Transaction, goal_id: str) -> str:
     return str((await payloads.rows(tx, _SQL["purpose"], goal_id))[0]["purpose"])
 

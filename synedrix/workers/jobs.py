@@ -13,7 +13,7 @@ from synedrix.domain.statuses import DueKind
 from synedrix.processes import logged
 from synedrix.services.audit import webhooks
 from synedrix.services.audit.projecting import Projector
-from synedrix.services.plans import schedules, triggers
+from synedrix.services.plans import firing, triggers
 from synedrix.services.registry import releases
 from synedrix.services.runtime import Runtime
 from synedrix.services.scheduling import messages, sub_goals, undoing
@@ -63,8 +63,8 @@ def _jobs(rt: Runtime, http: httpx.AsyncClient) -> dict[DueKind, Job]:
         "match_messages": chore(messages.match, 0),
         "fire_triggers": chore(triggers.fire, settings.sweep_seconds),
         "settle_effects": chore(undoing.settle_effects, settings.check_seconds),
-        "fire_schedule": chore(schedules.fire_due, settings.sweep_seconds),
-        "keep_schedule": chore(schedules.take_over, settings.upkeep_seconds),
+        "fire_schedule": chore(firing.fire_due, settings.sweep_seconds),
+        "keep_schedule": chore(firing.take_over, settings.upkeep_seconds),
         "check_drift": chore(releases.check_drift, settings.upkeep_seconds),
         "deliver": Job(partial(webhooks.deliver, rt, http), 3 * webhooks.TIMEOUT_SECONDS, calls_at_once),
         # Goals share nodes, so two at once would mostly wait for each other.

@@ -1,1 +1,1 @@
-from tests.engine.conftest import host, lab, labs  # noqa: F401
+from tests.engine.conftest import host, lab, labs, rt  # noqa: F401

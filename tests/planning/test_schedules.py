@@ -11,7 +11,7 @@ from synedrix.domain.errors import Refused
 from synedrix.domain.plans.cron import read_cron
 from synedrix.domain.registry.catalog import CORE_APP
 from synedrix.domain.scheduling import transport
-from synedrix.services.plans import schedules
+from synedrix.services.plans import firing
 from synedrix.services.runtime import open_runtime
 from synedrix.store import due
 from tests.planning.support import refusal
@@ -120,15 +120,15 @@ async def test_a_schedule_in_temporal_is_taken_over_with_no_time_lost_or_repeate
 async def test_a_time_that_temporal_repeats_when_the_clocks_go_back_fires_once(acme, rt):
     await stored(acme, "30 2 * * *", zone="Europe/Berlin")
     for time in ("2025-10-26T00:30:00Z", "2025-10-26T01:30:00Z"):
-        await schedules.fire(rt, acme.id, "sc_old", f"{acme.id}/sc_old-{time}")
+        await firing.fire(rt, acme.id, "sc_old", f"{acme.id}/sc_old-{time}")
 
     assert await fired_for(acme) == [datetime(2025, 10, 26, 0, 30, tzinfo=UTC)]
 
 
 async def test_after_an_outage_ten_minutes_are_made_up_for_and_the_rest_is_logged(acme, rt, caplog):
     await stored(acme, "@every 5m", age=timedelta(hours=1))
-    await schedules.fire_due(rt, acme.id, "sc_old")
-    await schedules.fire_due(rt, acme.id, "sc_old")
+    await firing.fire_due(rt, acme.id, "sc_old")
+    await firing.fire_due(rt, acme.id, "sc_old")
     await acme.admin.remove_schedule("sc_old")
 
     # A third may have come due meanwhile.

@@ -2,10 +2,13 @@
 
 from synedrix.domain.errors import Conflict
 from synedrix.domain.governance import proposals
+from synedrix.domain.governance.clearance import idempotency_key
+from synedrix.domain.scheduling.admission import hold_back
 from synedrix.domain.scheduling.endings import drop_checkpoints, end_task
-from synedrix.domain.scheduling.moves import move_graph
+from synedrix.domain.scheduling.moves import move_execution, move_graph
 from synedrix.domain.scheduling.runnability import Ending
 from synedrix.domain.scheduling.scheduler import reconsider_holds, settle
+from synedrix.domain.scheduling.state import GoalState
 from synedrix.domain.scheduling.step import Step, person
 from synedrix.domain.scheduling.versions import add_version, set_going
 from synedrix.domain.statuses import GRAPH_ENDINGS, TASK_ENDINGS
@@ -38,7 +41,7 @@ def start_undoing(step: Step) -> Step | None:
     return first
 
 
-def set_paused(step: Step, paused: bool, by: str, reason: str) -> None:
+def set_paused(step: Step, paused: bool, by: str, reason: str, parent_goal_id: str | None = None) -> None:
     """Tasks that are running go on to their end, but none starts and none passes the gate."""
     head = step.state.head
     _refuse_if_ended(step)
@@ -46,8 +49,29 @@ def set_paused(step: Step, paused: bool, by: str, reason: str) -> None:
         raise Conflict("this goal has not begun: its plan waits to be accepted")
     if head.paused != paused:
         head.paused = paused
-        step.emit_for_goal("goal.paused" if paused else "goal.resumed", {"reason": reason}, person(by))
+        payload = {"reason": reason} | ({"parent_goal_id": parent_goal_id} if parent_goal_id else {})
+        step.emit_for_goal("goal.paused" if paused else "goal.resumed", payload, person(by))
         reconsider_holds(step)
+
+
+def hold_sub_goals(step: Step) -> None:
+    """Of a paused goal. A sub-goal is stored only under its task's lease, so after this none can begin unseen."""
+    state = step.state
+    for task in list(state.on("leased")):
+        if task.execution and step.rules.catalog.runs_a_sub_goal(state.definition(task)):
+            move_execution(task, "started")
+            task.execution.lease_id = None
+            hold_back(step, task, "paused", "the goal is paused")
+
+
+def sub_goal_calls(state: GoalState) -> list[str]:
+    """The keys of the open calls that may have a sub-goal. Its id is known only once a worker reports it."""
+    return [
+        idempotency_key(state.goal, definition, task.input)
+        for task in state.tasks.values()
+        if task.attempts and task.status not in TASK_ENDINGS
+        if (definition := state.definition(task)).executor.type == "workflow"
+    ]
 
 
 def cancel(step: Step, by: str, reason: str) -> None:

@@ -16,7 +16,7 @@ from synedrix.domain.registry.catalog import Catalog, Executor, bound_key
 from synedrix.domain.scheduling import waiting
 from synedrix.domain.scheduling.calls import Call
 from synedrix.domain.scheduling.endings import abandon_execution, drop_checkpoints, drop_sub_goal
-from synedrix.domain.scheduling.state import GoalState, Rules
+from synedrix.domain.scheduling.state import GoalState, Head, Rules
 from synedrix.domain.scheduling.step import ORCHESTRATOR, Actor, Step
 from synedrix.domain.scheduling.tasks import Conversation, TaskState
 from synedrix.domain.scheduling.upgrades import leave_old_version, moved_tasks, stranded
@@ -54,6 +54,23 @@ class Revision:
         )
 
 
+def require_open_to_change(head: Head, done: str = "replanned") -> None:
+    if head.status in ("completed", "cancelled", "proposed"):
+        raise Conflict(f"a {head.status} goal cannot be {done}")
+    if head.compensation_goal_id:
+        raise Conflict(f"the goal is being undone by {head.compensation_goal_id}, so it cannot be {done}")
+
+
+def worth_retrying(state: GoalState) -> list[TaskState]:
+    """The tasks, items and rounds that ended badly of themselves, and that a replan with the same plan runs again."""
+    return [
+        task
+        for task in state.tasks.values()
+        if task.status in ("failed", "blocked") and not (_stands(task) or state.definition(task).has_instances)
+        if task.sub_goal_id or task.reason_code not in ("upstream_failed", "upstream_blocked")
+    ]
+
+
 def revise(
     state: GoalState,
     rules: Rules,
@@ -64,10 +81,7 @@ def revise(
 ) -> Revision:
     """Check a whole new plan, changing nothing. An upgrade, or a change with no author, redoes only what it changes."""
     goal, head, nodes = state.goal, state.head, state.structure.nodes
-    if head.status in ("completed", "cancelled", "proposed"):
-        raise Conflict(f"a {head.status} goal cannot be replanned")
-    if head.compensation_goal_id:
-        raise Conflict(f"the goal is being undone by {head.compensation_goal_id}, so it cannot be replanned")
+    require_open_to_change(head)
     if head.graph_version - head.repairs >= (most := rules.limits.max_graph_versions):
         raise Refused([Problem("limit_exceeded", f"the goal has reached the limit of {most} graph versions")])
     if stray := [name for name in no_effect if name not in state.tasks or not _is_doubtful_failure(state.tasks[name])]:

@@ -1,29 +1,34 @@
-"""Goals at set times. A schedule's next time is the due time of its chore."""
+"""What people do with schedules."""
 
 import asyncio
-import logging
 import secrets
-from datetime import UTC, datetime, timedelta
-from itertools import islice
-
-from temporalio.service import RPCError, RPCStatusCode
+from collections.abc import Callable
+from datetime import datetime
+from typing import TypeVar
 
 from synedrix.domain.errors import NotFound, refused
 from synedrix.domain.governance.principals import BUILT_IN_ROLES, Principal
-from synedrix.domain.plans.cron import SECOND, read_cron
 from synedrix.domain.plans.planning import needs_a_model
-from synedrix.domain.plans.schedules import CATCH_UP, NewSchedule, Schedule, check_times, with_next_times
+from synedrix.domain.plans.schedule_runs import Agenda
+from synedrix.domain.plans.schedules import (
+    Backfill,
+    Backfilled,
+    NewSchedule,
+    Run,
+    Schedule,
+    check_times,
+    past_times,
+    with_next_times,
+)
 from synedrix.services.governance.keys import hashed
-from synedrix.services.plans import submit
+from synedrix.services.plans import firing, submit
 from synedrix.services.runtime import Runtime
 from synedrix.store import due, registry, schedules
 
-_log = logging.getLogger(__name__)
+T = TypeVar("T")
 _MOST = 1000
-# A schedule that is far behind takes turns with the other chores.
-_TIMES_AT_ONCE = 20
-# A zone's rules can change before a time that is far off.
-_LONGEST_WAIT = timedelta(hours=1)
+_NOT_RUN_IN_A_LIST = 10
+_NO_SUCH = "there is no such schedule"
 
 
 async def add_schedule(rt: Runtime, who: Principal, api_key: str, new: NewSchedule) -> Schedule:
@@ -31,9 +36,9 @@ async def add_schedule(rt: Runtime, who: Principal, api_key: str, new: NewSchedu
         raise refused("invalid_document", "a schedule needs tasks, a recipe or a capability", "goal")
     check_times(new, await _now(rt))
     preview = await submit.preview(rt, who, new.goal, None)
-    if len(await _stored(rt, who.tenant)) >= _MOST:
-        raise refused("limit_exceeded", f"a tenant may have at most {_MOST:,} schedules")
     async with rt.db.tenant(who.tenant) as tx:
+        if await schedules.count(tx) >= _MOST:
+            raise refused("limit_exceeded", f"a tenant may have at most {_MOST:,} schedules")
         made = await schedules.add(tx, "sc_" + secrets.token_hex(6), new, who, hashed(api_key))
         await due.add(tx.connection, who.tenant, "fire_schedule", made.schedule_id)
     made = with_next_times(made, made.created_at)
@@ -46,80 +51,78 @@ async def _now(rt: Runtime) -> datetime:
         return (await registry.revision_now(connection))[1]
 
 
-async def _stored(rt: Runtime, tenant_id: str, only: str | None = None) -> list[Schedule]:
-    async with rt.db.tenant(tenant_id) as tx:
-        return await schedules.of_tenant(tx, only)
+async def _reachable(rt: Runtime, who: Principal, only: str | None = None) -> list[Schedule]:
+    who.require(*sorted(BUILT_IN_ROLES))
+    async with rt.db.tenant(who.tenant) as tx:
+        return [each for each in await schedules.of_tenant(tx, only) if who.may_reach(each.business_instance_id)]
 
 
 async def list_schedules(rt: Runtime, who: Principal) -> list[Schedule]:
-    who.require(*sorted(BUILT_IN_ROLES))
-    found = [each for each in await _stored(rt, who.tenant) if who.may_reach(each.business_instance_id)]
-    now = await _now(rt)
+    found, now = await _reachable(rt, who), await _now(rt)
+    for each in found:
+        del each.not_run[_NOT_RUN_IN_A_LIST:]
     return await asyncio.to_thread(lambda: [with_next_times(each, now) for each in found])
 
 
-async def remove_schedule(rt: Runtime, who: Principal, schedule_id: str) -> None:
+async def get_schedule(rt: Runtime, who: Principal, schedule_id: str) -> Schedule:
+    if not (found := await _reachable(rt, who, schedule_id)):
+        raise NotFound(_NO_SUCH)
+    return with_next_times(found[0], await _now(rt))
+
+
+async def _to_change(rt: Runtime, who: Principal, schedule_id: str, starts_goals: bool) -> Schedule:
     who.require("submitter")
+    schedule = await get_schedule(rt, who, schedule_id)
+    if starts_goals and who.capabilities is not None:
+        # The goals are submitted as the schedule's maker, whose authority a narrower key must not borrow.
+        await submit.preview(rt, who, schedule.goal, None)
+    return schedule
+
+
+async def _change(rt: Runtime, who: Principal, schedule_id: str, operation: Callable[[Agenda], T]) -> T:
+    if (value := await firing.change(rt, who.tenant, schedule_id, operation)) is None:
+        raise NotFound(_NO_SUCH)
+    return value
+
+
+async def remove_schedule(rt: Runtime, who: Principal, schedule_id: str) -> None:
+    await _to_change(rt, who, schedule_id, starts_goals=False)
     async with rt.db.tenant(who.tenant) as tx:
-        if not any(who.may_reach(each.business_instance_id) for each in await schedules.of_tenant(tx, schedule_id)):
-            raise NotFound("there is no such schedule")
         await schedules.remove(tx, schedule_id)
         await due.add(tx.connection, who.tenant, "fire_schedule", schedule_id)
 
 
-async def fire_due(rt: Runtime, tenant_id: str, schedule_id: str) -> bool:
-    """Submit a goal for each time that has come. The chore is always done with, as this books the next one."""
-    for schedule in await _stored(rt, tenant_id, schedule_id):
-        times, now = read_cron(schedule.cron, schedule.time_zone)[0], await _now(rt)
-        since = schedule.last_fired_at or schedule.created_at
-        if (first := next(times.after(since), None)) and first <= now - CATCH_UP:
-            since, error = now - CATCH_UP, f"no worker ran in time for {_stamp(first)}, so it was missed"
-            if error != schedule.last_error:
-                _log.warning("schedule %s: %s", schedule_id, error)
-                await _record(rt, tenant_id, schedule, None, None, error)
-        for count, time in enumerate(islice(times.after(since), _TIMES_AT_ONCE + 1)):
-            if time > now or count == _TIMES_AT_ONCE:
-                wait = min(time - await _now(rt), _LONGEST_WAIT)
-                async with rt.db.platform() as connection:
-                    await due.add(connection, tenant_id, "fire_schedule", schedule_id, max(wait / SECOND, 0))
-                break
-            await _record(rt, tenant_id, schedule, time, *await _submit(rt, tenant_id, schedule, time))
-    return True
+async def set_paused(rt: Runtime, who: Principal, schedule_id: str, paused: bool) -> Schedule:
+    await _to_change(rt, who, schedule_id, starts_goals=not paused)
+    await firing.change(rt, who.tenant, schedule_id, lambda agenda: agenda.set_paused(paused))
+    return await get_schedule(rt, who, schedule_id)
 
 
-async def _submit(rt: Runtime, tenant_id: str, schedule: Schedule, time: datetime) -> tuple[str | None, str | None]:
-    """The goal's id, or why there is none. Its key is the one that 0.1.0 used, so a repeat submits nothing."""
-    key = f"schedule:{tenant_id}/{schedule.schedule_id}-{_stamp(time)}"
-    return await submit.submit_as(rt, schedule.key_id, schedule.goal, key, scheduled_for=time.astimezone(UTC))
+async def run_now(rt: Runtime, who: Principal, schedule_id: str) -> Run:
+    """It keeps to `overlap` like any other time. If it may start, it has when this returns."""
+
+    def operation(agenda: Agenda) -> datetime:
+        firing.see_times(rt, agenda)
+        agenda.admit(agenda.now, "now")
+        return agenda.now
+
+    await _to_change(rt, who, schedule_id, starts_goals=True)
+    time = await _change(rt, who, schedule_id, operation)
+    await firing.fire_due(rt, who.tenant, schedule_id)
+    async with rt.db.tenant(who.tenant) as tx:
+        if run := await schedules.run(tx, schedule_id, time):
+            return run
+    not_run = (await get_schedule(rt, who, schedule_id)).not_run
+    return next(
+        (run for run in not_run if run.scheduled_for == time), Run(scheduled_for=time, cause="now", state="skipped")
+    )
 
 
-async def _record(
-    rt: Runtime, tenant_id: str, schedule: Schedule, time: datetime | None, goal_id: str | None, error: str | None
-) -> None:
-    async with rt.db.tenant(tenant_id) as tx:
-        await schedules.fired(tx, schedule.schedule_id, time, goal_id, error)
-
-
-def _stamp(time: datetime) -> str:
-    return f"{time:%Y-%m-%dT%H:%M:%SZ}"
-
-
-async def take_over(rt: Runtime, tenant_id: str, schedule_id: str) -> bool:
-    """0.1.0 had Temporal keep a schedule's time, and left a chore for each, which ends here."""
-    async with rt.db.platform() as connection:
-        await due.add(connection, tenant_id, "fire_schedule", schedule_id)
-    try:
-        async with asyncio.timeout(10):
-            await (await rt.transport.client()).get_schedule_handle(f"{tenant_id}/{schedule_id}").delete()
-    except RPCError as error:
-        if error.status != RPCStatusCode.NOT_FOUND:
-            raise
-    return True
-
-
-async def fire(rt: Runtime, tenant_id: str, schedule_id: str, occasion: str) -> None:
-    """For a time that Temporal began before the take-over. It counts only if it is one of the schedule's own."""
-    time = datetime.fromisoformat(occasion.removeprefix(f"{tenant_id}/{schedule_id}-"))
-    for schedule in await _stored(rt, tenant_id, schedule_id):
-        if next(read_cron(schedule.cron, schedule.time_zone)[0].after(time - SECOND), None) == time:
-            await _submit(rt, tenant_id, schedule, time)
+async def backfill(rt: Runtime, who: Principal, schedule_id: str, asked: Backfill) -> Backfilled:
+    """Workers submit the goals. Each time has one idempotency key, so none ever gets two."""
+    schedule = await _to_change(rt, who, schedule_id, starts_goals=True)
+    times = await asyncio.to_thread(past_times, schedule, asked, await _now(rt))
+    by_key = {firing.key_of(who.tenant, schedule_id, time): time for time in times}
+    async with rt.db.tenant(who.tenant) as tx:
+        with_a_goal = {by_key[key] for key in await schedules.used_keys(tx, list(by_key))}
+    return await _change(rt, who, schedule_id, lambda agenda: agenda.backfill(times, with_a_goal))

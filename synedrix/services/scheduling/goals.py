@@ -12,11 +12,14 @@ from synedrix.domain.scheduling.replans import apply_revision, revise
 from synedrix.domain.scheduling.step import Step, person
 from synedrix.domain.scheduling.transport import Signal
 from synedrix.domain.scheduling.upgrades import plan_upgrade
+from synedrix.domain.statuses import GRAPH_ENDINGS
 from synedrix.services.plans import misspellings
 from synedrix.services.plans.submit import submission_of
 from synedrix.services.runtime import Runtime
 from synedrix.services.scheduling import reading
+from synedrix.store import records
 from synedrix.store.state import no_such_goal
+from synedrix.store.sub_goals import of_call
 
 T = TypeVar("T")
 
@@ -40,9 +43,34 @@ async def change_and_wake(
     return changed.value
 
 
-async def set_paused(rt: Runtime, who: Principal, goal_id: str, paused: bool, reason: str = "") -> None:
+async def set_paused(
+    rt: Runtime, who: Principal, goal_id: str, paused: bool, reason: str = "", *, sub_goals: bool | None = None
+) -> list[Problem]:
+    """From the top down. With `sub_goals` unsaid, a pause reaches none, and a resumption those that a pause reached."""
+
+    def operation(parent_id: str | None, step: Step) -> list[str] | None:
+        state = step.state
+        if parent_id and (state.head.status in GRAPH_ENDINGS or state.head.proposal):
+            return []
+        if parent_id and paused and state.goal.is_shared:
+            return None
+        control.set_paused(step, paused, who.name, reason, parent_id)
+        if paused and sub_goals:
+            control.hold_sub_goals(step)
+        return control.sub_goal_calls(state) if sub_goals or (sub_goals is None and not paused) else []
+
     who.require("submitter")
-    await act(rt, who, goal_id, "resumption", lambda step: control.set_paused(step, paused, who.name, reason))
+    reached: list[tuple[str | None, str]] = [(None, goal_id)]
+    warnings = []
+    for parent_id, name in reached:
+        if (calls := await act(rt, who, name, "resumption", partial(operation, parent_id))) is None:
+            warnings.append(Problem("sub_goal_shared", f"the sub-goal {name} goes on, as other goals may share it"))
+        for call_key in calls or ():
+            async with rt.db.tenant(who.tenant) as tx:
+                below, _ = await of_call(tx, call_key)
+                if below and (sub_goals or await records.paused_with_parent(tx, below)):
+                    reached.append((name, below))
+    return warnings
 
 
 async def cancel(rt: Runtime, who: Principal, goal_id: str, reason: str = "") -> None:

@@ -4,6 +4,25 @@
 SELECT business_instance_id, status, graph_version, event_count, authors
 FROM runtime.goals WHERE tenant_id = $1 AND goal_id = $2;
 
+-- name: paused_with_parent
+SELECT (
+    SELECT payload ->> 'parent_goal_id' IS NOT NULL FROM runtime.events
+    WHERE tenant_id = $1 AND goal_id = $2 AND event_type = 'goal.paused' ORDER BY sequence DESC LIMIT 1
+) FROM runtime.goals WHERE tenant_id = $1 AND goal_id = $2 AND paused;
+
+-- name: undoing_above
+-- A shared goal is not its parent's to undo.
+WITH RECURSIVE line AS (
+    SELECT goal_id, NULL::text AS undoing, parent, idempotency_key FROM runtime.goals WHERE tenant_id = $1 AND goal_id = $2
+    UNION ALL
+    SELECT above.* FROM line, LATERAL (
+        SELECT goal_id, compensation_goal_id, parent, idempotency_key FROM runtime.goals
+        WHERE tenant_id = $1 AND goal_id = line.parent ->> 'goal_id' OFFSET 0
+    ) above
+    WHERE line.idempotency_key LIKE 'sub-goal:%'
+)
+SELECT goal_id, undoing FROM line WHERE undoing IS NOT NULL LIMIT 1;
+
 -- name: purpose
 SELECT purpose FROM runtime.goals WHERE tenant_id = $1 AND goal_id = $2;
 
@@ -14,8 +33,8 @@ SELECT status, output FROM runtime.goals WHERE tenant_id = $1 AND goal_id = $2;
 SELECT goal_id, request_digest FROM runtime.goals WHERE tenant_id = $1 AND idempotency_key = $2 AND clients_key = $3;
 
 -- name: goals
-SELECT goal_id, tenant_id, business_instance_id, purpose, submitter, created_at, status, graph_version, labels, parent,
-    compensates, compensation_goal_id
+SELECT goal_id, tenant_id, business_instance_id, purpose, submitter, created_at, status, graph_version, paused, labels,
+    parent, compensates, compensation_goal_id
 FROM runtime.goals
 WHERE tenant_id = $1 AND {which} AND ($3::text IS NULL OR business_instance_id = $3)
     AND ($4::text IS NULL OR status = $4)

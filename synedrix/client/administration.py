@@ -1,0 +1,85 @@
+"""What governs a tenant: policies, webhooks, executors and releases."""
+
+from collections.abc import Sequence
+
+from synedrix.client.base import Calls
+from synedrix.client.connection import resource
+from synedrix.client.endpoint import Duty
+from synedrix.domain.audit.deliveries import FailedDelivery, Resent
+from synedrix.domain.governance.policy import Policy
+from synedrix.domain.governance.policy_lint import AppliedPolicy
+from synedrix.domain.messages import (
+    ConsoleLink,
+    Deployment,
+    Page,
+    TrialResult,
+    Webhook,
+)
+from synedrix.domain.registry.catalog import Executor
+from synedrix.domain.values.references import descend
+from synedrix.sources import Input, Source, load, to_json
+
+
+class AdministrationCalls(Calls):
+    async def policies(self) -> list[Policy]:
+        return await self._all(Page[Policy], "/v1/policies")
+
+    async def apply_policy(self, policy: Source) -> AppliedPolicy:
+        document = load(policy, self._limits)
+        duty: Duty = "platform" if document.value.get("scope") == "platform" else "submitter"
+        with document.placing(anew=True):
+            applied = await self._api.post(AppliedPolicy, "/v1/policies", document.value, duty=duty)
+        applied.warnings = document.locate(applied.warnings)
+        return applied
+
+    async def test_policy(self, policy: Source, *, call: Input | None = None, goals: int = 100) -> TrialResult:
+        """Try a policy on one `call` (`capability`, `input`, …), or else on the calls of the latest `goals`."""
+        document = load(policy, self._limits)
+        body = {"policy": document.value, "goals": goals} | to_json({"call": call}, self._limits)
+        with document.placing(anew=True):
+            return await self._api.post(TrialResult, "/v1/policies/test", body)
+
+    async def webhooks(self) -> list[Webhook]:
+        return await self._all(Page[Webhook], "/v1/webhooks")
+
+    async def add_webhook(self, url: str, *, event_types: Sequence[str] = ("approval.requested",)) -> Webhook:
+        """The answer holds the signing secret, which is never given again."""
+        return await self._api.post(Webhook, "/v1/webhooks", {"url": url, "event_types": list(event_types)})
+
+    async def remove_webhook(self, webhook_id: str) -> None:
+        await self._api.send("DELETE", resource("webhook", webhook_id))
+
+    async def failed_deliveries(self, webhook_id: str) -> list[FailedDelivery]:
+        """Those that ran out of tries."""
+        return await self._all(Page[FailedDelivery], f"{resource('webhook', webhook_id)}/failures")
+
+    async def resend_deliveries(self, webhook_id: str, *, event_id: str | None = None) -> int:
+        """Queues the failed deliveries again, or one of them. Returns how many."""
+        path = f"{resource('webhook', webhook_id)}/resend"
+        return (await self._api.post(Resent, path, {"event_id": event_id})).resent
+
+    async def executors(self) -> list[Executor]:
+        return await self._all(Page[Executor], "/v1/executors")
+
+    async def activate(self, release: Source) -> Deployment:
+        sealed = load(release, self._limits).value
+        duty: Duty = "submitter" if isinstance(descend(sealed, ("body", "tenant_id")), str) else "platform"
+        return await self._api.post(Deployment, "/v1/deployments", sealed, duty=duty)
+
+    async def roll_back(self, app: str, *, to: str | None = None) -> Deployment:
+        duty: Duty = "submitter" if "/" in app else "platform"
+        return await self._api.post(Deployment, "/v1/deployments/rollback", {"app": app, "to": to}, duty=duty)
+
+    async def deployments(self) -> list[Deployment]:
+        return await self._all(Page[Deployment], "/v1/deployments")
+
+    async def check_deployments(self) -> list[Deployment]:
+        """Those in force, after a look for drift in the ones that this key may activate."""
+        # The local stack has two keys for that.
+        await self._api.send("POST", "/v1/deployments/check", duty="platform")
+        return (await self._api.post(Page[Deployment], "/v1/deployments/check", None)).items
+
+    async def console_link(self) -> str:
+        """An address that signs a browser in with this key's rights. It works once, within 15 minutes."""
+        link = await self._api.post(ConsoleLink, "/v1/console-links", None, duty="console")
+        return self._api.url + link.path
