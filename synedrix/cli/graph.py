@@ -20,21 +20,20 @@ async def graph(
     app: Apps = None,
 ) -> None:
     """Print a graph as Mermaid, or write it as SVG."""
+    from synedrix.drawing.graphs import picture_of_goal, picture_of_plan
     from synedrix.drawing.mermaid import to_mermaid
-    from synedrix.drawing.picture import picture_of
     from synedrix.drawing.svg import to_svg
 
     if output and output.suffix.lower() != ".svg":
         raise Refused("--output writes SVG, so its name must end in .svg. Mermaid goes to standard output.")
     if re.fullmatch(r"g[0-9a-f]{21}", what):
         async with connect() as client:
-            goal = await client.goal(what, version=version)
-        picture = picture_of(goal.tasks, goal.edges, {task.task_id: task.status for task in goal.tasks})
+            picture = await picture_of_goal(await client.goal(what, version=version), client.goal, client.executors)
     elif version:
         raise Refused("--version goes with a goal, and not with a plan.")
     else:
-        structure = compile_offline(what, read(what), None, app or ()).compiled.structure
-        picture = picture_of((node.task for node in structure.nodes.values()), structure.links, {})
+        compiled = compile_offline(what, read(what), None, app or ()).compiled
+        picture = picture_of_plan(compiled.structure, compiled.groups)
     if not output:
         say(to_mermaid(picture))
         return

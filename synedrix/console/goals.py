@@ -4,6 +4,7 @@ import asyncio
 import difflib
 from collections import Counter
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated, Any, Literal, get_args
 from urllib.parse import quote, urlencode
 
@@ -14,15 +15,17 @@ from synedrix.console.rendering import address, as_json, page, see
 from synedrix.console.timeline import timeline_of
 from synedrix.console.visits import Visit, Visitor
 from synedrix.domain.messages import Control
+from synedrix.domain.plans.structure import item_id
 from synedrix.domain.records import GoalView
-from synedrix.domain.statuses import GraphStatus
+from synedrix.domain.registry.catalog import Catalog
+from synedrix.domain.statuses import GRAPH_ENDINGS, TASK_ENDINGS, GraphStatus
 from synedrix.domain.text import TASK_SIGNS
 from synedrix.domain.values import decode
 from synedrix.domain.values.forms import read_form
-from synedrix.drawing.picture import picture_of
+from synedrix.drawing.graphs import picture_of_goal
 from synedrix.drawing.svg import to_svg
 from synedrix.services import insights
-from synedrix.services.scheduling import goals, reading
+from synedrix.services.scheduling import goals, reading, undoing
 
 router = APIRouter(prefix="/goals")
 Id = Annotated[str, Path(pattern=r"^[\w-]{1,64}$")]
@@ -44,7 +47,7 @@ async def list_goals(
     return page(visit.request, "goals", goals=found, status=status, search=search, cursor=cursor, statuses=statuses)
 
 
-async def _read(visit: Visit, goal_id: str, version: int | None) -> GoalView:
+async def _read(visit: Visit, goal_id: str, version: int | None = None) -> GoalView:
     text = await reading.view(visit.rt, visit.who, goal_id, version)
     return await asyncio.to_thread(lambda: GoalView.model_validate(decode(text)))
 
@@ -59,8 +62,23 @@ async def _tab(visit: Visit, tab: str, goal: GoalView, version: int | None, **va
         "newest": newest,
         "counts": {status: counts[status] for status in reversed(TASK_SIGNS) if status in counts},
         "temporal": _temporal_link(visit, goal),
+        "may_undo": await _may_undo(visit, goal),
     }
     return await asyncio.to_thread(page, visit.request, f"goal_{tab}", **shared, **values)
+
+
+async def _may_undo(visit: Visit, goal: GoalView) -> bool:
+    """Whether to offer it. Only the undoing itself finds out that every call failed cleanly."""
+    is_open_to_it = goal.status in GRAPH_ENDINGS and not (goal.compensation_goal_id or goal.compensates)
+    if not is_open_to_it or goal.graph.superseded_at or "submitter" not in visit.who.effective_roles:
+        return False
+    begun = [task for task in goal.tasks if task.started_at]
+    if any(task.compensation for task in begun):
+        return True
+    if not (sub_goals := [task for task in begun if task.executor.type == "workflow"]):
+        return False
+    catalog = Catalog(await reading.executors(visit.rt, visit.who))
+    return any(catalog.may_undo_within(task, (task.input or {}).get("recipe")) for task in sub_goals)
 
 
 def _temporal_link(visit: Visit, goal: GoalView) -> str | None:
@@ -81,8 +99,11 @@ async def _about_task(visit: Visit, goal: GoalView, task_id: str | None) -> dict
         calls += [call for call in found.items if call.task_id == task.task_id and call.started_at < until]
         if not (cursor := found.next_cursor) or len(calls) >= 200:
             break
+    # What a loop or a list waits for is known to its rounds and items.
+    begun = [n for n, item in enumerate(task.items or ()) if item.status not in TASK_ENDINGS] if is_newest else []
     return {
         "task": task,
+        "under_way": (begun[0], await reading.why(*asker, item_id(task.task_id, begun[0]))) if begun else None,
         "links": [edge for edge in goal.edges if edge.target_task_id == task.task_id],
         "attempts": attempts[-20:],
         "outcomes": await reading.outcomes_by_id(*asker, [run.outcome_id for run in attempts[-20:] if run.outcome_id]),
@@ -95,9 +116,12 @@ async def _about_task(visit: Visit, goal: GoalView, task_id: str | None) -> dict
 
 @router.get("/{goal_id}")
 async def graph(visit: Visitor, goal_id: Id, version: Version = None, task: str | None = None) -> Response:
+    def link(other: str, task_id: str | None) -> str:
+        return address("goals", other, version=version if other == goal_id else None, task=task_id)
+
     goal = await _read(visit, goal_id, version)
-    picture = picture_of(goal.tasks, goal.edges, {each.task_id: each.status for each in goal.tasks})
-    svg = await asyncio.to_thread(to_svg, picture, lambda name: address("goals", goal_id, version=version, task=name))
+    picture = await picture_of_goal(goal, partial(_read, visit), partial(reading.executors, visit.rt, visit.who))
+    svg = await asyncio.to_thread(to_svg, picture, link)
     return await _tab(visit, "graph", goal, version, svg=Markup(svg), about=await _about_task(visit, goal, task))
 
 
@@ -134,7 +158,7 @@ async def versions(visit: Visitor, goal_id: Id, version: Version = None, against
 
 @router.get("/{goal_id}/audit")
 async def audit(visit: Visitor, goal_id: Id, after: Count = 0) -> Response:
-    goal, asker = await _read(visit, goal_id, None), (visit.rt, visit.who, goal_id)
+    goal, asker = await _read(visit, goal_id), (visit.rt, visit.who, goal_id)
     events = (await reading.events(*asker, after, 200))[0]
     return await _tab(visit, "audit", goal, None, events=events, after=after, check=await reading.verify_audit(*asker))
 
@@ -151,6 +175,12 @@ async def news(visit: Visitor, goal_id: Id, after: Count = 0) -> Response:
     """200 as soon as there is an event past `after`, and 204 if there has been none for a while."""
     found = (await reading.events(visit.rt, visit.who, goal_id, after, 1, _NEWS_SECONDS))[0]
     return Response(status_code=200 if found.items else 204)
+
+
+@router.post("/{goal_id}/undo")
+async def undo(visit: Visitor, goal_id: Id) -> Response:
+    await visit.form()
+    return see("goals", await undoing.compensate(visit.rt, visit.who, goal_id))
 
 
 @router.post("/{goal_id}/{action}")

@@ -4,11 +4,12 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
+from synedrix.console.fields import Sheet
 from synedrix.console.goals import Cursor, Id
 from synedrix.console.rendering import page, see
 from synedrix.console.visits import Visit, Visitor
 from synedrix.domain.errors import Refused
-from synedrix.domain.messages import Decide, Edit, Resolve
+from synedrix.domain.messages import Answer, Decide, Edit, Resolve
 from synedrix.domain.records import Approval
 from synedrix.domain.statuses import ApprovalStatus
 from synedrix.domain.values import Json, same
@@ -17,7 +18,7 @@ from synedrix.domain.values.forms import read_form
 from synedrix.services.governance import approvals
 
 router = APIRouter(prefix="/inbox")
-Action = Literal["approve", "reject", "edit", "happened", "did-not-happen"]
+Action = Literal["approve", "reject", "edit", "happened", "did-not-happen", "answer"]
 
 
 @router.get("")
@@ -29,7 +30,11 @@ async def inbox(visit: Visitor, status: ApprovalStatus = "pending", cursor: Curs
 async def _show(visit: Visit, approval_id: str, typed: dict[str, str], refusal: Refused | None = None) -> Response:
     briefing = await approvals.brief(visit.rt, visit.who, approval_id)
     status, problems = (refusal.http_status, refusal.errors) if refusal else (200, [])
-    return page(visit.request, "request", status, briefing=briefing, problems=problems, typed=typed)
+    sheet, beside = briefing.request.form and Sheet(briefing.request.form["schema"]), {}
+    if sheet:
+        beside, problems = sheet.place(problems)
+    shown = {"briefing": briefing, "typed": typed, "sheet": sheet, "problems": problems, "beside": beside}
+    return page(visit.request, "request", status, refused=bool(refusal), **shown)
 
 
 @router.get("/{approval_id}")
@@ -52,6 +57,11 @@ async def _act(visit: Visit, approval_id: str, action: Action, form: dict[str, s
         return read_document(form.get(name, "null").encode(), "json", visit.rt.settings).value
 
     asker, comment = (visit.rt, visit.who, approval_id), read_form(Decide, {"comment": form.get("comment")}).comment
+    if action == "answer":
+        asked = await approvals.get_approval(*asker)
+        # The service refuses an answer to what is no form.
+        given = Sheet(asked.form["schema"]).read(form, visit.rt.settings) if asked.form else None
+        return await approvals.answer(*asker, Answer(answer=given, comment=comment))
     if action == "edit":
         return await approvals.edit(*asker, read_form(Edit, {"input": value("input"), "comment": comment}))
     if action == "approve" and "input" in form:

@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from synedrix.domain.text import TASK_SIGNS, safe
 from synedrix.domain.values import Json, encode
+from synedrix.drawing.notes import message_of, notes_on, span
 from synedrix.drawing.picture import in_words
 from synedrix.drawing.svg import LINES
 
@@ -44,16 +45,8 @@ def _moment(time: datetime) -> Markup:
     return Markup('<time datetime="{}">{}</time>').format(time.isoformat(), shown)
 
 
-def _span(length: timedelta) -> str:
-    seconds = max(length.total_seconds(), 0)
-    for unit, size in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
-        if seconds >= size:
-            return f"{seconds / size:.{0 if seconds >= 10 * size else 1}f} {unit}"
-    return f"{seconds * 1000:.0f} ms"
-
-
 def address(*parts: str, **query: object) -> str:
-    given = urlencode({name: value for name, value in query.items() if value})
+    given = urlencode({name: value for name, value in query.items() if value}, doseq=True)
     return "/console/" + "/".join(quote(part, safe="") for part in parts) + (f"?{given}" if given else "")
 
 
@@ -65,7 +58,8 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters |= {"json": as_json, "moment": _moment, "span": _span, "in_words": in_words}
+_templates.filters |= {"json": as_json, "moment": _moment, "span": span, "in_words": in_words}
+_templates.filters |= {"ms": lambda count: timedelta(milliseconds=count), "message": message_of, "notes": notes_on}
 _templates.globals |= {"address": address, "signs": _SIGNS, "lines": LINES, "now": lambda: datetime.now(UTC)}
 
 

@@ -2,13 +2,15 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from fast_sugiyama import from_edges
 
 Point = tuple[float, float]
 WIDTH, HEIGHT = 200, 62
-_ACROSS, _DOWN = WIDTH + 36, HEIGHT + 70
+_MARGIN = 22
+_ACROSS, _DOWN = WIDTH + 2 * _MARGIN, HEIGHT + 70
 # Past this many tasks or edges, untangling takes seconds, and edges are too many to follow round the boxes anyway.
 _SMALL = 150
 _WIDEST_ROW = 14
@@ -17,13 +19,17 @@ _WIDEST_ROW = 14
 @dataclass(frozen=True)
 class Layout:
     centres: dict[int, Point]
-    # The points at which a long edge passes the layers in between.
+    # The bottom of each box's row, which is that of its tallest box.
+    floors: dict[int, float]
+    # The points at which a long edge enters and leaves the rows in between.
     bends: dict[tuple[int, int], list[Point]]
     width: float
     height: float
 
 
-def lay_out(count: int, edges: list[tuple[int, int]]) -> Layout:
+def lay_out(sizes: Sequence[Point], edges: list[tuple[int, int]]) -> Layout:
+    """`sizes` has the width and height of each box."""
+    count = len(sizes)
     small = max(count, len(edges) / 2) <= _SMALL
     found = from_edges(
         edges,
@@ -50,9 +56,10 @@ def lay_out(count: int, edges: list[tuple[int, int]]) -> Layout:
         if node not in spots:
             spots[node], left = (left, 0), left + _ACROSS
     if left > _WIDEST_ROW * _ACROSS:
-        return _measured(_wrapped(spots), {})
+        return _measured(_wrapped(spots), {}, sizes)
     centres = {node: (x, float(layer * _DOWN)) for node, (x, layer) in spots.items()}
-    return _measured(centres, {edge: [(x, layer * _DOWN) for x, layer in route] for edge, route in routes.items()})
+    bends = {edge: [(x, float(layer * _DOWN)) for x, layer in route] for edge, route in routes.items()}
+    return _measured(centres, bends, sizes)
 
 
 def _routes(
@@ -86,16 +93,29 @@ def _wrapped(spots: dict[int, tuple[float, int]]) -> dict[int, Point]:
     return centres
 
 
-def _measured(centres: dict[int, Point], bends: dict[tuple[int, int], list[Point]]) -> Layout:
-    points = [*centres.values(), *(point for route in bends.values() for point in route)]
-    least = min(x for x, _ in points)
+def _spread(places: Iterable[float], extra: Mapping[float, float]) -> dict[float, float]:
+    """Where each place on an axis begins, once the places before it have their extra room."""
+    moved, shift = {}, 0.0
+    for place in sorted(set(places)):
+        moved[place] = place + shift
+        shift += extra.get(place, 0)
+    return moved
 
-    def moved(point: Point) -> Point:
-        return point[0] - least + _ACROSS / 2, point[1] + HEIGHT / 2 + 18
 
+def _measured(spots: dict[int, Point], bends: dict[tuple[int, int], list[Point]], sizes: Sequence[Point]) -> Layout:
+    """The spots are for boxes of the usual size. A larger one widens its column and deepens its row."""
+    wider, deeper = defaultdict[float, float](float), defaultdict[float, float](float)
+    for node, (x, y) in spots.items():
+        wider[x], deeper[y] = max(wider[x], sizes[node][0] - WIDTH), max(deeper[y], sizes[node][1] - HEIGHT)
+    points = [*spots.values(), *(point for route in bends.values() for point in route)]
+    lefts, tops = _spread((x for x, _ in points), wider), _spread((y for _, y in points), deeper)
+    least, most = min(lefts), max(lefts)
+    middles = {x: left - least + (_ACROSS + wider[x]) / 2 for x, left in lefts.items()}
+    rows = {y: (top + _MARGIN, top + _MARGIN + HEIGHT + deeper[y]) for y, top in tops.items()}
     return Layout(
-        {node: moved(point) for node, point in centres.items()},
-        {edge: list(map(moved, route)) for edge, route in bends.items()},
-        max(x for x, _ in points) - least + _ACROSS,
-        max(y for _, y in points) + HEIGHT + 36,
+        {node: (middles[x], rows[y][0] + sizes[node][1] / 2) for node, (x, y) in spots.items()},
+        {node: rows[y][1] for node, (_, y) in spots.items()},
+        {edge: [(middles[x], side) for x, y in route for side in rows[y]] for edge, route in bends.items()},
+        middles[most] + (_ACROSS + wider[most]) / 2,
+        rows[max(rows)][1] + _MARGIN,
     )

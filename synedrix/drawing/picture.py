@@ -1,10 +1,10 @@
 """What a drawing shows of a graph, whatever it is drawn in."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
-from synedrix.domain.records import Link, TaskDefinition
+from synedrix.domain.records import Link
 from synedrix.domain.values import Json
 from synedrix.domain.values.conditions import describe, parse_condition
 from synedrix.domain.values.references import trusted
@@ -20,6 +20,11 @@ class Box:
     capability: str
     status: str | None
     has_effect: bool
+    notes: list[str]
+    loops: bool
+    race: str | None
+    # The tasks of a group.
+    inner: "Picture | None"
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,17 @@ class Arrow:
 class Picture:
     boxes: list[Box]
     arrows: list[Arrow]
+    goal_id: str | None = None
+    # Goals that undo this one or are undone by it, by the words that say which.
+    related: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def races(self) -> dict[str, list[int]]:
+        races = defaultdict(list)
+        for index, box in enumerate(self.boxes):
+            if box.race:
+                races[box.race].append(index)
+        return races
 
 
 def in_words(condition: Json) -> str:
@@ -41,8 +57,7 @@ def in_words(condition: Json) -> str:
     return describe(parsed) if parsed else ""
 
 
-def picture_of(tasks: Iterable[TaskDefinition], links: Iterable[Link], statuses: Mapping[str, str]) -> Picture:
-    boxes = [Box(t.task_id, t.required_capability, statuses.get(t.task_id), t.has_effect) for t in tasks]
+def arrows_between(boxes: list[Box], links: Iterable[Link]) -> list[Arrow]:
     place = {box.task_id: index for index, box in enumerate(boxes)}
     pairs = defaultdict(list)
     for link in links:
@@ -53,4 +68,4 @@ def picture_of(tasks: Iterable[TaskDefinition], links: Iterable[Link], statuses:
         words = words or [_ACCEPTS[k.accepts] for k in between if k.edge_type == "requires" and k.accepts in _ACCEPTS]
         kind = min((link.edge_type for link in between), key=_PRECEDENCE.index)
         arrows.append(Arrow(source, target, kind, "; ".join(dict.fromkeys(words))))
-    return Picture(boxes, arrows)
+    return arrows

@@ -5,6 +5,8 @@ import httpx
 import pytest
 from playwright.async_api import async_playwright, expect
 
+from tests.engine.conftest import host, lab, labs  # noqa: F401
+
 
 @pytest.fixture(scope="session")
 async def browser():

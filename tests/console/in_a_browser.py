@@ -1,12 +1,14 @@
 """The console in Chromium. `make test-console` runs this."""
 
 import asyncio
+import re
 from decimal import Decimal
 
 from playwright.async_api import expect
 
 from synedrix.testing import ToolCall
 from tests.agents.desk import LOOKUP, Desk, turns
+from tests.console.support import CLAIM, asking
 from tests.plans.support import ref, task
 
 PHONE = {"viewport": {"width": 375, "height": 720}, "is_mobile": True, "has_touch": True}
@@ -123,6 +125,37 @@ async def test_an_unknown_outcome_is_resolved(page_for, acme):
 
     await expect(page.locator("#request-status")).to_contain_text("it happened")
     assert (await acme.alice.wait(goal.goal_id)).task("a").result == "M-1"
+
+
+async def test_a_form_is_filled_in_on_a_phone_and_a_slip_loses_nothing(page_for, acme):
+    goal, page = await acme.alice.run({"tasks": [asking(CLAIM)]}), await page_for(acme.bob, **PHONE)
+    await page.goto(f"/console/inbox/{goal.approvals[0].approval_id}")
+    typed = {"Payee": f"{HTML} 👩\u200d💻", "amount": "1,5", "note": "\nTwo\nlines", "lines": '["a"]'}
+    for name, text in typed.items():
+        await page.get_by_label(name).fill(text)
+    await page.get_by_label("urgent").select_option(label="No")
+    await page.get_by_label("currency").select_option(label="USD")
+    await expect(button(page, "Approve")).to_have_count(0)
+
+    await button(page, "Send the answer").tap()
+
+    await expect(page.get_by_label("amount")).to_have_accessible_description(re.compile("Write a number"))
+    for name, text in (typed | {"urgent": "false", "currency": '"USD"'}).items():
+        await expect(page.get_by_label(name)).to_have_value(text)
+    assert await page.evaluate("document.documentElement.scrollWidth <= innerWidth && !window.hit")
+
+    await page.get_by_label("amount").fill("9007199254740993.10")
+    await page.keyboard.press("Enter")
+
+    await expect(page.locator("#request-status")).to_contain_text("answered")
+    assert (await acme.alice.wait(goal.goal_id)).task("ask").result["answer"] == {
+        "payee": typed["Payee"],
+        "amount": Decimal("9007199254740993.10"),
+        "urgent": False,
+        "currency": "USD",
+        "note": typed["note"],
+        "lines": ["a"],
+    }
 
 
 async def test_a_goal_is_paused_resumed_and_cancelled(page_for, acme):

@@ -11,7 +11,7 @@ from tests.api.support import GATED
 from tests.plans.support import task
 from tests.store.samples import eventful_goal
 
-ACTIONS = ("approve", "reject", "edit", "happened", "did-not-happen")
+ACTIONS = ("approve", "reject", "edit", "happened", "did-not-happen", "answer")
 
 
 def paying(input):

@@ -27,10 +27,11 @@ export function attachGraph() {
     show();
   }
   function bringIntoView(box) {
-    const place = box.getBBox(), at = box.getBoundingClientRect(), frame = canvas.getBoundingClientRect();
+    const at = box.getBoundingClientRect(), frame = canvas.getBoundingClientRect();
     const inside = at.left >= frame.left && at.right <= frame.right && at.top >= frame.top && at.bottom <= frame.bottom;
     if (inside && view.scale >= 0.45) return;
-    view = { x: place.x + place.width / 2, y: place.y + place.height / 2, scale: Math.max(view.scale, 0.9) };
+    const { x, y } = new DOMPoint(at.x + at.width / 2, at.y + at.height / 2).matrixTransform(svg().getScreenCTM().inverse());
+    view = { x, y, scale: Math.max(view.scale, 0.9) };
     moved = true;
     show();
   }
@@ -96,11 +97,10 @@ export function attachGraph() {
 
   document.addEventListener("click", (event) => {
     const { task, next, zoom: way } = event.target.closest("[data-task], [data-next], [data-zoom]")?.dataset ?? {};
-    if (task) {
-      event.preventDefault();
-      // The end of a drag is not a click.
-      if (!(canvas.contains(event.target) && event.detail && travel > 6)) choose(task);
-    }
+    // The end of a drag is not a click.
+    const dragged = canvas.contains(event.target) && event.detail && travel > 6;
+    if (task || dragged) event.preventDefault();
+    if (task && !dragged) choose(task);
     if (next) chooseNext(boxes().filter((box) => box.dataset.status === next));
     if (way) way === "fit" ? fit() : zoom(way === "in" ? 1.5 : 1 / 1.5);
   });
