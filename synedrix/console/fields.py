@@ -95,9 +95,12 @@ class Sheet:
 
     def __init__(self, schema: dict[str, Json]) -> None:
         self.schema = schema
+        # Older drafts of JSON Schema allow anything under this key.
+        self._definitions = schema["$defs"] if isinstance(schema.get("$defs"), dict) else {}
         properties, required = schema.get("properties", {}), schema.get("required", [])
         is_plain = schema.get("type", "object") == "object" and not any(word in schema for word in _OPEN_ENDED)
-        if is_plain and properties and properties.keys() >= set(required) and not schema.get("additionalProperties"):
+        describes_others = schema.get("additionalProperties") not in (None, True, False)
+        if is_plain and properties and properties.keys() >= set(required) and not describes_others:
             self.fields = [self._field(n, key, properties[key], key in required) for n, key in enumerate(properties)]
         else:
             self.fields = [self._field(0, None, schema, True)]
@@ -109,9 +112,7 @@ class Sheet:
             other = either[either[0] == {"type": "null"}]
             del schema["anyOf"]
             schema, nullable = (other if isinstance(other, dict) else {}) | schema, True
-        if isinstance(
-            target := self.schema.get("$defs", {}).get(schema.get("$ref", "").removeprefix("#/$defs/")), dict
-        ):
+        if isinstance(target := self._definitions.get(schema.get("$ref", "").removeprefix("#/$defs/")), dict):
             del schema["$ref"]
             # The title of a definition names its type, and not the field.
             schema = target | {"title": None} | schema

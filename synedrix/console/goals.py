@@ -8,12 +8,13 @@ from functools import partial
 from typing import Annotated, Any, Literal, get_args
 from urllib.parse import quote, urlencode
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Depends, Path, Query, Response
 from markupsafe import Markup
 
 from synedrix.console.rendering import address, as_json, page, see
 from synedrix.console.timeline import timeline_of
 from synedrix.console.visits import Visit, Visitor
+from synedrix.domain.labels import read_labels, write_labels
 from synedrix.domain.messages import Control
 from synedrix.domain.plans.structure import item_id
 from synedrix.domain.records import GoalView
@@ -35,16 +36,26 @@ Count = Annotated[int, Query(ge=0, lt=2**31)]
 _NEWS_SECONDS = 25
 
 
+async def _labels(label: Annotated[list[str] | None, Query()] = None) -> dict[str, str]:
+    # The page always has an empty field for one more.
+    return read_labels(filter(None, label or ()))
+
+
+Labels = Annotated[dict[str, str], Depends(_labels)]
+
+
 @router.get("")
 async def list_goals(
     visit: Visitor,
+    labels: Labels,
     status: GraphStatus | Literal[""] = "",
     search: Annotated[str, Query(max_length=200)] = "",
     cursor: Cursor = None,
 ) -> Response:
-    found = await reading.list_goals(visit.rt, visit.who, status or None, cursor, 25, search)
+    found = await reading.list_goals(visit.rt, visit.who, status or None, cursor, 25, search, labels=labels)
     statuses = [name for name in get_args(GraphStatus) if name != "validated"]
-    return page(visit.request, "goals", goals=found, status=status, search=search, cursor=cursor, statuses=statuses)
+    asked = {"status": status, "search": search, "label": write_labels(labels), "cursor": cursor}
+    return page(visit.request, "goals", goals=found, statuses=statuses, **asked)
 
 
 async def _read(visit: Visit, goal_id: str, version: int | None = None) -> GoalView:
@@ -122,7 +133,12 @@ async def graph(visit: Visitor, goal_id: Id, version: Version = None, task: str 
     goal = await _read(visit, goal_id, version)
     picture = await picture_of_goal(goal, partial(_read, visit), partial(reading.executors, visit.rt, visit.who))
     svg = await asyncio.to_thread(to_svg, picture, link)
-    return await _tab(visit, "graph", goal, version, svg=Markup(svg), about=await _about_task(visit, goal, task))
+    # What happens in a group's sub-goal is no event of this goal, so the page must ask by the clock.
+    polls = any(
+        each.status not in (None, *TASK_ENDINGS) for box in picture.boxes if box.inner for each in box.inner.boxes
+    )
+    about = await _about_task(visit, goal, task)
+    return await _tab(visit, "graph", goal, version, svg=Markup(svg), about=about, polls=polls)
 
 
 @router.get("/{goal_id}/task")

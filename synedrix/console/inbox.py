@@ -5,10 +5,11 @@ from typing import Literal
 from fastapi import APIRouter, Response
 
 from synedrix.console.fields import Sheet
-from synedrix.console.goals import Cursor, Id
+from synedrix.console.goals import Cursor, Id, Labels
 from synedrix.console.rendering import page, see
 from synedrix.console.visits import Visit, Visitor
 from synedrix.domain.errors import Refused
+from synedrix.domain.labels import write_labels
 from synedrix.domain.messages import Answer, Decide, Edit, Resolve
 from synedrix.domain.records import Approval
 from synedrix.domain.statuses import ApprovalStatus
@@ -22,17 +23,16 @@ Action = Literal["approve", "reject", "edit", "happened", "did-not-happen", "ans
 
 
 @router.get("")
-async def inbox(visit: Visitor, status: ApprovalStatus = "pending", cursor: Cursor = None) -> Response:
-    found = await approvals.list_approvals(visit.rt, visit.who, status, None, cursor, 25)
-    return page(visit.request, "inbox", requests=found, status=status, cursor=cursor)
+async def inbox(visit: Visitor, labels: Labels, status: ApprovalStatus = "pending", cursor: Cursor = None) -> Response:
+    found = await approvals.list_approvals(visit.rt, visit.who, status, None, cursor, 25, labels=labels)
+    return page(visit.request, "inbox", requests=found, status=status, label=write_labels(labels), cursor=cursor)
 
 
 async def _show(visit: Visit, approval_id: str, typed: dict[str, str], refusal: Refused | None = None) -> Response:
     briefing = await approvals.brief(visit.rt, visit.who, approval_id)
     status, problems = (refusal.http_status, refusal.errors) if refusal else (200, [])
-    sheet, beside = briefing.request.form and Sheet(briefing.request.form["schema"]), {}
-    if sheet:
-        beside, problems = sheet.place(problems)
+    sheet = Sheet(briefing.request.form["schema"]) if briefing.request.form else None
+    beside, problems = sheet.place(problems) if sheet else ({}, problems)
     shown = {"briefing": briefing, "typed": typed, "sheet": sheet, "problems": problems, "beside": beside}
     return page(visit.request, "request", status, refused=bool(refusal), **shown)
 

@@ -42,7 +42,7 @@ async def picture_of_goal(
     read_executors: Callable[[], Awaitable[Iterable[Executor]]],
 ) -> Picture:
     """A group shows its sub-goal if it has exactly one, and otherwise its tasks as they are written."""
-    views, sub_goals = [goal], {}
+    views, sub_goals = [goal], dict[str, GoalView]()
     # An earlier version shows nothing that came after it.
     for view in () if goal.graph.superseded_at else views:
         for task in view.tasks:
@@ -60,7 +60,7 @@ def _of_view(goal: GoalView, sub_goals: Mapping[str, GoalView], effects: Collect
         if below := sub_goals.get(task.sub_goal_id or ""):
             box = _box(task, task.has_effect, _of_view(below, sub_goals, effects))
         else:
-            box = _box(task, task.has_effect, task.group and _as_written(task.group, effects))
+            box = _box(task, task.has_effect, _as_written(task.group, effects) if task.group else None)
             if task.group and task.sub_goal_id:
                 box = replace(box, notes=[*box.notes, f"statuses are in {task.sub_goal_id}"])
         boxes.append(box)

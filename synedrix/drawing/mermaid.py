@@ -7,7 +7,8 @@ from synedrix.domain.text import TASK_SIGNS, safe
 from synedrix.drawing.picture import Box, Picture
 
 _LINES = {"requires": "-->", "data": "--o", "conditional": "-.->", "governance": "==>"}
-_NOT_PLAIN = re.compile(r"[^\w .,?·●○■»✓✗↻⊘…✉✎◷≡⚑↶-]")
+# Mermaid takes "direction LR" for a command even within quotes.
+_NOT_PLAIN = re.compile(r"[^\w .,?·●○■»✓✗↻⊘…✉✎◷≡⚑↶-]|(?<=direction) ")
 
 
 def _quoted(*lines: str) -> str:

@@ -16,7 +16,7 @@ def span(length: timedelta) -> str:
     seconds = max(length.total_seconds(), 0)
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
         if seconds >= size:
-            return f"{seconds / size:.{0 if seconds >= 10 * size else 1}f} {unit}"
+            return f"{round(seconds / size, 0 if seconds >= 10 * size else 1):g} {unit}"
     return f"{seconds * 1000:.0f} ms"
 
 
@@ -49,7 +49,8 @@ def _wait(task: AnyTask) -> Iterator[str]:
         yield f"◷ until {_shown(input['until'])}"
     elif task.required_capability == TIMER:
         seconds = input.get("seconds", input)
-        yield f"◷ {span(timedelta(seconds=float(seconds)))}" if kind(seconds) == "number" else f"◷ {_shown(seconds)} s"
+        is_usable = kind(seconds) == "number" and 0 <= seconds < 10**9
+        yield f"◷ {span(timedelta(seconds=float(seconds)))}" if is_usable else f"◷ {_shown(seconds)} s"
 
 
 def notes_on(task: AnyTask) -> Iterator[str]:

@@ -87,7 +87,7 @@ def _draw(picture: Picture, link: Link | None, outermost: bool = False) -> _Draw
         anchor = f'href="{escape(link(picture.goal_id, box.task_id))}"' if link and picture.goal_id else ""
         if anchor and outermost:
             anchor += f' data-index="{index}" data-task="{escape(box.task_id)}" data-status="{box.status}"'
-        boxes.append(_box(box, anchor, box.inner and _draw(box.inner, link)))
+        boxes.append(_box(box, anchor, _draw(box.inner, link) if box.inner else None))
     layout = lay_out([(box.width, box.height) for box in boxes], [(a.source, a.target) for a in picture.arrows])
     frames = [
         _Frame(x - box.width / 2, y - box.height / 2, x + box.width / 2, y + box.height / 2)
@@ -109,7 +109,8 @@ def _draw(picture: Picture, link: Link | None, outermost: bool = False) -> _Draw
     height = layout.height
     for words, goal_id in picture.related.items():
         place = f'x="{layout.width / 2:.0f}" y="{height + 4:.0f}" text-anchor="middle"'
-        text = f'<text {place} font-size="10" fill="{_NOTE}">↶ {words} {_text(goal_id)}</text>'
+        size = 13 if layout.width > 300 else 10
+        text = f'<text {place} font-size="{size}" fill="{_NOTE}">↶ {words} {_text(goal_id)}</text>'
         parts.append(f'<a href="{escape(link(goal_id, None))}">{text}</a>' if link else text)
         height += 20
     return _Drawn("".join(parts), layout.width, height)

@@ -48,7 +48,7 @@ def test_mermaid_shows_groups_races_loops_messages_forms_and_compensations(cli, 
         '    t0notes>"≡ for each of #91;#34;x#34;#93;"]',
         "  end",
         '  t3["ask<br>core.ask<br>✎ x"]',
-        '  t4["page<br>core.echo<br>↻ until page.result.next eq #34;x#34;<br>at most 5 rounds, 1.0 min apart"]',
+        '  t4["page<br>core.echo<br>↻ until page.result.next eq #34;x#34;<br>at most 5 rounds, 1 min apart"]',
         "  t4 -.-> t4",
         '  subgraph t1race["⚑ x"]',
         '    t1["paid<br>core.receive<br>✉ x, key #123;goal.submitter#125;<br>⚑ in the race x"]',
@@ -65,6 +65,7 @@ def test_what_a_user_wrote_in_a_process_stays_text(cli, plan, tmp_path):
     labels = cli("graph", file).out.replace("<br>", "").split('"')[1::2]
     cli("graph", file, "-o", "plan.svg")
 
+    assert "direction LR" not in cli("graph", plan(*process("direction LR"))).out
     assert len(labels) == 10 and set("".join(labels)).isdisjoint(set(text) - {"b"})
     drawing = ElementTree.parse(tmp_path / "plan.svg").getroot()
     assert not drawing.findall(".//{*}b") and '✎ "]<b>&`%%\\u202e\ufffd' in drawing.itertext()

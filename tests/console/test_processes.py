@@ -1,5 +1,6 @@
 """Forms, deputies, undoing, rounds, messages and labels in the console."""
 
+import asyncio
 import html
 import re
 from decimal import Decimal
@@ -76,7 +77,7 @@ async def test_a_deputy_finds_a_request_once_it_is_escalated(lab, visitor):
     assert "escalated to cfo" in words(await cfo.get("/console/inbox"))
     assert request not in (await ceo.get("/console/inbox")).text and (await ceo.get(request)).status_code == 403
     said = words(await cfo.get(request))
-    assert re.search(r"Escalated to cfo, .* From .* UTC, ceo may decide too. A reminder is due every 2.0 d", said)
+    assert re.search(r"Escalated to cfo, .* From .* UTC, ceo may decide too. A reminder is due every 2 d", said)
     assert (await post(cfo, f"{request}/answer", **filled("19"))).status_code == 303
     assert (await lab.settled(goal)).status == "completed"
 
@@ -97,7 +98,8 @@ async def test_an_operator_undoes_a_goal_once_and_the_two_link_to_each_other(lab
     assert (undoing.status, len(lab.called("undo-a"))) == ("completed", 1)
     assert (link(pages[0], undoing.goal_id), link(pages[1], goal.goal_id)) == (second, first)
     assert not any("Undo goal" in page.text for page in pages)
-    assert (await post(op, f"{second}/undo")).status_code == 409
+    for stale in (f"{second}/undo", f"{first}/pause", f"{first}/cancel"):
+        assert (await post(op, stale)).status_code == 409
 
 
 async def test_an_undoing_asks_about_the_first_call_by_that_calls_key(lab, visitor):
@@ -129,6 +131,34 @@ async def test_a_goal_shows_its_rounds_its_groups_and_the_messages_that_it_waits
     assert "Waiting for a message: loop (reply, key {item}), paid (<i>paid, key A-7)" in said and "<i>" not in page.text
     assert "Round 2: it waits for the message reply 1" in said and "Round 1 ✓ succeeded" in said and "not yet" in said
     assert f'<a href="/console/goals/{below}?task=inner">' in page.text and "send◆ mail" in said
+
+
+async def test_each_round_of_a_group_links_to_its_sub_goal(lab, visitor):
+    goal = await lab.run({"task_id": "g", "tasks": [task("a")], "repeat": until("item", 1, 2)})
+
+    panel = await (await visitor(lab, "vi", "viewer")).get(f"/console/goals/{goal.goal_id}/task?task=g")
+
+    below = [each.goal_id for each in (await lab.alice.goals()).items if each.parent]
+    assert re.findall(r"Sub-goal (g\w+)", words(panel)) == sorted(below) and len(below) == 2
+
+
+async def test_goals_and_requests_are_filtered_by_labels_on_every_page(lab, visitor):
+    labels, vi = {"customer": "Müller & <Co>: 1", "team": "a"}, await visitor(lab, "vi", "viewer")
+    before = await lab.submit(form("a"), labels={"team": "a"})
+    goals = await asyncio.gather(*(lab.submit(form("a"), labels=labels) for _ in range(26)))
+    after = await lab.submit(form("a"), labels=labels | {"team": "b"})
+    query = {"label": [*(f"{key}:{text}" for key, text in labels.items()), ""]}
+
+    for address, onward in (("/console/goals", "Older"), ("/console/inbox", "Next page")):
+        first = await vi.get(address, params=query)
+        listed = re.findall(
+            r'href="/console/\w+/(g[0-9a-f]{21})', first.text + (await vi.get(link(first, onward))).text
+        )
+        assert sorted(listed) == sorted(goal.goal_id for goal in goals) and "<Co>" not in first.text
+        assert (await vi.get(address, params={"label": "team"})).status_code == 422
+    assert link(first, "Approved").count("label=") == 2
+    same_team = await vi.get(link(await vi.get(f"/console/goals/{after.goal_id}"), "team: b"))
+    assert after.goal_id in same_team.text and before.goal_id not in same_team.text
 
 
 async def test_a_sender_cannot_sign_in(lab, anonymous):
