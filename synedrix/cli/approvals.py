@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from synedrix.cli import views
-from synedrix.cli.options import AsJson, connect, read_input, read_value
+from synedrix.cli.options import AsJson, Labels, connect, read_input, read_labels, read_value
 from synedrix.cli.terminal import as_page, reply, safe
 from synedrix.domain.errors import Refused
 from synedrix.domain.statuses import ApprovalStatus
@@ -22,12 +22,13 @@ async def inbox(
     status: Annotated[
         ApprovalStatus, typer.Option(metavar="WORD", help="Or approved, rejected, expired or withdrawn.")
     ] = "pending",
+    label: Labels = None,
     as_json: AsJson = False,
 ) -> None:
     """List the requests that wait for a person."""
-
+    labels = read_labels(label)
     async with connect() as client:
-        found = await client.approvals(status=status, goal_id=goal)
+        found = await client.approvals(status=status, goal_id=goal, labels=labels)
     requests = "\n\n".join("\n".join(views.request(approval)) for approval in found)
     reply(as_json, as_page(found), requests or f"No request is {status}.")
 
@@ -82,6 +83,18 @@ async def resolve(
     async with connect() as client:
         approval = await client.resolve(approval_id, happened=happened, result=value, comment=comment)
     _answered(approval, f"Recorded that the effect {'happened' if happened else 'did not happen'}.", as_json)
+
+
+async def answer(
+    approval_id: _Id,
+    answer: Annotated[str, typer.Argument(metavar="ANSWER", help="JSON that fits the form's schema, or @FILE.")],
+    comment: _Comment = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fill in a form. Text is JSON too, so it needs its quotes: '"yes"'."""
+    value = read_value("ANSWER", answer)
+    async with connect() as client:
+        _answered(await client.answer(approval_id, value, comment=comment), "Answered.", as_json)
 
 
 def _answered(approval: "Approval", done: str, as_json: bool) -> None:

@@ -1,19 +1,17 @@
-"""Looking at goals, and pausing, resuming and cancelling them."""
+"""Looking at goals."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from synedrix.cli import views
-from synedrix.cli.options import AsJson, GoalId, connect
+from synedrix.cli.options import AsJson, GoalId, Labels, Search, StatusFilter, connect, read_labels
 from synedrix.cli.terminal import as_page, command, indent, moment, paint, reply, safe, say, say_json, table
 from synedrix.domain.errors import Refused
-from synedrix.domain.statuses import GraphStatus
 
 if TYPE_CHECKING:
-    from synedrix.domain.records import Event, GoalView
+    from synedrix.domain.records import Event
 
-_Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the record.")]
 _FOR_AUDIT = ("digest", "hash", "binding", "graph_version")
 _HOLDS = {True: ("yes", "green"), False: ("NO", "red"), None: ("-", "dim")}
 
@@ -42,26 +40,34 @@ async def status(
     if as_json:
         say_json(goal)
     else:
-        say(views.heading(goal), *views.tasks(goal, every=every), *views.standing(goal), *views.next_steps(goal))
+        say(views.heading(goal), *views.origins(goal))
+        say(*views.tasks(goal, every=every), *views.standing(goal), *views.next_steps(goal))
 
 
 async def list_goals(
-    status: Annotated[GraphStatus | None, typer.Option(metavar="WORD", help="Such as active or failed.")] = None,
+    status: StatusFilter = None,
+    label: Labels = None,
+    search: Search = "",
     limit: Annotated[int, typer.Option(metavar="N", min=1, help="At most this many.")] = 20,
     cursor: Annotated[str | None, typer.Option(metavar="TEXT", help="Go on from an earlier listing.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List goals, newest first."""
-
+    labels = read_labels(label)
     async with connect() as client:
-        page = await client.goals(status=status, cursor=cursor, limit=limit)
+        page = await client.goals(status=status, labels=labels, search=search or None, cursor=cursor, limit=limit)
     rows = [
-        (safe(g.goal_id), views.goal_status(g.status), moment(g.created_at), safe(g.submitter), safe(g.purpose, 60))
+        [safe(g.goal_id), views.goal_status(g.status), moment(g.created_at), safe(g.submitter), safe(g.purpose, 60)]
         for g in page.items
     ]
-    reply(as_json, page, *table(rows, ("GOAL", "STATUS", "SUBMITTED", "BY", "PURPOSE"), "There are no such goals."))
+    header = ["GOAL", "STATUS", "SUBMITTED", "BY", "PURPOSE"]
+    if any(goal.labels for goal in page.items):
+        header.append("LABELS")
+        rows = [[*row, safe(" ".join(views.labels(goal)), 80)] for row, goal in zip(rows, page.items, strict=True)]
+    reply(as_json, page, *table(rows, header, "There are no such goals."))
     if page.next_cursor and not as_json:
-        same = ("--status", status) if status else ()
+        given = [("--status", status), ("--search", search), *(("--label", each) for each in label or ())]
+        same = [word for option, value in given if value for word in (option, value)]
         say(f"More: {command('list', *same, '--limit', str(limit), '--cursor', page.next_cursor)}", err=True)
 
 
@@ -103,26 +109,3 @@ def _event_line(event: "Event") -> str:
     telling = {key: value for key, value in event.payload.items() if not key.endswith(_FOR_AUDIT)}
     payload = paint(safe(to_text(telling), 160), "dim") if telling else ""
     return f"{clock}  {safe(event.event_type):<22}  {subject}{payload}".rstrip()
-
-
-async def pause(goal_id: GoalId, reason: _Reason = "", as_json: AsJson = False) -> None:
-    """Start no new task until `resume`. Running tasks finish."""
-    async with connect() as client:
-        _controlled(await client.pause(goal_id, reason=reason), "paused", as_json)
-
-
-async def resume(goal_id: GoalId, reason: _Reason = "", as_json: AsJson = False) -> None:
-    """Let a paused goal go on."""
-    async with connect() as client:
-        _controlled(await client.resume(goal_id, reason=reason), "resumed", as_json)
-
-
-async def cancel(goal_id: GoalId, reason: _Reason = "", as_json: AsJson = False) -> None:
-    """End a goal. Nothing more is started, clean-ups included."""
-    async with connect() as client:
-        _controlled(await client.cancel(goal_id, reason=reason), "cancelled", as_json)
-
-
-def _controlled(goal: "GoalView", done: str, as_json: bool) -> None:
-
-    reply(as_json, goal, f"Goal {safe(goal.goal_id)} was {done}.", *views.standing(goal), *views.next_steps(goal))

@@ -26,7 +26,7 @@ async def create(
         typer.Option(
             "--role",
             metavar="ROLE",
-            help="submitter, approver, viewer, admin, or a name that approval rules use. May be repeated.",
+            help="submitter, approver, viewer, admin, sender, or a name that approval rules use. May be repeated.",
         ),
     ],
     tenant: _Tenant = None,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 import typer
 
 from synedrix.cli import views
-from synedrix.cli.options import Apps, AsJson, GoalId, connect, read, read_input
+from synedrix.cli.options import Apps, AsJson, GoalId, NewLabels, Reason, connect, read, read_input
 from synedrix.cli.problems import about, reply_and_warn, warn
 from synedrix.cli.stack import borrowed_stack
 from synedrix.cli.terminal import command, count, fields, indent, json_lines, safe, say, say_json, table
@@ -96,9 +96,14 @@ async def preview(plan: _Plan, input: _Input = None, app: Apps = None, as_json: 
 
 
 def run(
-    plan: _Plan, input: _Input = None, app: Apps = None, idempotency_key: _Key = None, as_json: AsJson = False
+    plan: _Plan,
+    input: _Input = None,
+    app: Apps = None,
+    idempotency_key: _Key = None,
+    label: NewLabels = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Submit a plan, and follow it until it ends or needs a person.
+    """Submit a plan, and follow it until it ends or needs a person. If it is then undone, that is followed too.
 
     With nothing up, this runs the local stack meanwhile.
     """
@@ -108,7 +113,7 @@ def run(
     from synedrix.domain.plans.planning import needs_a_model
     from synedrix.local.state import running
 
-    document, values, apps = read(plan), read_input(input), app or []
+    document, values, apps = read(plan, label), read_input(input), app or []
     stack = running()
     remote = configured_url() not in ("", stack and stack.api_url)
     if remote and apps:
@@ -117,15 +122,16 @@ def run(
         # A mistake should not cost the start of a stack.
         compile_offline(plan, document, values, apps)
     with nullcontext() if remote else borrowed_stack(apps):
-        goal = asyncio.run(_submit_and_follow(plan, document, values, idempotency_key, as_json))
-    if goal.status in ("suspended", "proposed") and not remote:
-        say(*_how_to_go_on(goal, apps), err=as_json)
+        goal, last = asyncio.run(_submit_and_follow(plan, document, values, idempotency_key, as_json))
+    if last.status in ("suspended", "proposed") and not remote:
+        say(*_how_to_go_on(last, apps), err=as_json)
     raise typer.Exit(views.exit_status(goal))
 
 
 async def _submit_and_follow(
     file: str, document: "Document", input: dict[str, Any] | None, key: str | None, as_json: bool
-) -> "GoalView":
+) -> tuple["GoalView", "GoalView"]:
+    """The goal, and the last one that was followed. A borrowed stack must not stop within an undoing."""
     import asyncio
 
     from synedrix.cli.progress import await_and_show
@@ -136,7 +142,14 @@ async def _submit_and_follow(
         if not as_json:
             warn(goal.warnings, file)
         try:
-            return await await_and_show(client, goal, after=0, as_json=as_json)
+            first = goal = await await_and_show(client, goal, after=0, as_json=as_json)
+            if not first.compensation_goal_id:
+                return first, first
+            goal = await client.goal(first.compensation_goal_id)
+            if as_json:
+                return first, await client.wait(goal.goal_id)
+            say("")
+            return first, await await_and_show(client, goal, after=0, as_json=False)
         except (asyncio.CancelledError, Unreachable):
             hints = {"Follow": views.follow(goal.goal_id), "Cancel": command("cancel", goal.goal_id)}
             say("", "The goal is not cancelled, and goes on whenever its server and workers run.", err=True)
@@ -159,10 +172,11 @@ def _how_to_go_on(goal: "GoalView", apps: Sequence[str]) -> list[str]:
     return ["", *first, "To follow the goal afterwards:", *indent([views.follow(goal.goal_id)])]
 
 
-async def submit(plan: _Plan, input: _Input = None, idempotency_key: _Key = None, as_json: AsJson = False) -> None:
+async def submit(
+    plan: _Plan, input: _Input = None, idempotency_key: _Key = None, label: NewLabels = None, as_json: AsJson = False
+) -> None:
     """Submit a plan, and return at once."""
-
-    document, values = read(plan), read_input(input)
+    document, values = read(plan, label), read_input(input)
     async with connect() as client:
         with about(plan):
             goal = await client.submit(document, input=values, idempotency_key=idempotency_key)
@@ -203,22 +217,22 @@ async def replan(
                 dry_run=dry_run,
                 no_effect=no_effect or (),
             )
-    _show_new_version(goal, plan, dry_run, as_json)
+    show_new_version(goal, plan, dry_run, as_json)
 
 
 async def upgrade(
     goal_id: GoalId,
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the record.")] = "",
+    reason: Reason = "",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the difference, and change nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Move what is left of a goal to the newest versions of its executors. Nothing is done twice."""
     async with connect() as client:
         goal = await client.upgrade(goal_id, reason=reason, dry_run=dry_run)
-    _show_new_version(goal, "", dry_run, as_json)
+    show_new_version(goal, "", dry_run, as_json)
 
 
-def _show_new_version(goal: "Replanned", file: str, dry_run: bool, as_json: bool) -> None:
+def show_new_version(goal: "Replanned", file: str, dry_run: bool, as_json: bool) -> None:
     diff = goal.diff
     differences: dict[str, str | list[str]] = {
         "Added": [safe(task_id) for task_id in diff.added],
@@ -226,8 +240,12 @@ def _show_new_version(goal: "Replanned", file: str, dry_run: bool, as_json: bool
         "Changed": [safe(f"{task_id} ({', '.join(names)})") for task_id, names in diff.changed.items()],
         "Decided afresh": _some(diff.redone),
         "Kept": _some(diff.kept),
+        "Sub-goals retried": _some(getattr(goal, "sub_goals", ())),
     }
-    heading = f"Version {diff.from_version} to version {diff.to_version}:"
+    stays = diff.from_version == diff.to_version
+    heading = (
+        f"Version {diff.from_version} stays:" if stays else f"Version {diff.from_version} to version {diff.to_version}:"
+    )
     ending = "Nothing was changed." if dry_run else f"To follow it: {views.follow(goal.goal_id)}"
     reply_and_warn(as_json, goal, goal.warnings, file, heading, *fields(differences), ending)
 

@@ -1,5 +1,6 @@
 """Following a goal: a live board on a terminal, and a line for each change in a pipe."""
 
+import asyncio
 import os
 import shutil
 import sys
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
 
 from synedrix.cli import views
+from synedrix.cli.open_requests import OpenRequests
 from synedrix.cli.terminal import paint, safe, say, say_json
 from synedrix.cli.views import TaskRow
 from synedrix.client import Client
@@ -23,8 +25,13 @@ Watcher = Callable[[Event, GoalView], None]
 async def follow(client: Client, goal: GoalView, *, after: int) -> GoalView:
     """Show what happens past event `after`, until the goal is no longer active, and then where it stands."""
     live = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    requests = OpenRequests(client, goal)
     with _notes(goal) if live else _lines() as watcher:
-        goal = await _watch(client, goal, after, watcher)
+        showing = asyncio.create_task(requests.show_forever())
+        try:
+            goal = await _watch(client, goal, after, watcher, requests)
+        finally:
+            showing.cancel()
     say(*views.tasks(goal), *views.standing(goal))
     return goal
 
@@ -35,13 +42,13 @@ async def await_and_show(client: Client, goal: GoalView, *, after: int, as_json:
             goal = (await client.wait(goal.goal_id)).model_copy(update={"warnings": goal.warnings})
         say_json(goal)
     else:
-        say(views.heading(goal))
+        say(views.heading(goal), *views.origins(goal))
         goal = await follow(client, goal, after=after)
         say(*views.next_steps(goal))
     return goal
 
 
-async def _watch(client: Client, goal: GoalView, after: int, watcher: Watcher) -> GoalView:
+async def _watch(client: Client, goal: GoalView, after: int, watcher: Watcher, requests: OpenRequests) -> GoalView:
     if goal.status != "active" and after >= goal.event_count:
         return goal
     async with aclosing(client.events(goal.goal_id, after=after, follow=True)) as events:
@@ -50,6 +57,7 @@ async def _watch(client: Client, goal: GoalView, after: int, watcher: Watcher) -
             if event.event_type.startswith("goal.") and event.sequence > goal.event_count:
                 goal = await client.goal(goal.goal_id)
             watcher(event, goal)
+            requests.see(event)
             if goal.status != "active" and event.sequence >= goal.event_count:
                 break
     return goal

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from datetime import timedelta
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from synedrix.cli.terminal import Status, command, count, fields, indent, json_lines, moment, paint, safe, table
 from synedrix.domain.text import TASK_SIGNS
 
 if TYPE_CHECKING:
-    from synedrix.domain.records import Approval, GoalView, Task
+    from synedrix.domain.records import Approval, GoalSummary, GoalView, Task
 
 _MOST_TASKS = 40
 _MOST_REQUESTS = 10
@@ -45,6 +46,12 @@ class TaskRow(NamedTuple):
     @classmethod
     def of(cls, task: Task) -> Self:
         note = explain(task.reason.code, task.reason.message) if task.reason else ""
+        if task.repeat and task.items:
+            rounds = len(task.items)
+            so_far = f"round {rounds:,} of at most {task.repeat.max_times:,}"
+            note = f"{so_far if task.status == 'running' else count(rounds, 'round')}  {note}".rstrip()
+        elif task.sub_goal_id and not note:
+            note = f"sub-goal {safe(task.sub_goal_id)}"
         return cls(task.task_id, task.required_capability, task.status, note)
 
     def cells(self) -> tuple[str, ...]:
@@ -94,6 +101,26 @@ def heading(goal: GoalView) -> str:
     return f"{paint(f'Goal {safe(goal.goal_id)}', 'bold')}{version}  {safe(goal.purpose, 200)}".rstrip()
 
 
+def labels(goal: GoalView | GoalSummary) -> list[str]:
+    return [f"{key}:{text}" for key, text in goal.labels.items()]
+
+
+def origins(goal: GoalView) -> list[str]:
+    """Its labels, and what began it if no person did."""
+    parent, message = goal.parent, goal.message
+    return fields(
+        {
+            "Labels": list(map(safe, labels(goal))),
+            "Runs for": safe(f"the task {parent.task_id} of {parent.goal_id}") if parent else "",
+            "Undoes": safe(goal.compensates or ""),
+            "Scheduled for": moment(goal.scheduled_for) if goal.scheduled_for else "",
+            "Message": safe(f"{message['name']} ({message['message_id']}), from {message['sender']}")
+            if message
+            else "",
+        }
+    )
+
+
 def tasks(goal: GoalView, *, every: bool = False) -> list[str]:
     return task_lines([TaskRow.of(task) for task in goal.tasks], None if every else _MOST_TASKS)
 
@@ -135,6 +162,8 @@ def next_steps(goal: GoalView) -> list[str]:
         # An id may begin with a dash.
         task_id = ("--", first.task_id) if first.task_id.startswith("-") else (first.task_id,)
         lines += ["", f"To see what would help: {command('why', goal.goal_id, *task_id)}"]
+    if goal.compensation_goal_id:
+        lines += ["", f"What it did is undone by another goal: {follow(goal.compensation_goal_id)}"]
     return lines
 
 
@@ -142,14 +171,20 @@ def request(approval: Approval, *, answers: bool = True) -> list[str]:
     """Exactly what is asked and why, with the commands that answer it. The input is never cut short."""
     from synedrix.domain.plans.structure import item_id
 
-    asks = _ASKS.get(approval.kind, "needs approval") if approval.status == "pending" else f"was {approval.status}"
+    asks = "needs an answer" if approval.form else _ASKS.get(approval.kind, "needs approval")
+    if approval.status != "pending":
+        asks = "was answered" if approval.form and approval.status == "approved" else f"was {approval.status}"
     effect = "no side effect" if approval.side_effect_class == "none" else f"{approval.side_effect_class} side effect"
     votes = [f"{v.principal} {v.decision}" + (f": {v.comment}" if v.comment else "") for v in approval.votes]
-    details: dict[str, str | Sequence[str]] = {
-        "Call": f"{safe(approval.required_capability)} ({effect})",
+    call = {
+        "Call": [f"{safe(approval.required_capability)} ({effect})"],
         "Input": json_lines(approval.input),
         "Why": [safe(reason) for reason in approval.reasons],
+    }
+    details: dict[str, str | Sequence[str]] = {
+        **(_form(approval) or call),
         "Needs": [rule.in_words() for rule in approval.rules],
+        "Deputies": _deputies(approval),
         "Votes": [safe(vote) for vote in votes],
         "Expires": moment(approval.expires_at) if approval.expires_at else "",
         "Effect's key": safe(approval.idempotency_key) if approval.kind == "outcome_unknown" else "",
@@ -160,9 +195,33 @@ def request(approval: Approval, *, answers: bool = True) -> list[str]:
     return [f"{paint(subject, 'bold')} {paint(asks, 'yellow')}", *fields(details)]
 
 
+def _form(approval: Approval) -> dict[str, list[str]]:
+    if not (form := approval.form):
+        return {}
+    return {
+        "Question": [safe(line) for line in str(form["question"]).split("\n")],
+        "Context": [] if form.get("context") is None else json_lines(form["context"]),
+        "Schema": json_lines(form["schema"]),
+        "Answered": json_lines(approval.answer) if approval.status == "approved" else [],
+    }
+
+
+def _deputies(approval: Approval) -> list[str]:
+    """Those who may decide too by now, and those who will."""
+    present = list(dict.fromkeys(role for roles in approval.deputies or () for role in roles))
+    to_come = [
+        f"{' or '.join(each.roles)}, from {moment(approval.created_at + timedelta(milliseconds=each.after_ms))}"
+        for rule in approval.whole_rules
+        for each in rule.escalate or ()
+        if approval.status == "pending" and not set(present).issuperset(each.roles)
+    ]
+    return [safe(line) for line in (" or ".join(present), *to_come) if line]
+
+
 def _answers(approval: Approval) -> list[str]:
     request_id = approval.approval_id
     if approval.kind == "outcome_unknown":
         happened = command("resolve", request_id, "--happened")
         return [f"{happened} [--result JSON]", command("resolve", request_id, "--did-not-happen")]
-    return [command("approve", request_id), f"{command('reject', request_id)} [--comment TEXT]"]
+    accept = f"{command('answer', request_id)} JSON" if approval.form else command("approve", request_id)
+    return [accept, f"{command('reject', request_id)} [--comment TEXT]"]

@@ -7,9 +7,10 @@ from tests.api.support import GATED, OFFER, POLICY, QUICK, STREAM, ended_executi
 from tests.planning.test_peers import envelope
 
 OPEN = {"GET /healthz", "GET /readyz", "GET /metrics"}
-ROLES = ("submitter", "approver", "viewer", "admin", "legal", "worker", "callback")
-LOOK, WORK = set(ROLES) - {"legal", "worker", "callback"}, {"worker"}
+ROLES = ("submitter", "approver", "viewer", "admin", "legal", "worker", "callback", "sender")
+LOOK, WORK = set(ROLES) - {"legal", "worker", "callback", "sender"}, {"worker"}
 SUBMIT, DECIDE, ADMIN = {"submitter", "admin"}, {"approver", "admin"}, {"admin"}
+SEND, NOT_SENDERS = SUBMIT | {"sender"}, set(ROLES) - {"sender"}
 REPLAN = {"plan": QUICK, "trigger": "reviewer_request", "reason": "simpler"}
 INVOCATION = dict.fromkeys(("correlation_id", "causation_id", "invocation_id", "agent_id"), "x") | {
     "active_tool_set": [],
@@ -21,6 +22,10 @@ NEVER = "0 0 1 1 * 2099"
 PAST_THE_DOOR = {
     "resolve": 409,
     "upgrade": 409,
+    "retry": 409,
+    "compensate": 409,
+    "answer": 409,
+    "backfill": 422,
     "invocations": 422,
     "steps": 422,
     "{execution_id}": 409,
@@ -44,6 +49,8 @@ ROUTES = {
     "POST /v1/goals/{goal_id}/cancel": (SUBMIT, {}),
     "POST /v1/goals/{goal_id}/replan": (SUBMIT, REPLAN),
     "POST /v1/goals/{goal_id}/upgrade": (SUBMIT, {}),
+    "POST /v1/goals/{goal_id}/retry": (SUBMIT, {}),
+    "POST /v1/goals/{goal_id}/compensate": (SUBMIT, None),
     "POST /v1/invocations": (SUBMIT, INVOCATION),
     "POST /v1/plans": (SUBMIT, QUICK),
     "POST /v1/steps": (SUBMIT, {"recipe": "x", "run_id": "x"}),
@@ -51,19 +58,30 @@ ROUTES = {
     "GET /v1/schedules": (LOOK, None),
     "POST /v1/schedules": (SUBMIT, {"cron": NEVER, "goal": QUICK}),
     "DELETE /v1/schedules/{schedule_id}": (SUBMIT, None),
+    "GET /v1/schedules/{schedule_id}": (LOOK, None),
+    "POST /v1/schedules/{schedule_id}/pause": (SUBMIT, None),
+    "POST /v1/schedules/{schedule_id}/resume": (SUBMIT, None),
+    "POST /v1/schedules/{schedule_id}/run": (SUBMIT, None),
+    "POST /v1/schedules/{schedule_id}/backfill": (SUBMIT, {"start": "2020-01-01T00:00:00Z"}),
+    "POST /v1/messages": (SEND, {"name": "paid"}),
+    "GET /v1/messages": (LOOK, None),
+    "GET /v1/triggers": (LOOK, None),
+    "POST /v1/triggers": (SUBMIT, {"name": "never", "goal": QUICK}),
+    "DELETE /v1/triggers/{trigger_id}": (SUBMIT, None),
     "GET /v1/deployments": (LOOK, None),
     "POST /v1/deployments": (ADMIN, {}),
     "POST /v1/deployments/rollback": (ADMIN, {"app": "x"}),
     "POST /v1/deployments/check": (ADMIN, None),
-    "GET /v1/approvals": (set(ROLES), None),
+    "GET /v1/approvals": (NOT_SENDERS, None),
     "GET /v1/approvals/{approval_id}": (LOOK, None),
     "POST /v1/approvals/{approval_id}/approve": (DECIDE, {}),
     "POST /v1/approvals/{approval_id}/reject": (DECIDE, {}),
     "POST /v1/approvals/{approval_id}/edit": (DECIDE, {"input": {"n": 1}}),
     "POST /v1/approvals/{approval_id}/resolve": (DECIDE, {"happened": False}),
+    "POST /v1/approvals/{approval_id}/answer": (DECIDE, {"answer": 1}),
     "GET /v1/lineage/outcomes/{outcome_id}": (LOOK, None),
     "GET /v1/lineage/goals": (LOOK, None),
-    "POST /v1/console-links": (set(ROLES), None),
+    "POST /v1/console-links": (NOT_SENDERS, None),
     "GET /v1/executors": (LOOK, None),
     "GET /v1/insights": (LOOK, None),
     "GET /v1/insights/executors": (LOOK, None),
@@ -88,6 +106,7 @@ UNKNOWN |= {
     "outcome_id": "g" + "0" * 21 + "-o1",
     "execution_id": "g" + "0" * 21 + "-x1",
     "schedule_id": "sc_000000000000",
+    "trigger_id": "tr_000000000000",
 }
 
 
@@ -104,6 +123,7 @@ class Target:
         self.ids |= {"webhook_id": hook.webhook_id, "outcome_id": f"{goal.goal_id}-o1"}
         schedule = await self.owner.add_schedule(QUICK, cron=NEVER)
         self.ids |= {"schedule_id": schedule.schedule_id, "execution_id": f"{goal.goal_id}-x1"}
+        self.ids["trigger_id"] = (await self.owner.add_trigger("never", QUICK)).trigger_id
 
     async def state(self):
         record = await self.owner.export_audit(self.ids["goal_id"])
@@ -113,6 +133,8 @@ class Target:
             await self.owner.webhooks(),
             await self.owner.policies(),
             await self.owner.schedules(),
+            await self.owner.triggers(),
+            await self.owner.messages(),
         )
 
     async def call(self, http, route, ids=None, headers=None):
@@ -132,6 +154,7 @@ async def target(acme, hooks_url, http_as):
     holding = await ended_execution(await http_as(acme, "strong", "worker"), owner, acme.id)
     target = Target(owner, hooks_url, acme.id, holding["execution_id"])
     await target.renew()
+    target.ids["message_id"] = (await owner.send("unheard")).message_id
     return target
 
 

@@ -102,6 +102,8 @@ async def test_no_request_is_a_server_error_or_gets_an_answer_outside_the_docume
             }
             if "schedule_id" in operation.path:
                 real["schedule_id"] = [(await acme.admin.add_schedule(QUICK, cron=NEVER)).schedule_id]
+            if "trigger_id" in operation.path:
+                real["trigger_id"] = [(await acme.admin.add_trigger("never", QUICK)).trigger_id]
             if "callbacks" in operation.path:
                 real["execution_id"] = [ended[0].executions[0].execution_id]
             if "worker" in operation.path:

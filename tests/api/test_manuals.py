@@ -13,7 +13,7 @@ from synedrix.domain.scheduling.endings import OUTCOME_EVENTS
 from synedrix.domain.statuses import GRAPH_ENDINGS, TASK_ENDINGS
 from synedrix.domain.values import decode
 from tests.api.support import GATED, routes
-from tests.api.test_access import ADMIN, DECIDE, LOOK, ROUTES, SUBMIT, WORK
+from tests.api.test_access import ADMIN, DECIDE, LOOK, ROUTES, SEND, SUBMIT, WORK
 from tests.cli.support import environment, shell
 from tests.manuals import DOCS
 from tests.plans.support import task
@@ -94,6 +94,7 @@ def test_the_http_manual_lists_every_route_with_its_role(openapi):
     words = {
         "any": LOOK,
         "`submitter`": SUBMIT,
+        "`sender` or `submitter`": SEND,
         "reviewer": DECIDE,
         "`admin`": ADMIN,
         "`worker`": WORK,
