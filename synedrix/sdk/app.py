@@ -3,9 +3,9 @@
 import inspect
 import logging
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Any, Literal, TypeVar, overload
+from typing import Any, Literal, TypeVar, cast, overload
 
 from synedrix import builtins
 from synedrix.domain.agents.declarations import Participant
@@ -18,6 +18,8 @@ from synedrix.domain.statuses import ExecutorType, SideEffectClass
 from synedrix.domain.values.forms import Form, Name, Slug
 from synedrix.sdk import agents
 from synedrix.sdk.bindings import Binding, ExecutorOptions, checked, options_for
+from synedrix.sdk.recipes.declared import declared, undeclared
+from synedrix.sdk.recipes.reading import read
 from synedrix.sdk.signatures import CONTEXT_KEY, Signature
 from synedrix.sdk.sources import Source
 from synedrix.sdk.sub_goals import run_sub_goal
@@ -37,6 +39,10 @@ class _AppOptions(Form):
 class _Contracts(Form):
     parameters: Fields
     output: Fields | None
+
+
+def _summary(function: object) -> str:
+    return (inspect.getdoc(function) or "").partition("\n\n")[0]
 
 
 class App:
@@ -93,6 +99,11 @@ class App:
         options = options_for(capability, side_effect_class, idempotent, approval_mode=approval_mode, **limits)
         return lambda function: self._declare("tool", options, function)
 
+    @overload
+    def recipe(
+        self, name: str, *, description: str = "", uses: Sequence["str | App"] = (), **fields: Any
+    ) -> Callable[[Function], Function]: ...
+    @overload
     def recipe(
         self,
         name: str,
@@ -101,13 +112,53 @@ class App:
         parameters: Mapping[str, Any] | None = None,
         output: Mapping[str, Any] | None = None,
         description: str = "",
-    ) -> None:
-        """A plan, from a file or a mapping, that goals ask for by name. It reads its parameters as `goal.input`."""
+    ) -> None: ...
+    def recipe(
+        self,
+        name: str,
+        plan: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+        *,
+        parameters: Mapping[str, Any] | None = None,
+        output: Mapping[str, Any] | None = None,
+        description: str = "",
+        uses: Sequence["str | App"] = (),
+        **fields: Any,
+    ) -> Any:
+        """A plan that goals ask for by name: from a file, a mapping, or the function that this decorates.
+
+        With a function, `fields` are the plan's own, such as `labels`, and `uses` lists other apps or what they offer.
+        """
+        if plan is None:
+            if not isinstance(name, str):
+                raise TypeError('a recipe needs a name, as in @app.recipe("orders.fulfil")')
+            if (parameters, output) != (None, None) or fields.keys() & {"tasks", "edges", "input"}:
+                raise TypeError(f'the recipe "{name}" needs a plan, or a function to give its types and its tasks')
+            used = [uses] if isinstance(uses, str | App) else uses
+            return lambda function: self._read_recipe(name, function, description, used, fields)
+        if uses or fields:
+            raise TypeError(f'the recipe "{name}" has a plan, so it takes no {next(iter(fields), "uses")}')
         try:
             document = load(plan, configured_limits()).value
         except Refused as refusal:
             raise ValueError(f'the recipe "{name}": {refusal}') from None
-        self._add_recipe(name, Recipe(plan=document), parameters or {}, output, description)
+        return self._add_recipe(name, Recipe(plan=document), parameters or {}, output, description)
+
+    def _read_recipe(
+        self, name: str, function: Any, description: str, uses: Sequence["str | App"], fields: Mapping[str, Any]
+    ) -> Any:
+        apps = dict.fromkeys([self, self._core(), *(app for app in uses if isinstance(app, App))])
+        reading = read(name, function, list(apps))
+        if summary := _summary(function):
+            reading.plan["purpose"] = summary
+        reading.plan.update(to_json(fields, configured_limits()))
+        self._offer_recipe(name, Recipe(plan=reading.plan), reading.schemas, description)
+        try:
+            # Only now, as a recipe may start itself.
+            reading.check([capability for capability in uses if isinstance(capability, str)])
+        except Refused:
+            del self._declared[name]
+            raise
+        return declared(self, name, function)
 
     def _add_recipe(
         self,
@@ -117,13 +168,18 @@ class App:
         output: Mapping[str, Any] | None,
         description: str,
     ) -> None:
-        async def run(**input: Any) -> Any:
-            return await run_sub_goal(input.pop(CONTEXT_KEY), name, self._versions.get(name, self.version), input)
-
         if not isinstance(recipe.plan.get("tasks"), list) or "input" in recipe.plan:
             raise ValueError(f'the recipe "{name}" needs a list of tasks, and has parameters in place of an input')
         typed = checked(_Contracts, **to_json({"parameters": parameters, "output": output}, configured_limits()))
-        schemas = (None if fields is None else schema_of_fields(fields) for fields in (typed.parameters, typed.output))
+        schemas = [None if fields is None else schema_of_fields(fields) for fields in (typed.parameters, typed.output)]
+        self._offer_recipe(name, recipe, schemas, description)
+
+    def _offer_recipe(self, name: str, recipe: Recipe, schemas: Sequence[Any], description: str) -> None:
+        """`schemas` are those of its input and its output."""
+
+        async def run(**input: Any) -> Any:
+            return await run_sub_goal(input.pop(CONTEXT_KEY), name, self._versions.get(name, self.version), input)
+
         description = description or str(recipe.plan.get("purpose", ""))
         options = options_for(name, recipe=recipe, description=description)
         self._declare("workflow", options, run, Signature.between(*schemas))
@@ -146,6 +202,7 @@ class App:
     def _declare(
         self, type: ExecutorType, options: ExecutorOptions, function: Function, signature: Signature | None = None
     ) -> Function:
+        function = undeclared(function)
         if options.capability in self._declared:
             raise ValueError(f'the app "{self.name}" already offers "{options.capability}"')
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
@@ -154,7 +211,7 @@ class App:
         for loss in signature.result_shape.losses():
             _log.warning('the result of "%s" cannot be passed on whole: %s', options.capability, loss)
         self._declared[options.capability] = (type, options, function, signature)
-        return function
+        return cast(Function, declared(self, options.capability, function))
 
     @staticmethod
     @cache
@@ -176,7 +233,7 @@ class App:
         for capability, (type, options, function, signature) in self._declared.items():
             acts = type == "tool" or options.side_effect_class != "none"
             hooks = [hook for patterns, hook in self._hooks if (covered(capability, patterns) if patterns else acts)]
-            description = options.description or (inspect.getdoc(function) or "").partition("\n\n")[0]
+            description = options.description or _summary(function)
             executor = Executor(
                 # Hooks run at the gate, which inline tasks do not pass.
                 **dict(options) | {"inline": options.inline and not hooks, "description": description},

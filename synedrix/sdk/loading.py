@@ -8,6 +8,7 @@ from pathlib import Path
 
 from synedrix.domain.errors import Refused, did_you_mean, refused
 from synedrix.sdk.app import App, core_app
+from synedrix.sdk.recipes.faults import RecipeError
 
 _OWN_FOLDER = str(Path(__file__).parents[1])
 
@@ -29,6 +30,8 @@ def import_app(spec: str) -> App:
         raise _refusal(spec, "write MOD:APP, such as shop:app for `app` in shop.py; or name a project's folder")
     try:
         module = importlib.import_module(module_name)
+    except RecipeError:
+        raise
     except (Exception, SystemExit) as error:
         raise _refusal(spec, describe_crash(error, Path.cwd())) from None
     if not isinstance(app := getattr(module, attribute, None), App):

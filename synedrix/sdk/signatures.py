@@ -15,7 +15,7 @@ from synedrix.sdk.shapes import ANYTHING, Shape
 CONTEXT_KEY = "\0context"
 
 
-def _closed(schema: Json) -> Json:
+def closed(schema: Json) -> Json:
     """Undeclared keys are refused at every depth, unless a model says that it takes them."""
     for part in (schema, *schema.get("$defs", {}).values()):
         if "properties" in part:
@@ -53,8 +53,8 @@ class Signature:
             alias_generator=lambda field: self._parameters.get(field, field),
         )
         try:
-            self._input = Shape(create_model("Input", __config__=config, **fields))
-            self.input_schema = _closed(self._input.schema("validation"))
+            self.input_shape = Shape(create_model("Input", __config__=config, **fields))
+            self.input_schema = closed(self.input_shape.schema("validation"))
             returns = hints.get("return", Any)
             self.result_shape = ANYTHING if returns is Any else Shape(returns)
             self.output_schema = self.result_shape.schema("serialization") or None
@@ -81,7 +81,7 @@ class Signature:
             signature.input_schema = input
         elif input is not None:
             try:
-                signature.input_schema = _closed(Shape(input).schema("validation"))
+                signature.input_schema = closed(Shape(input).schema("validation"))
             except PydanticUserError:
                 raise TypeError("input: this type does not describe JSON") from None
             if signature.input_schema.get("type", "object") != "object":
@@ -93,7 +93,7 @@ class Signature:
         # A copy, since the function may change its arguments.
         arguments: dict[str, Any] = decode(encode(input))
         if self._parameters:
-            model = self._input.read(arguments)
+            model = self.input_shape.read(arguments)
             declared = {self._parameters[field]: value for field, value in model.__dict__.items()}
             arguments = (model.model_extra or {}) | declared
         if self.context_parameter:

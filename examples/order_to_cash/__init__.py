@@ -1,0 +1,1 @@
+"""An order, from stock to cash."""

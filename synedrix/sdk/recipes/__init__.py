@@ -1,0 +1,1 @@
+"""Recipes written as Python functions. Each is run once on symbolic values, and what it calls becomes its plan."""
