@@ -19,25 +19,30 @@ if TYPE_CHECKING:
     from synedrix.local.state import StackInfo
 
 _Detach = Annotated[bool, typer.Option("--detach", help="Return once it is ready, and leave it running.")]
+_Reload = Annotated[bool, typer.Option("--reload", help="Restart the worker whenever the apps' files change.")]
 
 _PUBLIC = ("api_url", "temporal_address", "temporal_ui_url", "postgres_dsn", "redis_url", "pids", "temporal_db")
 
 
-def up(app: Apps = None, detach: _Detach = False, as_json: AsJson = False) -> None:
+def up(app: Apps = None, detach: _Detach = False, reload: _Reload = False, as_json: AsJson = False) -> None:
     """Start the local stack: Postgres, Temporal, Redis, API and worker."""
     from synedrix.local import control
     from synedrix.local.files import Log
+    from synedrix.local.processes import ProcessId
     from synedrix.local.state import layout_of
 
     _interrupt_on_signals()
     worker_log = Log(layout_of(None).log("worker"))
-    started = control.bring_up(app or (), detach=detach)
+    started = control.bring_up(app or (), detach=detach, reload=reload)
     if started.already_up:
         _show(started.info, "Synedrix is already up.", as_json)
         if as_json:
             say("Synedrix is already up.", err=True)
     elif detach:
         _show(started.info, f"Synedrix is up. Stop it with `{program()} down`.", as_json)
+        if reload and not ProcessId.of(started.info.pids["worker"]).alive():
+            said = worker_log.explain("The worker is not running, and starts again when a file is saved")
+            say(*map(safe, said.splitlines()), err=True)
     else:
         _stay(started, worker_log, as_json)
 

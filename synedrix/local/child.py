@@ -88,8 +88,11 @@ class Child:
             raise Unreachable(self.log.explain(f"{self.service.name} was not ready after {START_SECONDS} seconds"))
         return False
 
+    def refused_its_apps(self) -> bool:
+        return self.service.loads_apps and self.exited() and self.process.returncode == REFUSED
+
     def _failure(self) -> SynedrixError:
         status = self.process.returncode
         ending = f"exit status {status}" if status >= 0 else f"signal {-status}"
-        kind = Refused if self.service.loads_apps and status == REFUSED else Unreachable
+        kind = Refused if self.refused_its_apps() else Unreachable
         return kind(self.log.explain(f"{self.service.name} failed to start ({ending})"))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from synedrix.domain.errors import Conflict, Unreachable
+from synedrix.domain.errors import Conflict, Refused, Unreachable
 from synedrix.local import services
 from synedrix.local.child import Child
 from synedrix.local.claims import UP, Claim, live_claims, own_claim
@@ -47,13 +47,18 @@ def bring_up(
     home: Path | None = None,
     env: Mapping[str, str] | None = None,
     worker: bool = True,
+    reload: bool = False,
 ) -> Started:
     """Like `start`, but a stack that is not detached ends with this process."""
+    if reload and not (apps and worker):
+        raise Refused("--reload watches the files of an app, so name one with --app.")
     layout = layout_of(home)
     with _locked(layout):
         claim = own_claim()
-        supervisor, info = _join(layout, Request(list(apps), dict(env or {}), worker), claim)
+        supervisor, info = _join(layout, Request(list(apps), dict(env or {}), worker, reload), claim)
         try:
+            if reload and not info.reloads:
+                raise Conflict("The local stack is already up without --reload. Run `synedrix down` first.")
             if missing := _unserved(info, apps, worker):
                 raise Conflict(
                     f"The local stack is already up with {', '.join(info.apps) or 'no app'}, and does not serve "

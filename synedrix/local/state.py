@@ -27,6 +27,7 @@ class StackInfo:
     pids: dict[str, int]
     apps: list[str]
     keys: dict[str, str] = field(repr=False)
+    reloads: bool = False
 
     @property
     def home(self) -> Path:

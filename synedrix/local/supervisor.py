@@ -20,7 +20,8 @@ from synedrix.local.claims import all_claims, live_claims
 from synedrix.local.credentials import Credentials
 from synedrix.local.files import Layout, write_private
 from synedrix.local.ports import HOST, Ports, reserved_ports
-from synedrix.local.processes import ProcessId
+from synedrix.local.processes import ProcessId, end
+from synedrix.local.reloading import Watcher
 from synedrix.local.state import StackInfo, State, layout_of
 from synedrix.local.teardown import EXIT_SECONDS, stop_services
 
@@ -37,6 +38,7 @@ class Request:
     apps: list[str]
     env: dict[str, str]
     worker: bool
+    reload: bool = False
 
 
 class _Stopping(Exception):
@@ -55,6 +57,7 @@ class Supervisor:
         self._restart_at: dict[str, float] = {}
         self._kill_at: dict[ProcessId, float] = {}
         self._signalled = False
+        self._watcher: Watcher | None = None
 
     def run(self) -> None:
         for signum in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -65,6 +68,8 @@ class Supervisor:
                 while True:
                     self._pause(0.1)
                     self._end_orphaned_workers()
+                    if self._watcher and (changed := self._watcher.changed()):
+                        self._reload(changed)
                     for child in list(self._children.values()):
                         self._keep_running(child)
         finally:
@@ -99,6 +104,9 @@ class Supervisor:
         self._await("migrate")
 
         self._spawn(services.api(ports.api, env))
+        if request.reload:
+            # Before the worker reads the files, so that no change is missed.
+            self._watcher = Watcher(request.apps, layout.home)
         if request.worker:
             self._spawn(services.worker("worker", request.apps, layout.run / "worker.ready", env))
         self._await(*self._children)
@@ -118,6 +126,7 @@ class Supervisor:
             pids={},
             apps=self._request.apps if self._request.worker else [],
             keys={},
+            reloads=self._request.reload,
         )
 
     def _spawn(self, service: Service, stdin: int | IO[bytes] = subprocess.DEVNULL) -> Child:
@@ -128,14 +137,33 @@ class Supervisor:
 
     def _await(self, *names: str) -> None:
         """Wait for these children, and fail as soon as any child does. A job that is done is forgotten."""
-        while not {name for name, child in self._children.items() if child.check_start()}.issuperset(names):
+        while not {name for name, child in self._children.items() if self._has_started(child)}.issuperset(names):
             self._pause(0.03)
         for name in names:
             if self._children[name].service.ready is None:
                 del self._children[name]
 
+    def _has_started(self, child: Child) -> bool:
+        return self._awaits_a_save(child) or child.check_start()
+
+    def _awaits_a_save(self, child: Child) -> bool:
+        """A worker that has refused its apps has said why, and would only say it again."""
+        return bool(self._watcher) and child.refused_its_apps()
+
+    def _reload(self, changed: list[str]) -> None:
+        old = self._children["worker"]
+        with self._layout.log("worker").open("a", encoding="utf-8", errors="replace") as output:
+            more = f" and {len(changed) - 3:,} more" if len(changed) > 3 else ""
+            print(f"Reloading after a change to {', '.join(changed[:3])}{more}", file=output)
+        end([old.id], self._state.drain_seconds + EXIT_SECONDS)
+        old.exited()
+        self._failures.pop("worker", None)
+        self._restart_at["worker"] = 0
+
     def _keep_running(self, child: Child) -> None:
         name, now = child.service.name, time.monotonic()
+        if name not in self._restart_at and self._awaits_a_save(child):
+            return
         if not child.exited():
             if child.ready() and now - child.started > _STEADY_SECONDS:
                 self._failures.pop(name, None)
