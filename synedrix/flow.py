@@ -17,7 +17,7 @@ from synedrix.domain.values.contracts import schema_fault
 from synedrix.sdk.recipes.calls import Call, Inner, by_name, call_of, current, is_result
 from synedrix.sdk.recipes.declared import Declared, positional
 from synedrix.sdk.recipes.faults import fault, here
-from synedrix.sdk.recipes.reading import check_body
+from synedrix.sdk.recipes.reading import signature_of
 from synedrix.sdk.recipes.symbols import (
     Origin,
     Symbolic,
@@ -29,7 +29,7 @@ from synedrix.sdk.recipes.symbols import (
     plain,
     type_of,
 )
-from synedrix.sdk.recipes.types import ANY, TEXT, Type, schema_for_input
+from synedrix.sdk.recipes.types import ANY, TEXT, Type, misfit, schema_for_input
 from synedrix.sdk.recipes.writing import OTHER_CALLS
 from synedrix.sdk.shapes import Shape
 from synedrix.sdk.signatures import closed
@@ -136,8 +136,7 @@ def repeat(
 
 def group(body: Callable[P, T], /) -> Callable[P, T]:
     """Each call of the function becomes one task, which runs the calls in it as a sub-goal."""
-    check_body(body)
-    signature = inspect.signature(body)
+    hinted, signature = Type.of(signature_of(body).input_schema), inspect.signature(body)
 
     @functools.wraps(body)
     def make(*arguments: P.args, **named: P.kwargs) -> T:
@@ -148,7 +147,12 @@ def group(body: Callable[P, T], /) -> Callable[P, T]:
             raise fault(f"{body.__name__}: {error}.", code="input_unavailable") from None
         bound.apply_defaults()
         input = plain(bound.arguments)
-        scope = trace.run(body, {name: type_of(value) for name, value in input.items()})
+        types = {name: type_of(value) for name, value in input.items()}
+        for name, given in types.items():
+            if found := misfit(given, hinted.at(name), (name,)):
+                raise fault(f"{body.__name__}: {found}", code="input_unavailable")
+            types[name] = hinted.at(name) if given.kinds == ANY.kinds else given
+        scope = trace.run(body, types)
         return cast(T, trace.add(body.__name__, scope, input, type_of(scope.output)))
 
     return make

@@ -62,5 +62,5 @@ def _folders_of(app: str) -> list[Path]:
     is_here = (here / package).is_dir() or (here / f"{package}.py").exists()
     if is_here or not (found := package.isidentifier() and find_spec(package)):
         return [here]
-    elsewhere = found.submodule_search_locations or [Path(found.origin or "").parent]
+    elsewhere = found.submodule_search_locations or [str(Path(found.origin or "").parent)]
     return [here, *(Path(folder).resolve() for folder in elsewhere)]

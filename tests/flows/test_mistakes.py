@@ -13,7 +13,7 @@ app = App("desk")
 def raw(n: int): raise AssertionError("a tool ran")
 app.tool("raw", side_effect_class="low")(raw)
 @flow.group
-def pack(line):
+def pack(line: Line):
     return reserve(line)
 """
 RECIPE = """
@@ -76,6 +76,10 @@ def load(tmp_path, monkeypatch):
         ("try: bool(order)\nexcept Exception: pass", "flow.when"),
         ("with flow.when(order.urgent):\n    return charge(1) #!\nrefund('a')", "below the block"),
         ("fee = 0\nwith flow.when(order.urgent):\n    fee = 5 #!\ncharge(fee)", "flow.either"),
+        ("fees = {}\nwith flow.when(order.urgent):\n    fees['rush'] = 5 #!\necho(fees)", "flow.either"),
+        ("fees = []\nwith flow.when(order.urgent):\n    fees.append(5) #!\necho(fees)", "flow.either"),
+        ("if flow.call('core.echo').a is None: echo()", "== None"),
+        ("if flow.goal.message is None: echo()", "== None"),
         ("if flow.when(order.urgent): charge(1)", "Write `with flow.when"),
         ("raw(1)", 'would run "raw" now'),
     ],
@@ -96,6 +100,7 @@ def test_python_that_a_plan_cannot_follow_names_its_cure(load, body, cure):
         ("lookup(order.coupon)", "order_id must be number, but is string"),
         ("reserve(charge(1))", "a field too many"),
         ("reserve({'count': order_id})", 'line needs "sku"'),
+        ("pack(name)", "pack: line must be object, but is string"),
         ("echo(pack(order.lines[0]).ident)", 'no "ident"'),
         ("echo(flow.receive('paid', schema=Receipt).payload.di)", 'no "di"'),
         ("flow.call('support.anser', id=name)", 'Did you mean "support.answer"?'),

@@ -12,7 +12,6 @@ from types import CodeType, FrameType
 from typing import Any
 
 from synedrix.sdk.recipes.calls import Trace
-from synedrix.sdk.recipes.declared import Declared
 from synedrix.sdk.recipes.faults import Place, fault, is_users
 from synedrix.sdk.recipes.symbols import Symbolic, holds_symbol
 
@@ -24,9 +23,10 @@ _TRY = (
 _LEAVES = (
     "Python runs a flow.when block whatever its condition, so this would always leave it. Move it below the block."
 )
-_REBINDS = (
-    'Python runs a flow.when block whatever its condition, so "{}" would always be replaced. '
-    "Give each value a name of its own, and choose with flow.either(a, b)."
+_MUTATORS = ("append", "extend", "insert", "update", "setdefault", "add", "pop", "remove", "clear")
+_CHANGES = (
+    'Python runs a flow.when block whatever its condition, so "{}" would always be changed. '
+    "Give each value a name of its own, and below the block choose with flow.either(a, b)."
 )
 
 
@@ -63,7 +63,7 @@ def _misuses(frame: FrameType, trace: Trace) -> Iterator[tuple[int, str]]:
     file, names = frame.f_code.co_filename, ChainMap(frame.f_locals, frame.f_globals)
     nodes = _nodes(frame.f_code, "".join(linecache.getlines(file, frame.f_globals)))
     for node in nodes:
-        if any(_is_symbolic(operand, names) for operand in _inspected(node)):
+        if any(_is_symbolic(operand, names, Place(file, node.lineno) in trace.calling) for operand in _inspected(node)):
             yield node.lineno, _IS
         elif isinstance(node, ast.Try | ast.TryStar):
             if any(Place(file, line) in trace.calling for line in range(node.lineno, _end(node.body[-1]) + 1)):
@@ -105,26 +105,40 @@ def _inspected(node: ast.AST) -> list[ast.expr]:
     return []
 
 
-def _is_symbolic(operand: ast.expr, names: Mapping[str, object]) -> bool:
+def _is_symbolic(operand: ast.expr, names: Mapping[str, object], makes_a_task: bool) -> bool:
     if isinstance(operand, ast.Name):
         return isinstance(names.get(operand.id), Symbolic)
-    values = (names.get(node.id) for node in ast.walk(operand) if isinstance(node, ast.Name))
-    return any(isinstance(value, Declared) or holds_symbol(value) for value in values)
+    parts = list(ast.walk(operand))
+    values = (names.get(part.id) for part in parts if isinstance(part, ast.Name))
+    return (makes_a_task and any(isinstance(part, ast.Call) for part in parts)) or any(
+        holds_symbol(value) or (inspect.ismodule(value) and value.__name__ == "synedrix.flow") for value in values
+    )
 
 
 def _branch_misuses(block: ast.With, nodes: list[ast.stmt | ast.expr], code: CodeType) -> Iterator[tuple[int, str]]:
     first, last = block.body[0].lineno, _end(block)
     inside = [node for node in nodes if first <= node.lineno <= last]
     loops = [node for node in inside if isinstance(node, ast.For | ast.While)]
+    named = [node for node in nodes if isinstance(node, ast.Name)]
+    earlier = {node.id for node in named if node.lineno < first and isinstance(node.ctx, ast.Store)}
+    earlier.update(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
     for node in inside:
         in_own_loop = any(loop.lineno <= node.lineno <= _end(loop) for loop in loops)
         if isinstance(node, ast.Return) or (isinstance(node, ast.Break | ast.Continue) and not in_own_loop):
             yield node.lineno, _LEAVES
-    named = [node for node in nodes if isinstance(node, ast.Name)]
-    earlier = {node.id for node in named if node.lineno < first and isinstance(node.ctx, ast.Store)}
-    earlier.update(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
-    for node in named:
-        if first <= node.lineno <= last and isinstance(node.ctx, ast.Store) and node.id in earlier:
-            later = next((other for other in named if other.lineno > last and other.id == node.id), None)
+        elif (name := _changed(node)) in earlier:
+            later = next((other for other in named if other.lineno > last and other.id == name), None)
             if later and isinstance(later.ctx, ast.Load):
-                yield node.lineno, _REBINDS.format(node.id)
+                yield node.lineno, _CHANGES.format(name)
+
+
+def _changed(node: ast.AST) -> str | None:
+    """The name whose value this replaces or alters."""
+    match node:
+        case ast.Name(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.Attribute(ctx=ast.Store()):
+            while isinstance(node, ast.Subscript | ast.Attribute):
+                node = node.value
+            return node.id if isinstance(node, ast.Name) else None
+        case ast.Call(func=ast.Attribute(value=ast.Name(id=name), attr=method)) if method in _MUTATORS:
+            return name
+    return None

@@ -64,10 +64,7 @@ class Reading:
 
 
 def read(capability: str, function: Callable[..., Any], apps: Sequence["App"]) -> Reading:
-    start, signature = here(), Signature(function)
-    check_body(function)
-    if signature.context_parameter:
-        raise fault("a recipe has no Context, as it runs when the app loads. Read flow.goal, or use it in a function.")
+    start, signature = here(), signature_of(function)
     parameters = closed(schema_for_input(signature.input_shape))
     for name, described in parameters["properties"].items():
         if name not in parameters.get("required", ()) and "default" not in described:
@@ -94,7 +91,7 @@ def read(capability: str, function: Callable[..., Any], apps: Sequence["App"]) -
     return Reading(write(scope, (), start, places), schemas, trace.apps, places)
 
 
-def check_body(function: Callable[..., Any]) -> None:
+def signature_of(function: Callable[..., Any]) -> Signature:
     """Of a recipe or a group."""
     if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
         raise fault("this only describes a plan, so write it with `def`, and call async functions without `await`.")
@@ -103,6 +100,9 @@ def check_body(function: Callable[..., Any]) -> None:
     for each in inspect.signature(function).parameters.values():
         if each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
             raise fault(f'input is passed by name, so "{each.name}" must be one named parameter.')
+    if (signature := Signature(function)).context_parameter:
+        raise fault("this has no Context, as it runs when the app loads. Read flow.goal, or use it in a function.")
+    return signature
 
 
 def _explain(error: Exception) -> bool:

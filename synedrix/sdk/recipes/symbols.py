@@ -53,6 +53,9 @@ class Symbolic:
     def __repr__(self) -> str:
         return f"{_MARK}{self._shown()}>"
 
+    def __deepcopy__(self, memo: object) -> "Symbolic":
+        return self
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
