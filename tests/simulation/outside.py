@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from synedrix.domain.plans.structure import task_of_item
 from synedrix.domain.scheduling.work import Report, error
 from tests.simulation.plans import EFFECTS, NOT_IDEMPOTENT
 
@@ -10,6 +11,7 @@ from tests.simulation.plans import EFFECTS, NOT_IDEMPOTENT
 class Made(NamedTuple):
     """A call that a worker makes, because the gate let it."""
 
+    goal_id: str
     state_id: str
     # Its place in an agent's script. A task's own call has none.
     position: str | None
@@ -26,22 +28,32 @@ class Made(NamedTuple):
     @property
     def job(self):
         """What its user wants done once, through every retry, fallback, edit and replan."""
-        return self.state_id, self.position
+        return self.goal_id, self.state_id, self.position
+
+
+def result_of(state_id, input):
+    """A compensation hands the receipt back."""
+    return {"amount": input["amount"], "receipt": state_id}
 
 
 class Outside:
     def __init__(self):
         self.effects = defaultdict(set)
         self.latest = {}
-        self.screened = set()
+        self.screened, self.skipped = set(), set()
+        self.messages = []
         self._serial = 0
 
     def happened(self, job):
         return bool(self.effects.get(job))
 
-    def start_over(self, task_id):
+    def acted(self, goal_id, state_id):
+        """Whether a task did, by its own call or by its agent's."""
+        return any(effects for job, effects in self.effects.items() if job[:2] == (goal_id, state_id))
+
+    def start_over(self, goal_id, task_id):
         """Someone has asked for an agent's work to be done anew."""
-        for job in [job for job in self.effects if job[0] == task_id and job[1]]:
+        for job in [job for job in self.effects if (job[0], task_of_item(job[1])) == (goal_id, task_id) and job[2]]:
             del self.effects[job]
 
     def answer(self, made, status, rng):
@@ -54,7 +66,8 @@ class Outside:
             self._act(made)
         if succeeds:
             self.screened |= {made.input["amount"]} if made.capability == "screen" else set()
-            return Report(status=status, result={"amount": made.input["amount"]})
+            return Report(status=status, result=result_of(made.state_id, made.input))
+        self.skipped |= {made.job} if status == "skipped" else set()
         errors = [] if status == "waiting" else [error("boom", f"it ended as {status}", rng.random() < 0.8)]
         reason = "timeout" if status == "timeout" else "executor_error"
         return Report(status=status, errors=errors, reason=reason, no_effect=not (acted or vague))

@@ -1,4 +1,4 @@
-"""The executors, and random plans and policies for them. Every input is `{"amount": n}`, so that rules can read it."""
+"""The executors, and random plans and policies for them. Every call's input has an `amount`, which rules can read."""
 
 from functools import cache
 from typing import NamedTuple
@@ -6,11 +6,24 @@ from typing import NamedTuple
 from synedrix.domain.agents.declarations import AgentDeclaration
 from synedrix.domain.governance.policy import read_policy
 from synedrix.domain.limits import Limits
+from synedrix.domain.plans.plan import GROUP
+from synedrix.domain.records import ASK, RECEIVE, TIMER
 from synedrix.domain.registry.catalog import Catalog
 from tests.plans.support import cond, executor, ref, task
+from tests.rules.world import CORE
 
-EFFECTS = {"note": "low", "mail": "low", "ship": "low", "pay": "irreversible", "wire": "high"}
-NOT_IDEMPOTENT = {"mail", "wire"}
+UNDOING = {"refund": "low", "recall": "low"}
+_DOING = {"note": "low", "mail": "low", "ship": "low", "pay": "irreversible", "wire": "high"}
+EFFECTS = _DOING | UNDOING
+NOT_IDEMPOTENT = {"mail", "wire", "recall"}
+DEPUTY, DEPUTY_AFTER_MS = "finance", 9000
+# Of a message's payload, and of a form's answer.
+_SCHEMA = {"type": "object", "required": ["amount"]}
+_WAITS = {
+    RECEIVE: [{"name": "paid"}, {"name": "paid", "schema": _SCHEMA}, {"name": "shipped"}],
+    TIMER: [{"seconds": 0}, {"seconds": 8}, {"seconds": 60}],
+    ASK: [{"question": "How much?", "schema": _SCHEMA}],
+}
 TOOLS = {"slow": "auto", "note": "policy", "mail": "policy", "pay": "hitl", "wire": "policy"}
 CLERK = AgentDeclaration(
     agent_id="clerk",
@@ -36,17 +49,26 @@ _DECLARED = {
     **{name: {"side_effect_class": rank, "idempotent": name not in NOT_IDEMPOTENT} for name, rank in EFFECTS.items()},
 }
 _DECLARED["ship"]["callback_ms"] = 60_000
-_CAPABILITIES = ["quick", "quick", "slow", "inner", "inner", "clerk", "clerk", "clerk", "ship", "note", *EFFECTS]
+_CAPABILITIES = ["quick", "quick", "slow", "inner", "inner", "clerk", "clerk", "clerk", "ship", "note", *_DOING]
+_IN_A_PROCESS = ["quick", "slow", "clerk", "note", "note", "note", "mail", *_DOING, *_WAITS]
 
 
 @cache
 def catalog(without=None):
     """`without` is a capability that no worker offers just now."""
-    return Catalog(executor(name, available=name != without, **declared) for name, declared in _DECLARED.items())
+    return Catalog([*CORE, *(executor(name, available=name != without, **more) for name, more in _DECLARED.items())])
 
 
 def amount(rng):
     return {"amount": rng.randrange(4)}
+
+
+def _calls(written):
+    return written["required_capability"] not in _WAITS
+
+
+def _once(written):
+    return not ("for_each" in written or "repeat" in written)
 
 
 def links(rng, written, earlier):
@@ -55,7 +77,8 @@ def links(rng, written, earlier):
 
 
 def reference(rng, written, earlier):
-    if earlier:
+    # A wait has a name of its own kind, and no amount in its result.
+    if (earlier := [name for name in earlier if not name.startswith("w")]) and _calls(written):
         field = rng.choice(["amount", "amount", "absent"])
         written["input_payload"] = {"amount": ref(f"{rng.choice(earlier)}.result.{field}")}
 
@@ -70,9 +93,29 @@ def optional(rng, written, earlier):
 
 
 def for_each(rng, written, earlier):
-    items = [rng.randrange(4) for _ in range(rng.choice([0, 2, 2, 3]))]
+    # An item is its own index, as a round's is, so that a compensation can say which one it is for.
+    items = list(range(rng.choice([0, 2, 2, 2, 3])))
     written["for_each"] = {"items": items, "max_items": 3, "concurrency": rng.choice([1, 2])}
-    written["input_payload"] = {"amount": ref("item")}
+    if _calls(written) and rng.random() < 0.7:
+        written["input_payload"] = {"amount": ref("item")}
+
+
+def repeat(rng, written, earlier):
+    if "for_each" not in written:
+        until = cond("item", "ge", rng.choice([1, 1, 2]))
+        written["repeat"] = {"until": until, "max_times": rng.choice([1, 2, 2, 3]), "every_ms": rng.choice([0, 9000])}
+        if _calls(written) and rng.random() < 0.4:
+            written["input_payload"] = {"amount": ref(f"{written['task_id']}.result.amount", default=1)}
+
+
+def compensation(rng, written, earlier):
+    if _calls(written):
+        name, capability = written["task_id"], rng.choice(list(UNDOING))
+        input = {"amount": ref(f"{name}.input.amount"), "receipt": ref(f"{name}.result.receipt"), "task": name}
+        input |= {} if _once(written) else {"item": ref("item")}
+        undo = written["compensation"] = {"required_capability": capability, "input_payload": input}
+        if rng.random() < 0.4:
+            retry(rng, undo, earlier)
 
 
 def retry(rng, written, earlier):
@@ -85,53 +128,95 @@ def timeout(rng, written, earlier):
 
 
 def fallback(rng, written, earlier):
-    if "for_each" not in written:
+    if _once(written) and "compensation" not in written:
         others = sorted({"slow", "note", "pay"} - {written["required_capability"]})
         written["fallback"] = {"required_capability": rng.choice(others)}
-        written["fallback"] |= rng.choice([{}, {"input_payload": amount(rng)}])
+        written["fallback"] |= {} if _calls(written) and rng.random() < 0.5 else {"input_payload": amount(rng)}
 
 
 def remediation(rng, written, earlier):
-    if "for_each" not in written:
+    if _once(written):
         capability = rng.choice(["quick", "note"])
         written["remediation"] = {"on": ["boom"], "required_capability": capability, "input_payload": amount(rng)}
 
 
 def approval(rng, written, earlier):
-    written["approval"] = {"quorum": rng.choice([1, 1, 2])} | rng.choice([{}, *[{"expires_in_ms": 30_000}] * 2])
-    written["approval"] |= rng.choice([{}, {}, {"when": cond("goal.input.amount", "ge", 2)}])
+    written["approval"] = dict(rng.choice([{}, *[{"expires_in_ms": 30_000}] * 2]))
+    if written["required_capability"] != ASK:
+        written["approval"] |= {"quorum": rng.choice([1, 1, 2])}
+        written["approval"] |= rng.choice([{}, {}, {"when": cond("goal.input.amount", "ge", 2)}])
 
 
-# What a task may have, and how likely each is. They are applied in this order.
+def reminders(rng, written, earlier):
+    if "approval" in written:
+        written["approval"] = written["approval"] | {"remind_every_ms": 8000}
+
+
+def deputies(rng, written, earlier):
+    if "approval" in written:
+        written["approval"] = written["approval"] | {"escalate": [{"after_ms": DEPUTY_AFTER_MS, "roles": [DEPUTY]}]}
+
+
+# What a task may have, applied in this order. How likely each is: in a plan of a few calls, which is for all that can
+# befall one call; in a process, which must get further to have something to undo; and in a race.
 FEATURES = {
-    links: 0.4,
-    reference: 0.25,
-    condition: 0.12,
-    optional: 0.3,
-    for_each: 0.12,
-    retry: 0.5,
-    timeout: 0.35,
-    fallback: 0.25,
-    remediation: 0.2,
-    approval: 0.2,
+    links: (0.4, 0.75, 0.15),
+    reference: (0.25, 0.12, 0),
+    condition: (0.12, 0.05, 0.03),
+    optional: (0.3, 0.15, 0.3),
+    for_each: (0.1, 0.1, 0.1),
+    repeat: (0.05, 0.12, 0.12),
+    compensation: (0.06, 0.75, 0),
+    retry: (0.5, 0.3, 0.2),
+    timeout: (0.35, 0.25, 0.4),
+    fallback: (0.25, 0.1, 0),
+    remediation: (0.2, 0.05, 0),
+    approval: (0.2, 0.08, 0.2),
+    reminders: (0.4, 0.4, 0.4),
+    deputies: (0.4, 0.4, 0.4),
 }
+CALLS, PROCESS, RACE = range(3)
+_CHOICES = {CALLS: _CAPABILITIES, PROCESS: _IN_A_PROCESS, RACE: ["slow", RECEIVE, TIMER, *_WAITS]}
 
 
-def random_task(rng, name, earlier, used=None):
-    written = task(name, rng.choice(_CAPABILITIES), input_payload=amount(rng))
-    for feature, chance in FEATURES.items():
-        if rng.random() < chance:
+def random_task(rng, name, earlier, used, style=CALLS, capability=None):
+    """The features that it got are added to `used`."""
+    capability = capability or rng.choice(_CHOICES[style])
+    written = task(name, capability, input_payload=rng.choice(_WAITS.get(capability) or [amount(rng)]))
+    for feature, chances in FEATURES.items():
+        if rng.random() < chances[style]:
             before = dict(written)
             feature(rng, written, earlier)
-            if used is not None and written != before:
-                used.append(feature)
-    return written
+            if written != before:
+                used.append(feature.__name__)
+    return written | {"race": "first"} if style == RACE else written
 
 
-def random_plan(rng, used):
-    """The features that it got are added to `used`."""
-    names = [f"t{number}" for number in range(rng.choice([1, 1, 1, 2, 2, 2, 3, 4]))]
-    return {"input": amount(rng), "tasks": [random_task(rng, name, names[:n], used) for n, name in enumerate(names)]}
+def _tasks(rng, count, used, style, earlier=(), group_chance=0):
+    tasks, names = [], list(earlier)
+    for _ in range(count):
+        capability = GROUP if rng.random() < group_chance else rng.choice(_CHOICES[style])
+        name = f"{'w' if capability in _WAITS else 't'}{len(names)}"
+        tasks.append(random_task(rng, name, earlier if style == RACE else names, used, style, capability))
+        names.append(name)
+        if capability == GROUP:
+            used.append("group")
+            tasks[-1]["tasks"] = _tasks(rng, rng.choice([1, 1, 2]), used, PROCESS, group_chance=group_chance / 2)
+            tasks[-1]["output"] = {"amount": ref("goal.input.amount"), "receipt": "of a group"}
+            if rng.random() < 0.5:
+                tasks[-1].pop("compensation", None)
+    return tasks
+
+
+def random_plan(rng, used, style):
+    plan = {"input": amount(rng), "compensate": rng.choice(["auto", "auto", "manual"])}
+    if style == CALLS:
+        return plan | {"tasks": _tasks(rng, rng.choice([1, 1, 1, 2, 2, 2, 3]), used, CALLS)}
+    if style == PROCESS:
+        return plan | {"tasks": _tasks(rng, rng.choice([2, 2, 3, 3, 4]), used, PROCESS, group_chance=0.13)}
+    used.append("race")
+    before = _tasks(rng, rng.choice([0, 0, 1]), used, PROCESS)
+    return plan | {"tasks": before + _tasks(rng, rng.choice([2, 2, 3]), used, RACE, [t["task_id"] for t in before])}
 
 
 class Rule(NamedTuple):
@@ -152,7 +237,7 @@ _DEMANDS = {
 
 
 def random_rules(rng):
-    capabilities, demands = [*EFFECTS, *EFFECTS, "quick", "slow", "clerk"], ["allow", "allow", *_DEMANDS]
+    capabilities, demands = [*EFFECTS, *_DOING, "quick", "slow", "clerk"], ["allow", "allow", *_DEMANDS]
     rules = {Rule(rng.choice(capabilities), rng.randrange(3), rng.choice(demands)) for _ in range(rng.randrange(5))}
     return sorted(rules)
 

@@ -7,8 +7,9 @@ from unittest.mock import patch
 
 from synedrix.domain.scheduling.calls import Call
 from synedrix.domain.scheduling.waits import Wait
-from tests.simulation.moves import BENIGN, MOVES, operators
-from tests.simulation.trial import Trial
+from tests.simulation.moves import BENIGN, MOVES, operators, undoing
+from tests.simulation.plans import CALLS, PROCESS, RACE
+from tests.simulation.trial import Family
 
 _MOST_BENIGN_MOVES = 500
 
@@ -17,33 +18,54 @@ def simulate(seeds):
     seen = Counter()
     with _counting(Call, "move", "status", seen), _counting(Wait, "then", "kind", seen):
         for seed in seeds:
-            trial = Trial(seed, seen)
+            family = Family(seed, seen)
             try:
-                _play(trial)
+                _play(family)
             except Exception as error:
-                error.add_note("\n".join(" ".join(map(str, line)) for line in trial.log))
+                error.add_note("\n".join(" ".join(map(str, line)) for line in family.log))
                 error.add_note(f'Seed {seed} failed. Play it again with: make simulate ARGS="--seed {seed} --goals 1"')
                 raise
     return seen
 
 
-def _play(trial):
-    trial.submit()
-    world, rng = trial.world, trial.rng
+def _play(family):
+    rng = family.rng
+    first = family.submit(style := rng.choices([CALLS, PROCESS, RACE], [60, 24, 16])[0])
+    if style == PROCESS:
+        # Or few would get far enough to have much to undo.
+        _calmly(family, rng.randrange(14), lambda: first.stored.ended)
+    _at_random(family, first, rng.choice([8, 16, 30, 45] if style == CALLS else [4, 8, 16]))
+    _calmly(family, _MOST_BENIGN_MOVES, lambda: first.stored.ended)
+    if first.undoing or (style == PROCESS and rng.random() < 0.7 and first.attempt(undoing.undo_by_hand)):
+        _at_random(family, first, rng.choice([0, 6, 14]))
+    _calmly(family, _MOST_BENIGN_MOVES, lambda: False)
+    assert not family.busy(), "a goal does not end"
+    for trial in family.goals.values():
+        trial.check("at_the_end")
+    family.seen["ending", first.state.head.status] += 1
+
+
+def _at_random(family, first, count):
+    rng, family.calm = family.rng, False
+    family.log.append(("from here on, anything may happen",))
     # Each goal has its own bias, such as slow reviewers or flaky workers, which an even mix would seldom give for long.
     moves, weights = list(MOVES), list(accumulate(weight * rng.choice([0.2, 1, 1, 3]) for weight in MOVES.values()))
-    for _ in range(rng.choice([8, 16, 30, 45])):
-        if world.ended and not trial.workers and not (rng.random() < 0.5 and operators.replan(trial)):
+    for _ in range(count):
+        if not (family.busy() or (rng.random() < 0.5 and operators.replan(first))):
             break
-        while not trial.attempt(rng.choices(moves, cum_weights=weights)[0]):
+        busy = family.busy() or [first]
+        while not rng.choice(busy).attempt(rng.choices(moves, cum_weights=weights)[0]):
             pass
-    trial.calm = True
-    trial.log.append(("from here on, nothing goes wrong",))
-    for _ in range(_MOST_BENIGN_MOVES):
-        if (world.ended and not trial.workers) or not any(map(trial.attempt, BENIGN)):
+
+
+def _calmly(family, most, is_over):
+    family.calm = True
+    family.log.append(("from here on, nothing goes wrong",))
+    for _ in range(most):
+        # The newest first, so that a sub-goal's undoing is retried before the one that waits for it.
+        goals = list(reversed(family.goals.values()))
+        if is_over() or not any(trial.attempt(move) for move in BENIGN for trial in goals):
             break
-    assert world.ended, "the goal does not end"
-    trial.seen["ending", trial.state.head.status] += 1
 
 
 @contextmanager

@@ -10,10 +10,9 @@ from datetime import datetime
 
 from synedrix.domain.records import Goal, TaskDefinition
 from synedrix.domain.scheduling.state import GoalState, Head
+from synedrix.domain.statuses import GRAPH_ENDINGS
 from synedrix.domain.values import decode, to_text
 from synedrix.store import payloads, queries, rows, steps
-
-SALT = "salt"
 
 
 def _named_in(file, statement):
@@ -39,10 +38,12 @@ class Stored:
         self.goal, self.graphs, self.edges, self.due = None, {}, defaultdict(list), {}
         self.executions, self.approvals, self.outcomes = {}, {}, {}
         self.intents, self.effect_results, self.late_reports = {}, {}, {}
+        # By task, in the order in which they began to wait; and the task that took each message.
+        self.receivers, self.taken = {}, {}
         # By version and name, and the newest of each name in the version in force.
         self._tasks, self.tasks = defaultdict(dict), {}
         self._payloads, self._read = {}, {}
-        self._shape = None
+        self._shape = self._salt = None
 
     def write(self, step):
         if not step.changed:
@@ -108,6 +109,20 @@ class Stored:
         for row in new:
             _insert(self.late_reports, (row["execution_id"], row["lease_id"]), row)
 
+    def _put_receivers(self, new):
+        self.receivers |= {row["task_id"]: row for row in new}
+
+    def _put_no_longer_receiving(self, names):
+        for name in names:
+            self.receivers.pop(name, None)
+
+    def _put_taken_messages(self, _, takers):
+        for reference, name in takers.items():
+            _insert(self.taken, reference, name)
+
+    def _put_salt(self, text):
+        self._salt = decode(text)
+
     def _put_due(self, new):
         self.due |= {(row["kind"], row["subject"]): time_of(row.get("due_at")) for row in new}
 
@@ -115,6 +130,23 @@ class Stored:
         for subject in subjects:
             self.due.pop(("goal", subject), None)
             self.due.pop(("lease", subject), None)
+
+    @property
+    def due_at(self):
+        return self.due.get(("goal", self.goal["goal_id"]))
+
+    @property
+    def ended(self):
+        return self.goal["status"] in GRAPH_ENDINGS
+
+    def result(self, name):
+        return (outcome_id := self.tasks[name]["outcome_id"]) and self.outcomes[outcome_id]["result"]
+
+    def instances(self, whole):
+        """A task's items or rounds, or else the task itself."""
+        if not (self.tasks[whole]["for_each"] or self.tasks[whole]["repeat"]):
+            return [whole]
+        return [name for name in self.tasks if name.startswith(f"{whole}[")]
 
     def _versions(self):
         """The last whole version, and the repairs after it."""
@@ -134,12 +166,12 @@ class Stored:
         head = rows.convert(_only(_HEAD_READ, self.goal), Head)
         first, *repairs = self._versions()
         if to_keep or not self._shape or self._shape[0] != head.graph_version:
-            state = GoalState(Goal.model_validate(self.goal), head, rows.structure(self._version(first)), SALT)
+            state = GoalState(Goal.model_validate(self.goal), head, rows.structure(self._version(first)), self._salt)
             for number in repairs:
                 state.repair(rows.repair(self._version(number)))
             self._shape = None if to_keep else (head.graph_version, state.goal, state.structure)
         else:
-            state = GoalState(self._shape[1], head, self._shape[2], SALT)
+            state = GoalState(self._shape[1], head, self._shape[2], self._salt)
         touched = [row for row in self.tasks.values() if row["revision"]]
         for row in sorted(touched, key=lambda row: (row["item_index"] is None, row["position"])):
             state.file(self._task(row, to_keep))
@@ -151,7 +183,7 @@ class Stored:
         execution, approval = self.executions.get(row["execution_id"]), self.approvals.get(row["approval_id"])
         sources, task = self._read.get(row["task_id"], (None, None))
         if to_keep or sources != (row, execution, approval):
-            result = row["outcome_id"] and self.outcomes[row["outcome_id"]]["result"]
+            result = self.result(row["task_id"])
             task = rows.task(_only(_TASK_READ, row) | {"execution": execution, "approval": approval, "result": result})
             self._read[row["task_id"]] = (None if to_keep else (row, execution, approval)), task
         return task

@@ -14,6 +14,12 @@ SITUATIONS = [
     *("gate", "hook", "make", "report", "late report", "repeat"),
     *("propose", "record", "late tool report", "agent crashes", "agent forgets a call"),
     *("approve", "reject", "let expire", "resolve", "review refused", "replan", "replan refused", "commit inline"),
+    *("answer", "reminded", "deputies", "another round", "deliver", "start sub-goal", "undo sub-goal", "undo by hand"),
+    *("resume_parent", "cancel_sub_goal", "settle_effects", "match_messages"),
+]
+UNDONE = [
+    *("task", "item", "round", "group", "in the first goal", "in a sub-goal"),
+    *("after a late report", "after a doubt", "by a retry"),
 ]
 # Only a worker that reported success without passing the gate could cause this.
 UNREACHED = {("Call", "unanswered", "succeed")}
@@ -24,6 +30,10 @@ def test_a_thousand_random_goals_keep_every_invariant_and_end():
 
     expected = {
         *(("feature", feature.__name__) for feature in FEATURES),
+        *(("feature", name) for name in ("group", "race")),
+        *(("winner", capability) for capability in ("core.receive", "core.wait", "core.ask", "slow")),
+        *(("undone", what) for what in UNDONE),
+        *(("undone after", whose) for whose in ("its own", "another goal's")),
         *(("move", move.__name__) for move in [*MOVES, *BENIGN]),
         *(("note", situation) for situation in SITUATIONS),
         *(("Call", status, event) for status, events in TRANSITIONS.items() for event in events),

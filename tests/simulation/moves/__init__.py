@@ -1,6 +1,6 @@
 """What can happen next. A move takes the trial, and returns a true value if it found something to do."""
 
-from tests.simulation.moves import operators, reviewers, workers
+from tests.simulation.moves import chores, messages, operators, reviewers, undoing, workers
 
 # Each with its weight.
 MOVES = {
@@ -12,6 +12,12 @@ MOVES = {
     workers.lose_lease: 4,
     reviewers.decide: 22,
     reviewers.edit: 2,
+    chores.do_chore: 25,
+    messages.send: 8,
+    messages.deliver_stale: 2,
+    undoing.cancel_in_flight: 6,
+    undoing.retry: 10,
+    operators.wait_for_a_deadline: 5,
     operators.pass_time: 3,
     operators.resume: 8,
     operators.pause: 1,
@@ -28,6 +34,9 @@ BENIGN = [
     workers.go_on,
     workers.run_inline,
     workers.claim,
+    chores.do_chore,
     reviewers.decide,
+    messages.send,
+    undoing.retry,
     operators.wake_when_due,
 ]

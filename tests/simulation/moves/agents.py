@@ -7,12 +7,12 @@ from synedrix.domain.scheduling.work import Proposal, Report
 from synedrix.domain.values import digest
 from tests.rules.world import failure
 from tests.simulation.moves.calls import ending, hook, report_late
-from tests.simulation.outside import Made
+from tests.simulation.outside import Made, result_of
 from tests.simulation.plans import TOOLS, amount
 
 
 def _script(trial, work):
-    rng = random.Random(f"{trial.seed}/{work.task_id}/{work.input}")
+    rng = random.Random(f"{trial.family.seed}/{work.task_id}/{work.input}")
     tools = rng.choices([*TOOLS, "note", "note", "unknown"], k=rng.randint(2, 3))
     return [Proposal(position=f"p{n}", tool_id=f"tool:shop-{tool}", input=amount(rng)) for n, tool in enumerate(tools)]
 
@@ -21,7 +21,7 @@ def converse(trial, lease, work):
     """Yields as a worker does, and returns the agent's report."""
     calls, words = [_call(trial, lease, work, proposal) for proposal in _script(trial, work)], set()
     while calls:
-        in_a_call = trial.log[-1][0] == "make" and trial.log[-1][1].position
+        in_a_call = trial.log[-1][1:2] == ("make",) and trial.log[-1][2].position
         yield
         if trial.mishap(0.2 if in_a_call else 0.02):
             trial.note("agent crashes", work.state_id)
@@ -35,7 +35,7 @@ def converse(trial, lease, work):
         return Report(status="waiting")
     if "wait" in words:
         trial.note("agent forgets a call", work.state_id)
-    return Report(status="success", result={"amount": work.input["amount"]})
+    return Report(status="success", result=result_of(work.state_id, work.input))
 
 
 def _call(trial, lease, work, proposal):
@@ -51,7 +51,7 @@ def _call(trial, lease, work, proposal):
         elif verdict and verdict.word == "run":
             where = verdict.idempotency_key, lease.execution_id, verdict.hop
             report = trial.make(
-                Made(work.state_id, proposal.position, tool, verdict.input, *where, word), ending(trial)
+                Made(trial.goal_id, work.state_id, proposal.position, tool, verdict.input, *where, word), ending(trial)
             )
             yield None
             trial.note("record", work.state_id, lease.execution_id, proposal.position, report.status)

@@ -21,11 +21,24 @@ def wake_when_due(trial):
         step.routine_check = True
         tick(step)
 
-    if due_at := trial.stored.due.get(("goal", "g1")):
-        trial.note("wake when due", due_at)
-        trial.world.now = max(trial.world.now, due_at)
-        trial.world.do(look)
-    return due_at
+    due_at = trial.stored.due_at
+    if not due_at or any((other.stored.due_at or due_at) < due_at for other in trial.family.goals.values()):
+        return False
+    trial.note("wake when due", due_at)
+    trial.world.now = max(trial.world.now, due_at)
+    trial.world.do(look)
+    return True
+
+
+def wait_for_a_deadline(trial):
+    """A timer, a reminder or a timeout comes due, and nothing may have noticed yet when the next move is made."""
+    if not ((due_at := trial.state.next_deadline(trial.world.now)) and due_at > trial.world.now):
+        return False
+    trial.note("wait for a deadline", due_at)
+    trial.world.now = due_at
+    if trial.rng.random() < 0.7:
+        trial.world.pass_time(0)
+    return True
 
 
 def _control(trial, move, operation, *arguments):
@@ -48,9 +61,9 @@ def cancel(trial):
 
 
 def change_policy(trial):
-    trial.rules = plans.random_rules(trial.rng)
-    trial.note("change policy", trial.rules)
-    trial.world.enact(map(plans.policy_of, trial.rules))
+    trial.family.rules = plans.random_rules(trial.rng)
+    trial.note("change policy", trial.family.rules)
+    trial.world.enact(map(plans.policy_of, trial.family.rules))
     return True
 
 
@@ -65,8 +78,9 @@ def restore_workers(trial):
 def _offer(trial, *without):
     trial.note("change workers", *without)
     trial.world.catalog = plans.catalog(*without)
-    trial.world.enact(map(plans.policy_of, trial.rules))
-    trial.world.pass_time(0)
+    trial.world.enact(map(plans.policy_of, trial.family.rules))
+    for each in trial.family.busy():
+        each.world.pass_time(0)
     return True
 
 
@@ -78,17 +92,22 @@ def restart(trial):
 
 def replan(trial):
     rng, state, author = trial.rng, trial.state, trial.rng.choice(["alice", "eve"])
-    if state.head.status in ("completed", "cancelled"):
+    if state.head.status in ("completed", "cancelled") or trial.undoing or _is_done_with(trial):
         return False
     tasks = (plan := state.structure.plan())["tasks"]
     index, names = rng.randrange(len(tasks)), [written["task_id"] for written in tasks]
-    match rng.choice(["same", "same", "rewrite", "tweak", "add", "drop"]):
+    changes = [] if trial.parent or trial.undoes else ["rewrite", "tweak", "add", "drop", "longer"]
+    match rng.choice(["same", "same", *changes]):
+        case "longer":
+            for written in filter(lambda written: "repeat" in written, tasks):
+                written["repeat"]["max_times"] += 1
         case "rewrite":
-            tasks[index] = plans.random_task(rng, names[index], names[:index])
+            style = plans.RACE if "race" in tasks[index] else plans.CALLS
+            tasks[index] = plans.random_task(rng, names[index], names[:index], [], style)
         case "tweak":
             rng.choice([plans.timeout, plans.retry, plans.approval, plans.links])(rng, tasks[index], names[:index])
         case "add":
-            tasks.append(plans.random_task(rng, f"n{len(trial.log)}", names))
+            tasks.append(plans.random_task(rng, f"n{len(trial.log)}", names, []))
         case "drop":
             del tasks[index]
     no_effect = [
@@ -103,12 +122,18 @@ def replan(trial):
     trial.authors.add(author)
     for warning in revision.warnings:
         if warning.code == "effects_may_repeat":
-            trial.outside.start_over(warning.message.split('"')[1])
+            trial.outside.start_over(trial.goal_id, warning.message.split('"')[1])
     trial.world.do(apply_revision, revision, "recoverable_failure", "by chance", ("principal", author))
     return True
 
 
+def _is_done_with(sub_goal):
+    """Whoever starts such a sub-goal again does so behind the back of its parent."""
+    above = sub_goal.parent
+    return above and (sub_goal.state.head.status == "partially_completed" or above.undoing or _is_done_with(above))
+
+
 def _failed_with_no_effect(trial, task):
     calls = {None: task.call, **(task.conversation.calls if task.conversation else {})}
-    unknown = [(task.task_id, position) for position, call in calls.items() if call.may_have_acted]
+    unknown = [(trial.goal_id, task.task_id, position) for position, call in calls.items() if call.may_have_acted]
     return task.status in ("failed", "blocked") and unknown and not any(map(trial.outside.happened, unknown))

@@ -3,8 +3,10 @@
 from synedrix.domain.errors import Refused
 from synedrix.domain.governance import reviews
 from synedrix.domain.governance.principals import Principal
-from synedrix.domain.scheduling.scheduler import tick
+from synedrix.domain.records import SETTLE
+from synedrix.domain.scheduling.scheduler import decide_freed, tick
 from tests.simulation.moves import operators
+from tests.simulation.outside import result_of
 from tests.simulation.plans import amount
 from tests.simulation.stored import time_of
 
@@ -20,6 +22,7 @@ def _pending(trial):
 def _reviewer(trial, request):
     """Mostly one whose vote is still wanted."""
     roles, voted = {r for rule in request["rules"] for r in rule["roles"]}, {v["principal"] for v in request["votes"]}
+    roles.update(*request["deputies"] or ())
     wanted = [who for who in PEOPLE if who.roles & roles and who.name not in voted | trial.authors]
     return trial.pick(PEOPLE if trial.mishap(0.1) else wanted)
 
@@ -27,6 +30,7 @@ def _reviewer(trial, request):
 def _review(trial, request, who, operation, *arguments):
     def review(step):
         tick(step)
+        decide_freed(step)
         if asking := step.state.asking(request["approval_id"]):
             reviews.require_reviewer(asking[1].request, who, step.state.head.authors)
             operation(step, *asking, who, *arguments, None)
@@ -51,23 +55,38 @@ def decide(trial):
         # Nobody can find out.
         operators.cancel(trial)
     elif request["kind"] == "outcome_unknown":
-        happened = trial.outside.happened(trial.outside.latest[request["idempotency_key"]].job)
+        happened, result = _find_out(trial, request)
         trial.note("resolve", name, who and who.name, happened)
-        _review(trial, request, who, reviews.resolve, happened, request["input"] if happened else None)
+        _review(trial, request, who, reviews.resolve, happened, result if happened else None)
+    elif request["form"] and not trial.mishap(0.2):
+        trial.note("answer", name, who and who.name, answer := {} if trial.mishap(0.2) else amount(trial.rng))
+        _review(trial, request, who, reviews.answer, answer)
     else:
-        rejects = trial.mishap(0.15)
+        rejects = request["form"] or trial.mishap(0.15)
         trial.note("reject" if rejects else "approve", name, who and who.name)
         _review(trial, request, who, reviews.vote, "rejected" if rejects else "approved")
     return True
 
 
+def _find_out(trial, request):
+    if request["required_capability"] == SETTLE:
+        name = request["input"]["task_id"]
+        return trial.outside.acted(trial.undoes.goal_id, name), result_of(name, {"amount": 0})
+    made = trial.outside.latest[request["idempotency_key"]]
+    return trial.outside.happened(made.job), result_of(made.state_id, made.input)
+
+
 def edit(trial):
-    if not (request := _pending(trial)) or request["kind"] == "outcome_unknown":
+    if not (request := _pending(trial)) or request["kind"] == "outcome_unknown" or "amount" not in request["input"]:
         return False
-    who, input, version = _reviewer(trial, request), amount(trial.rng), trial.state.head.graph_version
+    who, input, version = (
+        _reviewer(trial, request),
+        request["input"] | amount(trial.rng),
+        trial.state.head.graph_version,
+    )
     trial.note("edit", request["approval_id"], who and who.name, input)
     _review(trial, request, who, reviews.edit, input)
     if trial.state.head.graph_version != version:
         # With another input, an agent has another job.
-        trial.outside.start_over(request["task_id"])
+        trial.outside.start_over(trial.goal_id, request["task_id"])
     return True

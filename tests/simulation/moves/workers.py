@@ -1,12 +1,14 @@
 """Workers. Each is a generator that yields between its calls to the control plane, where any other move may come."""
 
 from synedrix.domain.agents.peers import AWAITS_CALLBACK
+from synedrix.domain.plans.plan import GROUP
+from synedrix.domain.registry.catalog import UNDO_SUB_GOAL
 from synedrix.domain.scheduling import attempts, inline, waking
 from synedrix.domain.scheduling.work import Lease, Report
 from tests.rules.world import failure
-from tests.simulation.moves import agents, operators
+from tests.simulation.moves import agents, operators, sub_goals
 from tests.simulation.moves.calls import ending, hook, report_late
-from tests.simulation.outside import Made
+from tests.simulation.outside import Made, result_of
 
 _WAITS = {"inner": 80, "ship": 80}
 
@@ -42,8 +44,15 @@ def _work(trial, lease, name):
         if not trial.perhaps_twice(world.do, attempts.pass_gate, lease, hooks)[-1]:
             return
     capability, key = work.call["capability"], work.idempotency_key
-    made = Made(name, None, capability, work.input, key, lease.execution_id, hook=word, resumed=bool(work.wait_token))
-    if work.invocation:
+    where = trial.goal_id, name, None
+    made = Made(*where, capability, work.input, key, lease.execution_id, hook=word, resumed=bool(work.wait_token))
+    assert capability != "core.fail", work.input["message"]
+    if capability == UNDO_SUB_GOAL:
+        report = yield from sub_goals.undo(trial, work)
+    elif capability == GROUP:
+        trial.make(made, "success")
+        report = yield from sub_goals.run(trial, lease, work)
+    elif work.invocation:
         trial.make(made, "success")
         report = yield from agents.converse(trial, lease, work)
     elif (report := trial.make(made, ending(trial, lost=3, waiting=_WAITS.get(capability, 16)))).status == "waiting":
@@ -71,11 +80,13 @@ def run_inline(trial):
         trial.note("commit inline", [(work.task_id, report.status) for work, report in done], unfit)
         trial.perhaps_twice(world.do, lambda step: (inline.commit(step, "worker", done), inline.demote(step, unfit)))
         return True
-    if not trial.state.count("inline:shop"):
+    if not trial.state.count("inline:shop", "inline:core"):
         return False
-    ahead, done = inline.Lookahead(trial.state, world.rules, "shop", world.catalog.executors), []
+    app = "shop" if trial.state.count("inline:shop") else trial.state.home(world.catalog)
+    ahead, done = inline.Lookahead(trial.state, world.rules, app, world.catalog.executors), []
     while work := ahead.next():
-        done.append((work, report := failure() if trial.mishap(0.3) else Report(status="success", result=work.input)))
+        success = Report(status="success", result=result_of(work.state_id, {"amount": 0} | work.input))
+        done.append((work, report := failure() if trial.mishap(0.3) else success))
         if report.happened:
             ahead.succeeded(work.state_id, report.result)
     trial.slices.append((done, ahead.unfit))
@@ -99,7 +110,9 @@ def call_back(trial):
 
 
 def end_sub_goal(trial):
-    if task := _waiting_for(trial, "sub_goal"):
+    """That of `inner`, which is only a wait that ends. A group's is played."""
+    if (task := _waiting_for(trial, "sub_goal")) and task.sub_goal_id not in trial.family.goals:
         trial.note("end sub-goal", task.task_id)
         trial.perhaps_twice(trial.world.do, waking.sub_goal_ended, task.task_id, task.sub_goal_id)
-    return task
+        return True
+    return False

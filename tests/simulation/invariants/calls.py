@@ -1,37 +1,33 @@
-"""What must hold. Each is judged from the stored rows, the events and the outside world, never by asking the core."""
+"""What holds of every call, and of every goal's state."""
 
 from datetime import timedelta
 
 from msgspec import structs
 
 from synedrix.domain.plans.structure import item_id, task_of_item
+from synedrix.domain.registry.catalog import UNDO_SUB_GOAL
 from synedrix.domain.statuses import GRAPH_ENDINGS, TASK_ENDINGS
-from tests.simulation.plans import EFFECTS, TOOLS
+from tests.simulation.invariants.base import Invariant
+from tests.simulation.plans import DEPUTY, DEPUTY_AFTER_MS, EFFECTS, TOOLS
 from tests.simulation.stored import time_of
 
 
-class Invariant:
-    """One is made for each goal, so it can remember."""
+def _voters(trial, capability, key):
+    """Who has approved this very call, with their roles. Whoever wrote a plan for the goal does not count."""
+    return {
+        vote["principal"]: vote["roles"] + ["deputy"] * (DEPUTY in vote["roles"] and _had_deputies(request))
+        for request in trial.stored.approvals.values()
+        if (request["required_capability"], request["idempotency_key"]) == (capability, key)
+        if request["status"] == "approved" and request["kind"] in ("task", "tool_call")
+        for vote in request["votes"]
+        if vote["principal"] not in trial.authors
+    }
 
-    def __init__(self, trial):
-        self.trial, self.stored = trial, trial.stored
 
-    def after_step(self, step):
-        """Its rows have been stored."""
-
-    def after_call(self, made):
-        """The outside world has answered it."""
-
-    def voters(self, capability, key):
-        """Who has approved this very call, with their roles. Whoever wrote a plan for the goal does not count."""
-        return {
-            vote["principal"]: vote["roles"]
-            for request in self.stored.approvals.values()
-            if (request["required_capability"], request["idempotency_key"]) == (capability, key)
-            if request["status"] == "approved" and request["kind"] in ("task", "tool_call")
-            for vote in request["votes"]
-            if vote["principal"] not in self.trial.authors
-        }
+def _had_deputies(request):
+    age = time_of(request["decided_at"]) - time_of(request["created_at"])
+    has_any = any(each and each.get("escalate") for each in request["follow_ups"] or ())
+    return has_any and age >= timedelta(milliseconds=DEPUTY_AFTER_MS)
 
 
 def _enough(voters, roles, quorum):
@@ -52,23 +48,28 @@ class NoIntentWithoutAnAllowingDecision(Invariant):
             intent = self.stored.intents.get((made.execution_id, made.hop))
             assert intent and intent["idempotency_key"] == made.key, "an effect has no intent row"
             assert self.stored.goal["status"] == "active" and not self.stored.goal["paused"], "the goal is not active"
-        demands = {rule.demand for rule in trial.rules if rule.capability == made.capability and amount >= rule.lowest}
+        demands = {
+            rule.demand for rule in trial.family.rules if rule.capability == made.capability and amount >= rule.lowest
+        }
         assert "block" not in (*demands, made.hook), "a blocked call was made"
         assert "screen" not in demands or amount in trial.outside.screened, "a demanded step did not come first"
-        for role, quorum in self._needed(made, demands):
-            assert _enough(self.voters(made.capability, made.key), [role], quorum), f"it lacks {quorum} of {role}"
+        for roles, quorum in self._needed(made, demands):
+            assert _enough(_voters(trial, made.capability, made.key), roles, quorum), f"it lacks {quorum} of {roles}"
             trial.seen["quorum", quorum] += 1
 
     def _needed(self, made, demands):
         by_default = EFFECTS.get(made.capability) in ("high", "irreversible") and not demands - {"screen"}
         by_its_agent = made.position and TOOLS[made.capability] == "hitl"
-        if by_default or by_its_agent or "approver" in demands or made.hook == "require_approval":
-            yield "approver", 1
+        if by_its_agent or "approver" in demands or made.hook == "require_approval":
+            yield ["approver"], 1
+        elif by_default:
+            # Where no policy names anyone, the plan may.
+            yield ["approver", "deputy"], 1
         if "two from finance" in demands:
-            yield "finance", 2
+            yield ["finance"], 2
         planned = not made.position and self.stored.tasks[task_of_item(made.state_id)]["approval"]
         if planned and (not planned["when"] or self.stored.goal["input"]["amount"] >= planned["when"]["value"]):
-            yield "approver", planned["quorum"]
+            yield ["approver", "deputy"], planned["quorum"]
 
 
 class NoEffectTwice(Invariant):
@@ -91,20 +92,26 @@ class NoApprovedCallDropped(Invariant):
                 self._note_request(self.stored.approvals[entity], kind == "approval.approved")
             elif kind == "goal.replanned":
                 self._excuse({*payload["changed"], *payload["removed"]})
-            elif kind in ("task.failed", "task.blocked", "task.cancelled", "agent.halted"):
-                self._excuse({entity})
-            elif kind == "task.started" and self.stored.executions[payload["execution_id"]]["inline"]:
-                # Its call was made ahead of the store, and never leaves the worker.
+            elif (
+                kind in ("task.failed", "task.blocked", "task.cancelled", "agent.halted")
+                or (kind in ("task.started", "task.resumed") and self._stays_inside(payload["execution_id"]))
+                or (kind == "task.skipped" and payload["reason"]["code"] == "race_lost")
+            ):
                 self._excuse({entity})
             elif kind in ("task.succeeded", "task.skipped"):
                 assert entity not in self.owed.values(), f"{entity} ended without a call that was approved"
 
+    def _stays_inside(self, execution_id):
+        """The call was made ahead of the store, or by the scheduler itself, or is the undoing of a sub-goal."""
+        row = self.stored.executions[execution_id]
+        return row["inline"] or row["worker_id"] != "worker" or row["executor_id"] == UNDO_SUB_GOAL
+
     def _note_request(self, request, approved):
         key = request["idempotency_key"]
-        if approved and request["kind"] != "outcome_unknown":
+        if approved and request["kind"] != "outcome_unknown" and not request["form"]:
             self.owed[key] = item_id(request["task_id"], request["item_index"])
-        elif self.owed.pop(key, None) and request["kind"] in ("task", "tool_call"):
-            voters = self.voters(request["required_capability"], key)
+        elif self.owed.pop(key, None) and request["kind"] in ("task", "tool_call") and not request["form"]:
+            voters = _voters(self.trial, request["required_capability"], key)
             given = all(_enough(voters, rule["roles"], rule["quorum"]) for rule in request["rules"])
             assert not given, f"{request['approval_id']} asks for what was given"
 
@@ -127,23 +134,39 @@ class SomethingWillWakeIt(Invariant):
 
     def _will_wake(self, step, name, row, unended):
         stored = self.stored
-        due_at, execution = stored.due.get(("goal", "g1")), stored.executions.get(row["execution_id"])
+        due_at, execution = stored.due_at, stored.executions.get(row["execution_id"])
         calls = row["conversation"]["calls"].values() if row["conversation"] else ()
         waits = [wait for wait in (row["wait"], *(call.get("wait") for call in calls)) if wait]
         if any(wait.get("deadline") and not (due_at and due_at <= time_of(wait["deadline"])) for wait in waits):
             return False
         if execution and execution["status"] == "running":
             return ("lease", execution["execution_id"]) in stored.due
+        if row["status"] == "pending" and row["postponed"]:
+            return due_at and due_at <= step.now
         if row["status"] == "runnable" or (row["status"] == "pending" and row["reason_code"]):
             soon = due_at and due_at <= step.now + timedelta(seconds=step.rules.check_seconds)
             return soon or stored.goal["paused"]
         if row["status"] == "pending" and row["item_index"] is not None:
-            return any(o["status"] != "pending" or o["reason_code"] for o in self._items(task_of_item(name), unended))
+            return any(
+                o["status"] != "pending" or o["reason_code"] or o["postponed"]
+                for o in self._items(task_of_item(name), unended)
+            )
         if row["status"] == "pending":
             return not unended.keys().isdisjoint(stored.sources(name))
-        if row["for_each"]:
+        if row["item_index"] is None and (row["for_each"] or row["repeat"]) and not waits:
             return bool(self._items(name, unended))
-        return any(wait.get("deadline") or stored.approvals[wait["key"]]["status"] == "pending" for wait in waits)
+        return any(self._will_end(name, wait) for wait in waits)
+
+    def _will_end(self, name, wait):
+        stored, family = self.stored, self.trial.family
+        if wait["kind"] == "message":
+            if (name not in stored.receivers) or stored.receivers[name]["address"] != wait["key"]:
+                return False
+            # A message that it could take has come, so someone must be about to hand it over.
+            return not any(family.pairs(wait["key"])) or family.is_due("match_messages", wait["key"])
+        if wait["kind"] == "effect":
+            return family.is_due("settle_effects", self.trial.goal_id)
+        return wait.get("deadline") or stored.approvals[wait["key"]]["status"] == "pending"
 
     def _items(self, whole, unended):
         return [row for name, row in unended.items() if name.startswith(f"{whole}[")]
@@ -191,12 +214,3 @@ def _indexes(state):
 
 def _graph(structure):
     return structure.plan(), [(n.task, n.position, n.links, set(n.targets)) for n in structure.nodes.values()]
-
-
-INVARIANTS = [
-    NoIntentWithoutAnAllowingDecision,
-    NoEffectTwice,
-    NoApprovedCallDropped,
-    SomethingWillWakeIt,
-    ReloadedEqualsCached,
-]

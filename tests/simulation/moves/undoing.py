@@ -1,0 +1,34 @@
+"""What people do about undoing: they bring it on at the worst moment, ask for it, and retry it."""
+
+from synedrix.domain.errors import Conflict
+from synedrix.domain.governance.principals import Principal
+from synedrix.domain.scheduling import undoing
+from tests.simulation.moves import operators
+
+_ALICE = Principal("alice", "acme", frozenset(["submitter"]))
+# Once all is calm. A block and a rejection stand through every one.
+_MOST_RETRIES = 2
+
+
+def cancel_in_flight(trial):
+    rows = trial.stored.tasks.values()
+    if not any(row["compensation"] and (row["uncertain"] or row["sub_goal_id"]) for row in rows):
+        return False
+    return operators.cancel(trial)
+
+
+def undo_by_hand(trial):
+    trial.note("undo by hand")
+    trial.undone_by_hand = True
+    try:
+        trial.perhaps_twice(trial.world.do, undoing.begin_by_hand, _ALICE)
+    except Conflict as conflict:
+        assert "nothing to undo" in str(conflict)
+    return True
+
+
+def retry(trial):
+    if not (trial.undoes and trial.stored.goal["status"] in ("failed", "blocked") and trial.retries < _MOST_RETRIES):
+        return False
+    trial.retries += trial.calm
+    return operators.replan(trial)
