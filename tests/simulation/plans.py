@@ -79,7 +79,7 @@ def links(rng, written, earlier):
 def reference(rng, written, earlier):
     # A wait has a name of its own kind, and no amount in its result.
     if (earlier := [name for name in earlier if not name.startswith("w")]) and _calls(written):
-        field = rng.choice(["amount", "amount", "absent"])
+        field = rng.choice(["amount", "absent"])
         written["input_payload"] = {"amount": ref(f"{rng.choice(earlier)}.result.{field}")}
 
 
@@ -119,7 +119,8 @@ def compensation(rng, written, earlier):
 
 
 def retry(rng, written, earlier):
-    if written["required_capability"] not in NOT_IDEMPOTENT:
+    capability = written["required_capability"]
+    if capability not in NOT_IDEMPOTENT and (capability not in (GROUP, RECEIVE, ASK) or "timeout_ms" in written):
         written["retry"] = {"max_attempts": rng.randint(2, 3), "backoff_ms": rng.choice([0, 20_000])}
 
 
@@ -131,7 +132,7 @@ def fallback(rng, written, earlier):
     if _once(written) and "compensation" not in written:
         others = sorted({"slow", "note", "pay"} - {written["required_capability"]})
         written["fallback"] = {"required_capability": rng.choice(others)}
-        written["fallback"] |= {} if _calls(written) and rng.random() < 0.5 else {"input_payload": amount(rng)}
+        written["fallback"] |= {} if _calls(written) and rng.random() < 0.35 else {"input_payload": amount(rng)}
 
 
 def remediation(rng, written, earlier):
@@ -147,13 +148,18 @@ def approval(rng, written, earlier):
         written["approval"] |= rng.choice([{}, {}, {"when": cond("goal.input.amount", "ge", 2)}])
 
 
+def _stays_open(written):
+    """For long enough to be followed up."""
+    return "approval" in written and (written["required_capability"], written.get("timeout_ms")) != (ASK, 5000)
+
+
 def reminders(rng, written, earlier):
-    if "approval" in written:
+    if _stays_open(written):
         written["approval"] = written["approval"] | {"remind_every_ms": 8000}
 
 
 def deputies(rng, written, earlier):
-    if "approval" in written:
+    if _stays_open(written):
         written["approval"] = written["approval"] | {"escalate": [{"after_ms": DEPUTY_AFTER_MS, "roles": [DEPUTY]}]}
 
 
@@ -167,8 +173,8 @@ FEATURES = {
     for_each: (0.1, 0.1, 0.1),
     repeat: (0.05, 0.12, 0.12),
     compensation: (0.06, 0.75, 0),
+    timeout: (0.35, 0.25, 0.5),
     retry: (0.5, 0.3, 0.2),
-    timeout: (0.35, 0.25, 0.4),
     fallback: (0.25, 0.1, 0),
     remediation: (0.2, 0.05, 0),
     approval: (0.2, 0.08, 0.2),

@@ -36,6 +36,9 @@ def _play(family):
         _calmly(family, rng.randrange(14), lambda: first.stored.ended)
     _at_random(family, first, rng.choice([8, 16, 30, 45] if style == CALLS else [4, 8, 16]))
     _calmly(family, _MOST_BENIGN_MOVES, lambda: first.stored.ended)
+    if style != CALLS and rng.random() < 0.4 and operators.replan(first):
+        _at_random(family, first, 8)
+        _calmly(family, _MOST_BENIGN_MOVES, lambda: first.stored.ended)
     if first.undoing or (style == PROCESS and rng.random() < 0.7 and first.attempt(undoing.undo_by_hand)):
         _at_random(family, first, rng.choice([0, 6, 14]))
     _calmly(family, _MOST_BENIGN_MOVES, lambda: False)

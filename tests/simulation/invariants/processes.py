@@ -15,8 +15,8 @@ MS = timedelta(milliseconds=1)
 class OneWinner(Invariant):
     def __init__(self, trial):
         super().__init__(trial)
-        # When each timer in the race was due, as of the step before.
-        self.timers = {}
+        # As of the step before: when each timer in the race was due, and when each wait would time out.
+        self.timers, self.limits = {}, {}
 
     def after_step(self, step):
         rivals = {name: row for name, row in self.stored.tasks.items() if row["race"]}
@@ -28,14 +28,23 @@ class OneWinner(Invariant):
         assert len(winners) <= 1, f"{winners} have all won"
         assert winners or not losers, f"{losers} lost to nobody"
         assert not winners or all(row["status"] in TASK_ENDINGS for row in rivals.values()), "a rival goes on"
-        assert set(losers).isdisjoint([*self.stored.receivers, *self.stored.taken.values()]), "a loser has a message"
+        assert set(losers).isdisjoint([*self.stored.receivers, *step.taken_messages.values()]), "a loser has a message"
         self._check_timers(step, whole, winners)
         if any(event["event_type"] == "task.succeeded" and event["entity_id"] in winners for event in step.events):
             self.trial.seen["winner", whole[winners[0]]["required_capability"]] += 1
 
     def _check_timers(self, step, whole, winners):
-        """A timer that is due beats a message or an answer that comes after it, whether or not anything had noticed."""
+        """A timer that is due beats what comes after it, whether or not anything had noticed."""
         due = [name for name, due_at in self.timers.items() if due_at <= step.now]
+        if due and not (step.versions or self.stored.goal["paused"]):
+            won_at = min(self.timers.values())
+            late = [name for name, limit in self.limits.items() if limit > won_at and whole[name]["status"] == "failed"]
+            assert not late, f"{late} timed out after {due} had won"
+        self.limits = {
+            name: time_of(row["wait"]["deadline"])
+            for name, row in whole.items()
+            if (row["wait"] or {}).get("times_out")
+        }
         if due and winners and not (step.versions or self.stored.goal["paused"]):
             assert whole[winners[0]]["required_capability"] not in ("core.receive", "core.ask") or (
                 whole[winners[0]]["for_each"] or whole[winners[0]]["repeat"]

@@ -23,8 +23,9 @@ MOVES = {
     operators.pause: 1,
     operators.cancel: 0.15,
     operators.replan: 1.2,
+    operators.mend: 12,
     operators.change_policy: 1.5,
-    operators.change_workers: 0.7,
+    operators.change_workers: 1.2,
     operators.restart: 1,
 }
 # What is left once the trial is calm, the first that can be made each time. These alone must end any goal.

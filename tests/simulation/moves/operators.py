@@ -5,6 +5,7 @@ from synedrix.domain.plans.compiler import Submission
 from synedrix.domain.scheduling import control
 from synedrix.domain.scheduling.replans import apply_revision, revise
 from synedrix.domain.scheduling.scheduler import tick
+from synedrix.domain.statuses import TASK_ENDINGS
 from tests.simulation import plans
 
 
@@ -68,7 +69,9 @@ def change_policy(trial):
 
 
 def change_workers(trial):
-    return restore_workers(trial) or _offer(trial, trial.rng.choice(["quick", "slow", "note", "pay", "ship", "clerk"]))
+    rows = [row for row in trial.stored.tasks.values() if row["app"] == "shop" and row["status"] not in TASK_ENDINGS]
+    row = trial.pick([row for row in rows if row["fallback"]] or rows)
+    return restore_workers(trial) or (row and _offer(trial, row["required_capability"]))
 
 
 def restore_workers(trial):
@@ -125,6 +128,14 @@ def replan(trial):
             trial.outside.start_over(trial.goal_id, warning.message.split('"')[1])
     trial.world.do(apply_revision, revision, "recoverable_failure", "by chance", ("principal", author))
     return True
+
+
+def mend(trial):
+    """A replan of what seldom lasts until one comes by chance: a failure in doubt, or a race that has been won."""
+    tasks = trial.state.tasks.values()
+    return any(task.reason_code == "race_lost" or _failed_with_no_effect(trial, task) for task in tasks) and replan(
+        trial
+    )
 
 
 def _is_done_with(sub_goal):

@@ -51,7 +51,7 @@ def decide(trial):
         trial.note("let expire", name)
         trial.world.now = max(trial.world.now, time_of(request["expires_at"]))
         trial.world.pass_time(0)
-    elif request["kind"] == "outcome_unknown" and trial.mishap(0.08):
+    elif request["kind"] == "outcome_unknown" and trial.mishap(0.25 if trial.undoes else 0.08):
         # Nobody can find out.
         operators.cancel(trial)
     elif request["kind"] == "outcome_unknown":

@@ -9,8 +9,13 @@ from tests.rules.world import failure
 from tests.simulation.moves import agents, operators, sub_goals
 from tests.simulation.moves.calls import ending, hook, report_late
 from tests.simulation.outside import Made, result_of
+from tests.simulation.plans import UNDOING
 
-_WAITS = {"inner": 80, "ship": 80}
+_USUAL = {"lost": 3, "waiting": 16}
+_MORE_ENDINGS = {
+    **dict.fromkeys(("inner", "ship"), _USUAL | {"waiting": 80}),
+    **dict.fromkeys(UNDOING, _USUAL | {"waiting": 4, "skipped": 12}),
+}
 
 
 def claim(trial):
@@ -55,7 +60,7 @@ def _work(trial, lease, name):
     elif work.invocation:
         trial.make(made, "success")
         report = yield from agents.converse(trial, lease, work)
-    elif (report := trial.make(made, ending(trial, lost=3, waiting=_WAITS.get(capability, 16)))).status == "waiting":
+    elif (report := trial.make(made, ending(trial, **_MORE_ENDINGS.get(capability, _USUAL)))).status == "waiting":
         report.wait_seconds, report.wait_token = 30, AWAITS_CALLBACK if capability == "ship" else "token"
         report.context = {"sub_goal_id": "g2"} if capability == "inner" else {}
     yield
