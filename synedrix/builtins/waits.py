@@ -15,20 +15,23 @@ if TYPE_CHECKING:
     from synedrix.sdk.app import App
 
 Seconds = Annotated[float, Field(ge=0, le=10 * 365 * 86400)]
-_NAME = {"type": "string", "minLength": 1, "maxLength": 200}
+_TEXT = {"type": "string", "minLength": 1}
+# As a message may have them, or a task could wait for one that nobody can send.
+_NAME = _TEXT | {"maxLength": 200, "pattern": r"^[^\x00-\x1f\x7f]*$"}
+_NUMBER = {"exclusiveMinimum": -(10**30), "exclusiveMaximum": 10**30}
 _CONTRACTS: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
     RECEIVE: (
         "Waits for a message with this name and key.",
         {
             "name": _NAME,
-            "key": _NAME | {"type": ["string", "integer"], "default": None},
+            "key": _NAME | _NUMBER | {"type": ["string", "integer"], "default": None},
             "schema": {"type": ["object", "null"], "default": None},
         },
         {"payload": {}, "message_id": "string", "sender": "string"},
     ),
     ASK: (
         "Asks a person to fill in a form, which a JSON Schema describes.",
-        {"question": _NAME | {"maxLength": 4000}, "schema": "object", "context": {"default": None}},
+        {"question": _TEXT | {"maxLength": 4000}, "schema": "object", "context": {"default": None}},
         {"answer": {}, "principal": "string"},
     ),
     SETTLE: (

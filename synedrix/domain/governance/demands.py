@@ -52,6 +52,9 @@ def judge_demand(
 
 def missing_steps(goal: Goal, compiled: Compiled, policies: PolicySet, settled: frozenset[str]) -> Iterator[Problem]:
     """A group is a goal of its own, so a step that comes before the group does not count within it."""
+    if goal.compensates:
+        # Nobody wrote its plan, so the gate adds each step as it comes to it.
+        return
     for at, structure in {(): compiled.structure, **compiled.groups}.items():
         for index, node, policy, rule in unmet_demands(goal, structure, policies, settled, in_a_group=bool(at)):
             assert rule.require_step

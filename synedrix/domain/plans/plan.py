@@ -75,11 +75,17 @@ class ApprovalRule(FollowUp):
     allow_submitter: bool = False
 
     @model_validator(mode="after")
-    def _follows_up_in_time(self) -> Self:
-        times = [self.remind_every_ms or 0, *(each.after_ms for each in self.escalate or ())]
-        if self.expires_in_ms and max(times) >= self.expires_in_ms:
+    def _follows_up_to_some_effect(self) -> Self:
+        if self.expires_in_ms and self.last_follow_up_ms >= self.expires_in_ms:
             raise ValueError("the request expires before that reminder or escalation. Raise expires_in_ms")
+        if any(set(each.roles) <= set(self.roles) for each in self.escalate or ()):
+            raise ValueError("that escalation adds nobody, as its roles may decide already. Name another role")
         return self
+
+    @property
+    def last_follow_up_ms(self) -> int:
+        """How long a request must stay open for its first reminder and all its escalations."""
+        return max([self.remind_every_ms or 0, *(each.after_ms for each in self.escalate or ())])
 
     @property
     def every_role(self) -> list[str]:

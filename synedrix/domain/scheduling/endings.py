@@ -6,7 +6,7 @@ from synedrix.domain.governance.clearance import idempotency_key
 from synedrix.domain.plans.structure import instances_of
 from synedrix.domain.scheduling import waiting
 from synedrix.domain.scheduling.moves import move_execution, move_task
-from synedrix.domain.scheduling.runnability import Ending, lost_to
+from synedrix.domain.scheduling.runnability import Ending
 from synedrix.domain.scheduling.step import Row, Step, place_of
 from synedrix.domain.scheduling.tasks import TaskState, Usage
 from synedrix.domain.scheduling.work import error
@@ -42,16 +42,18 @@ def end_task(step: Step, task: TaskState, ending: Ending) -> None:
     step.touch(task)
     definition = step.state.definition(task)
     if definition.race and definition.item_index is None and ending.status == "succeeded":
-        _end_rivals(step, task, definition.race)
+        end_losers(step, definition.race)
 
 
-def _end_rivals(step: Step, winner: TaskState, race: str) -> None:
-    tasks = step.state.tasks
-    for name in step.state.structure.races[race]:
-        for rival in (*instances_of(name, tasks), tasks[name]):
-            if rival.status not in TASK_ENDINGS:
-                rival.cause = winner.cause
-                end_task(step, rival, lost_to(winner))
+def end_losers(step: Step, race: str) -> None:
+    """If the race has been won. A replan makes its losers pending again, and can add more."""
+    tasks, names = step.state.tasks, step.state.structure.races[race]
+    if not (winner := next((tasks[name] for name in names if tasks[name].status == "succeeded"), None)):
+        return
+    for rival in (each for name in names for each in (*instances_of(name, tasks), tasks[name])):
+        if rival.status not in TASK_ENDINGS:
+            rival.cause = winner.cause
+            end_task(step, rival, Ending("skipped", "race_lost", f'"{winner.task_id}" came first'))
 
 
 def drop_checkpoints(step: Step, task: TaskState) -> None:

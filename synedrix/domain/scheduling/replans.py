@@ -15,10 +15,11 @@ from synedrix.domain.plans.structure import Structure, instances_of, task_of_ite
 from synedrix.domain.registry.catalog import Catalog, Executor, bound_key
 from synedrix.domain.scheduling import waiting
 from synedrix.domain.scheduling.calls import Call
-from synedrix.domain.scheduling.endings import abandon_execution, drop_checkpoints, drop_sub_goal
+from synedrix.domain.scheduling.endings import abandon_execution, drop_checkpoints, drop_sub_goal, end_losers
 from synedrix.domain.scheduling.state import GoalState, Head, Rules
 from synedrix.domain.scheduling.step import ORCHESTRATOR, Actor, Step
 from synedrix.domain.scheduling.tasks import Conversation, TaskState
+from synedrix.domain.scheduling.undoing.plan import beyond_undoing
 from synedrix.domain.scheduling.upgrades import leave_old_version, moved_tasks, stranded
 from synedrix.domain.scheduling.versions import add_version, announce_replan, differences, follow_home, set_going
 from synedrix.domain.statuses import TASK_ENDINGS, Trigger
@@ -143,9 +144,11 @@ def revise(
         for name, item in state.tasks.items()
         if name not in nodes and (name in standing or _is_under_way(item)) and task_of_item(name) in same
     }
-    return Revision(
+    revision = Revision(
         structure, diff, warnings, no_effect, author.submitter if author else None, same, kept_items, moved, going_on
     )
+    warnings += islice(beyond_undoing(state, catalog, filter(revision.starts_over, state.tasks)), 100)
+    return revision
 
 
 def _is_under_way(task: TaskState) -> bool:
@@ -277,6 +280,8 @@ def apply_revision(
     for name in step.undecided:
         if (freed := state.tasks.get(name)) and freed.input is None and freed.status == "pending":
             freed.cause = cause
+    for race in state.structure.races:
+        end_losers(step, race)
     follow_home(step, home)
 
 

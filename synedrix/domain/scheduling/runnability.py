@@ -36,10 +36,6 @@ class Ending:
         )
 
 
-def lost_to(winner: TaskState) -> Ending:
-    return Ending("skipped", "race_lost", f'"{winner.task_id}" came first')
-
-
 def _described(task: TaskState, tasks: Tasks) -> list[Json]:
     """A round's item is its number."""
     return [
@@ -86,14 +82,8 @@ def prepare(node: Node, structure: Structure, goal: Json, tasks: Tasks, rules: R
     """How a task whose sources have all ended ends without running, or else its input."""
     lookup, ending = reader(goal, tasks, node), None
     if node.task.item_index is None:
-        ending = _judge_race(node, structure, tasks) or judge_links(node, structure, tasks)
+        ending = judge_links(node, structure, tasks)
     return ending or judge_conditions(node, lookup) or make_input(node, lookup, tasks, rules)
-
-
-def _judge_race(node: Node, structure: Structure, tasks: Tasks) -> Ending | None:
-    """A replan decides a loser anew, and can add a task to a race that has been won."""
-    rivals = (tasks[name] for name in structure.races[node.task.race]) if node.task.race else ()
-    return next((lost_to(rival) for rival in rivals if rival.status == "succeeded"), None)
 
 
 def judge_links(node: Node, structure: Structure, tasks: Tasks) -> Ending | None:

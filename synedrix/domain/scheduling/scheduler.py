@@ -110,7 +110,11 @@ def tick(step: Step) -> None:
     """Act on what time alone has changed: deadlines, and executors that have come or gone."""
     state = step.state
     while (task := state.next_timer()) and task.due_at and task.due_at <= step.now:
+        races = task.task_id in state.structure.nodes and state.definition(task).race
         waking.expire(step, task)
+        if races:
+            # A timer wins at once, or after an outage a rival's later timeout would fail the goal.
+            decide_freed(step)
     while not step.effort.used_up and (task := next(iter(state.on("postponed")), None)):
         task.postponed = False
         step.touch(task)

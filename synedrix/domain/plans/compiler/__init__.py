@@ -23,6 +23,9 @@ from synedrix.domain.values.references import parse_template
 
 __all__ = ["Compiled", "Submission", "compile_plan", "compile_repair"]
 
+_EMPTY_APPROVAL = "this is empty. Write approval: {} for the defaults."
+_IN_A_GROUP = "A group sees only its own tasks. Pass any other value in its input_payload, and read it as goal.input."
+
 
 @dataclass(frozen=True)
 class Compiled:
@@ -68,6 +71,8 @@ class _Compiler:
         self.catalog, self.limits, self.findings = catalog, limits, findings
         self.groups: dict[Path, Structure] = {}
         self._room = limits.max_tasks
+        # The places of the groups with a task, at any depth, that has an effect.
+        self._acting: set[Path] = set()
 
     def compile(
         self, plan: Plan, at: Path, submission: Submission, bound: Mapping[str, TaskDefinition], text: str
@@ -86,14 +91,19 @@ class _Compiler:
             if edge := findings.read(PlanEdge, written, (*at, "edges", index)):
                 check_scope(edge.tenant_id, None, (*at, "edges", index), submission, findings)
                 add_edge(edge, (*at, "edges", index), drafts, known, findings, limits)
+        for draft in drafts.values() if submission.undoing else ():
+            # A compensation that is not needed, or finds nothing to do, must not keep the earlier ones from running.
+            draft.go_on_after_skips()
         links = _link(drafts, known, findings, limits)
         for name, draft in drafts.items():
             bind(draft, submission, catalog, findings, bound.get(name))
             if draft.task.tasks is not None:
                 self._compile_group(draft, submission, bound.get(name))
+            if at and draft.definition and draft.definition.has_effect:
+                self._acting.update(at[:length] for length in range(2, len(at) + 1, 2))
 
         order = topological_order(drafts, findings)
-        check_processes(order, catalog, findings)
+        check_processes(order, catalog, self._acting, findings)
         output = parse_template(plan.output, (*at, "output"), findings.reporter("invalid_document"))
         goal = {"submitter": submission.submitter} | ({} if submission.parameters else {"input": plan.input})
         accepted = {
@@ -116,8 +126,12 @@ class _Compiler:
         submission = replace(around, parameters=shape_of(draft.task.input_payload), depth=around.depth + 1)
         if kept and kept.group == group:
             submission = replace(submission, capabilities=None)
+        errors, first = self.findings.errors, len(self.findings.errors)
         if structure := self.compile(Plan(**dict(group)), draft.at, submission, {}, to_text(group)):
             self.groups[draft.at] = structure
+        for index, problem in enumerate(errors[first:] if not around.depth else (), first):
+            if problem.code == "unknown_task":
+                errors[index] = replace(problem, message=f"{problem.message} {_IN_A_GROUP}")
 
 
 def _check_instances(drafts: Collection[Draft], at: Path, findings: Findings, limits: Limits) -> None:
@@ -173,7 +187,9 @@ def _read_tasks(
         task = findings.read(PlanTask, written, at)
         if task and "approval" in written and written["approval"] is None:
             # Someone meant to ask a person. Reading it as "no approval" would run the task unasked.
-            findings.error("invalid_document", (*at, "approval"), "this is empty. Write approval: {} for the defaults.")
+            findings.error("invalid_document", (*at, "approval"), _EMPTY_APPROVAL)
+        if task and task.compensation and written["compensation"].get("approval", {}) is None:
+            findings.error("invalid_document", (*at, "compensation", "approval"), _EMPTY_APPROVAL)
         name = written.get("task_id") if isinstance(written, dict) else None
         if isinstance(name, str) and known.setdefault(name, index) != index:
             findings.error("duplicate_task", (*at, "task_id"), f'"{name}" is already the id of tasks[{known[name]}]')

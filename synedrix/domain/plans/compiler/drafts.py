@@ -31,7 +31,7 @@ class Submission:
     instance_is_fixed: bool = False
     # For a recipe that is checked with no goal: all that is known of the input.
     parameters: Contract | None = None
-    # Only a goal that undoes another may use the built-ins for that.
+    # Only a goal that undoes another may use the built-ins for that. In it, a skip does not spread.
     undoing: bool = False
     # How many groups lie around this plan.
     depth: int = 0
@@ -72,6 +72,11 @@ class Draft:
     own_condition: Json = None
     edges: list[Link] = field(default_factory=list)
     definition: TaskDefinition | None = None
+
+    def go_on_after_skips(self) -> None:
+        for need in self.needs:
+            if (need.edge_type, need.accepts) == ("requires", "success"):
+                need.accepts = "absence"
 
     def links(self, known: Collection[str], findings: Findings) -> list[Link]:
         distinct: dict[tuple[str, ...], Link] = {}

@@ -1,8 +1,10 @@
 """The plan that undoes a goal: its compensations, in the reverse of its order."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from graphlib import TopologicalSorter
 
-from synedrix.domain.errors import Refused, escape_text
+from synedrix.domain.errors import Problem, Refused, escape_text
 from synedrix.domain.governance.clearance import idempotency_key
 from synedrix.domain.limits import Limits
 from synedrix.domain.plans.amendments import Written, free_id
@@ -21,8 +23,10 @@ from synedrix.domain.values.references import (
     Lookup,
     NoValue,
     Template,
+    TooLarge,
     dotted,
     parse_template,
+    resolve,
     trusted,
 )
 
@@ -36,7 +40,7 @@ def plan_undoing(state: GoalState, catalog: Catalog, limits: Limits) -> Structur
     nodes, goal = state.structure.nodes, state.goal
     if not any(node.task.compensation or node.task.executor.type == "workflow" for node in nodes.values()):
         return None
-    builder, undone = _Builder(state, catalog), dict[str, list[str]]()
+    builder, undone = _Builder(state, catalog, limits), dict[str, list[str]]()
     for name in TopologicalSorter({name: node.targets for name, node in nodes.items()}).static_order():
         later = builder.joined(name, [each for target in nodes[name].targets for each in undone[target]])
         undone[name] = builder.undo_task(nodes[name], later)
@@ -61,9 +65,23 @@ def plan_undoing(state: GoalState, catalog: Catalog, limits: Limits) -> Structur
     return compiled(list(builder.tasks.values()))
 
 
+def beyond_undoing(state: GoalState, catalog: Catalog, replaced: Iterable[str]) -> Iterator[Problem]:
+    """An undoing knows only the calls of the last version. These are tasks that a replan drops or starts over."""
+    for task in map(state.tasks.__getitem__, replaced):
+        if not task.acted or task.uncertain:
+            continue
+        definition, recipe = state.definition(task), (task.input or {}).get("recipe")
+        # Unless it is left open to repair, a sub-goal that is cancelled or has failed undoes itself.
+        within = state.compensate == "manual" and catalog.may_undo_within(definition, recipe)
+        if within if task.sub_goal_id else definition.compensation:
+            cure = f": synedrix compensate {task.sub_goal_id}" if task.sub_goal_id else " by a task of its own"
+            message = f'what "{task.task_id}" has done so far will not be undone with this goal. Undo it{cure}'
+            yield Problem("effects_not_undone", message, "tasks")
+
+
 class _Builder:
-    def __init__(self, state: GoalState, catalog: Catalog) -> None:
-        self._state, self._catalog = state, catalog
+    def __init__(self, state: GoalState, catalog: Catalog, limits: Limits) -> None:
+        self._state, self._catalog, self._limits = state, catalog, limits
         self.tasks: dict[str, Written] = {}
         # Each with the task that finds out whether it is needed.
         self.compensations: dict[str, str | None] = {}
@@ -90,13 +108,23 @@ class _Builder:
 
     def _undo_call(self, task: TaskState, later: list[str]) -> list[str]:
         definition = self._state.definition(task)
+        if task.attempts and task.input is None:
+            task = self._as_called(task)
         if definition.compensation and task.status == "succeeded":
             return [self._compensate(task, later, None)]
         if task.attempts and self._catalog.runs_a_sub_goal(definition):
             return self._undo_sub_goal(task, definition, later)
         if definition.compensation and task.acted:
-            return self._compensate_if_needed(task, later, self._settle(task, definition))
+            return [self._compensate(task, later, self._settle(task, definition))]
         return []
+
+    def _as_called(self, task: TaskState) -> TaskState:
+        """A replan takes the input from a task that it redoes, and what its agent or sub-goal did is still there."""
+        state, node, called = self._state, self._state.structure.nodes[task.task_id], task.copy()
+        with suppress(NoValue, TooLarge):
+            input = resolve(node.input, reader(state.goal.facts, state.tasks, node), self._limits.max_value_bytes)
+            called.call.input = input if isinstance(input, dict) else None
+        return called
 
     def _undo_sub_goal(self, task: TaskState, definition: TaskDefinition, later: list[str]) -> list[str]:
         """Its task's own compensation undoes one that has completed. Any other is undone from within."""
@@ -113,7 +141,7 @@ class _Builder:
             required_capability=UNDO_SUB_GOAL,
             input_payload={"call_key": call_key, "unless_completed": bool(definition.compensation)},
         )
-        return self._compensate_if_needed(task, later, within) if definition.compensation else [within]
+        return [self._compensate(task, later, within) if definition.compensation else within]
 
     def _settle(self, task: TaskState, definition: TaskDefinition) -> str:
         effect = {
@@ -129,13 +157,6 @@ class _Builder:
             "settle", task.task_id, [], purpose=purpose, required_capability=SETTLE, input_payload={"$literal": effect}
         )
 
-    def _compensate_if_needed(self, task: TaskState, later: list[str], settled_by: str) -> list[str]:
-        undo = self._compensate(task, later, settled_by)
-        self.tasks[undo]["when"] = {"source": [settled_by, "result", "happened"], "op": "eq", "value": True}
-        # A skip would otherwise spread to all that is undone after it.
-        either = [settled_by, undo]
-        return [self._add("undone", task.task_id, later, required_capability="core.echo", requires_any=either)]
-
     def _compensate(self, task: TaskState, later: list[str], settled_by: str | None) -> str:
         state, node = self._state, self._state.structure.nodes[task.task_id]
         undo = node.task.compensation
@@ -143,6 +164,8 @@ class _Builder:
         fields = undo.model_dump(exclude={"input_payload"}, exclude_none=True)
         name = self._add("undo", task.task_id, later, purpose=f"Undo {task.task_id}", **fields)
         self.compensations[name] = settled_by
+        if settled_by:
+            self.tasks[name]["when"] = {"source": [settled_by, "result", "happened"], "op": "eq", "value": True}
         template, lookup = (
             parse_template(undo.input_payload, (), trusted),
             reader(state.goal.facts, state.tasks, node, task),
