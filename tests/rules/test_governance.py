@@ -172,7 +172,7 @@ class Trial:
 
     def edit(self):
         asking, who = self.reviewing()
-        reviews.require_kind(asking.call.request, resolving=False)
+        reviews.require_kind(asking.call.request, "edit")
         self.world.do(reviews.edit, asking, asking.call, who, {"amount": self.rng.randrange(5)}, None)
 
     def replan(self):

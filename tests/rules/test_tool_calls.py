@@ -15,7 +15,7 @@ from tests.rules.world import World, failure
 def test_a_try_that_is_blocked_before_its_repeat_has_one_result_which_is_the_persons(happened):
     results = []
     plan = {"tasks": [task("a", "clerk")]}
-    world = World(plan, (), catalog(v1=True), watch=lambda step: results.extend(step.effect_results))
+    world = World(plan, (), catalog(v1=True), watch=lambda _, step: results.extend(step.effect_results))
     lease, _ = world.begin("a")
 
     def propose(*hooks):

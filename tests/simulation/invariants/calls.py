@@ -12,13 +12,15 @@ from tests.simulation.plans import DEPUTY, DEPUTY_AFTER_MS, EFFECTS, TOOLS
 from tests.simulation.stored import time_of
 
 
-def _voters(trial, capability, key):
+def _voters(trial, capability, key, void=()):
     """Who has approved this very call, with their roles. Whoever wrote a plan for the goal does not count."""
     return {
         vote["principal"]: vote["roles"] + ["deputy"] * (DEPUTY in vote["roles"] and _had_deputies(request))
         for request in trial.stored.approvals.values()
         if (request["required_capability"], request["idempotency_key"]) == (capability, key)
-        if request["status"] == "approved" and request["kind"] in ("task", "tool_call")
+        if request["status"] == "approved"
+        and request["kind"] in ("task", "tool_call")
+        and request["approval_id"] not in void
         for vote in request["votes"]
         if vote["principal"] not in trial.authors
     }
@@ -84,6 +86,8 @@ class NoApprovedCallDropped(Invariant):
         super().__init__(trial)
         # The task or item of each approved call that is still to be made, by the call's key.
         self.owed = {}
+        # The requests of a task that has since ended or been changed. Done again, it is asked for again.
+        self.void = set()
 
     def after_step(self, step):
         for event in step.events:
@@ -111,11 +115,17 @@ class NoApprovedCallDropped(Invariant):
         if approved and request["kind"] != "outcome_unknown" and not request["form"]:
             self.owed[key] = item_id(request["task_id"], request["item_index"])
         elif self.owed.pop(key, None) and request["kind"] in ("task", "tool_call") and not request["form"]:
-            voters = _voters(self.trial, request["required_capability"], key)
+            voters = _voters(self.trial, request["required_capability"], key, self.void)
             given = all(_enough(voters, rule["roles"], rule["quorum"]) for rule in request["rules"])
             assert not given, f"{request['approval_id']} asks for what was given"
 
     def _excuse(self, names):
+        for name, request in self.stored.approvals.items():
+            if request["status"] != "pending" and names & {
+                request["task_id"],
+                item_id(request["task_id"], request["item_index"]),
+            }:
+                self.void.add(name)
         self.owed = {key: name for key, name in self.owed.items() if names.isdisjoint([name, task_of_item(name)])}
 
     def after_call(self, made):

@@ -85,12 +85,11 @@ def run_inline(trial):
         trial.note("commit inline", [(work.task_id, report.status) for work, report in done], unfit)
         trial.perhaps_twice(world.do, lambda step: (inline.commit(step, "worker", done), inline.demote(step, unfit)))
         return True
-    if not trial.state.count("inline:shop", "inline:core"):
+    if not trial.state.count("inline:shop"):
         return False
-    app = "shop" if trial.state.count("inline:shop") else trial.state.home(world.catalog)
-    ahead, done = inline.Lookahead(trial.state, world.rules, app, world.catalog.executors), []
+    ahead, done = inline.Lookahead(trial.state, world.rules, "shop", world.catalog.executors), []
     while work := ahead.next():
-        success = Report(status="success", result=result_of(work.state_id, {"amount": 0} | work.input))
+        success = Report(status="success", result=result_of(work.state_id, work.input))
         done.append((work, report := failure() if trial.mishap(0.3) else success))
         if report.happened:
             ahead.succeeded(work.state_id, report.result)

@@ -1,0 +1,175 @@
+"""The plan of the goal that undoes another, and how that goal runs."""
+
+from datetime import timedelta
+
+import pytest
+
+from synedrix.domain.governance import reviews
+from synedrix.domain.governance.policy import read_policy
+from synedrix.domain.scheduling import control, undoing
+from synedrix.domain.scheduling.undoing import effects
+from synedrix.domain.scheduling.work import Report, error
+from tests.plans.support import LIMITS, ref, task
+from tests.rules.support import done, receive, rounds, undoable
+from tests.rules.world import BOB, World, failure
+
+OPEN = receive("open")
+
+
+def after(*tasks, did, **plan):
+    """Each call returns its own name."""
+    world = World({"tasks": [*tasks, OPEN], **plan})
+    for name in did:
+        world.call(name, done(name))
+    return world
+
+
+def cancelled(world):
+    world.do(control.cancel, "alice", "")
+    if world.undoing:
+        world.undoing.pass_time(0)
+    return world.undoing
+
+
+def waves(second):
+    """What is undone side by side, and in which order."""
+    found = []
+    while names := [each.task_id for each in second.with_status("runnable")]:
+        found.append(sorted(filter(None, (second.call(name, done()).input.get("of") for name in names))))
+    return list(filter(None, found))
+
+
+def test_the_order_is_reversed_also_through_tasks_with_nothing_to_undo():
+    tasks = [undoable("a"), task("gap", "slow", requires=["a"]), undoable("aside")]
+    tasks += [undoable("b", requires=["gap"]), undoable("c", after=["gap"]), undoable("d", requires=["b", "c"])]
+
+    second = cancelled(after(*tasks, did=["a", "gap", "aside", "b", "c", "d"]))
+
+    assert (waves(second), second.state.head.status) == ([["aside", "d"], ["b", "c"], ["a"]], "completed")
+
+
+def test_rounds_are_undone_last_first_and_items_side_by_side():
+    each = undoable("each", for_each={"items": [1, 2, 3], "max_items": 3}, requires=["loop"])
+    world = after(undoable("loop", repeat=rounds(2)), each, did=["loop[0]", "loop[1]", "each[0]", "each[2]"])
+
+    assert waves(cancelled(world)) == [["each[0]", "each[2]"], ["loop[1]"], ["loop[0]"]]
+
+
+def test_many_compensations_are_joined_so_that_the_edges_stay_few():
+    def each(name, **more):
+        return undoable(name, for_each={"items": [0] * 25, "max_items": 25}, **more)
+
+    first, last = ([f"{name}[{n}]" for n in range(25)] for name in "ab")
+    second = cancelled(after(each("a"), each("b", requires=["a"]), did=first + last))
+
+    assert (len(second.state.structure.links), waves(second)) == (75, [sorted(last), sorted(first)])
+
+
+def test_what_failed_cleanly_or_never_ran_is_left_alone():
+    world = after(undoable("failed"), undoable("never", requires=["failed"]), undoable("queued"), did=[])
+    world.call("failed", failure())
+
+    assert (cancelled(world), world.state.head.compensation_goal_id) == (None, None)
+
+
+def test_a_compensation_that_fails_holds_back_what_came_before_until_it_is_retried():
+    second = cancelled(after(undoable("a"), undoable("b", requires=["a"]), undoable("c"), did="abc"))
+    second.call("undo-b", failure())
+    assert (waves(second), second.state.head.status, second.undoing) == ([["c"]], "failed", None)
+
+    second.replan()
+
+    assert (waves(second), second.state.head.status) == ([["b"], ["a"]], "completed")
+
+
+def test_a_compensation_that_finds_nothing_to_do_holds_nothing_back():
+    second = cancelled(after(undoable("a"), undoable("b", requires=["a"]), did="ab"))
+
+    second.call(
+        "undo-b", Report(status="skipped", errors=[error("skipped", "it was refunded by hand")], no_effect=True)
+    )
+
+    assert waves(second) == [["a"]]
+
+
+def test_an_undoing_can_be_retried_though_policy_demands_a_step_that_it_has_not_come_to():
+    world = after(undoable("a"), undoable("b", requires=["a"]), did="ab")
+    rule = {"rule_id": "r", "capability": "note", "require_step": {"required_capability": "screen"}}
+    second = cancelled(world)
+    second.call("undo-b", failure())
+    world.enact([read_policy({"policy_id": "p", "rules": [rule]}, LIMITS)])
+
+    second.replan()
+
+    assert [each.task_id for each in second.with_status("runnable")] == ["undo-b-r"]
+    assert waves(second) == [["b"], ["a"]]
+
+
+def in_flight():
+    world = after(undoable("a"), undoable("b", requires=["a"]), did="a")
+    return world.begin("b")[1].idempotency_key, cancelled(world)
+
+
+@pytest.mark.parametrize(("happened", "expected"), [(True, [["late"], ["a"]]), (False, [["a"]])])
+def test_an_effect_in_flight_is_waited_for_with_all_that_came_before(happened, expected):
+    key, second = in_flight()
+    assert not second.do(effects.settle, {key: [effects.Try(False, None, False, None, second.now)]})
+    assert waves(second) == []
+
+    second.do(effects.settle, {key: [effects.Try(True, happened, happened, "late", None)]})
+
+    assert (waves(second), second.approvals, second.state.head.status) == (expected, {}, "completed")
+
+
+@pytest.mark.parametrize(("result", "expected"), [("found", [["found"], ["a"]]), (None, [["a"]])])
+def test_a_person_is_asked_about_an_effect_that_no_worker_reports_in_time(result, expected):
+    key, second = in_flight()
+    second.do(effects.settle, {key: [effects.Try(False, None, False, None, second.now - timedelta(hours=1))]})
+
+    second.answer("settle-b", reviews.resolve, bool(result), result, None)
+
+    assert waves(second) == expected
+
+
+def test_a_result_that_looks_like_a_reference_stays_data():
+    world = after(undoable("a"), did=[])
+    world.call("a", done(result := {"$from": "goal.submitter"}))
+
+    assert cancelled(world).call("undo-a", done()).input == {"of": result}
+
+
+def test_a_compensation_that_lacks_its_input_fails_and_says_why():
+    lacking = {"required_capability": "note", "input_payload": {"of": ref("a.result.id")}}
+
+    failing = cancelled(after(undoable("a", compensation=lacking), did="a")).state.tasks["undo-a"]
+
+    assert "a.result.id has no value" in failing.input["message"]
+
+
+def group_that_failed():
+    """With `manual`, so that its sub-goal has not undone itself. Gives the key of its call too."""
+    group = {"task_id": "g", "tasks": [undoable("inner")], "after": ["first"]}
+    world = after(task("first", "slow"), group, did=[], compensate="manual")
+    world.call("first", failure())
+    ended = Report(status="failure", errors=[error("sub_goal_failed", None)], context={"sub_goal_id": "g2"})
+    return world, world.call("g", ended).idempotency_key
+
+
+def test_a_sub_goal_is_undone_though_a_replan_has_made_its_task_pending_again():
+    world, key = group_that_failed()
+    world.replan()
+    assert (world.standing("g"), cancelled(world)) == (("pending", None), None)
+
+    world.do(undoing.begin_by_hand, BOB)
+
+    assert world.undoing.state.structure.written["undo-g"]["input_payload"]["call_key"] == key
+
+
+@pytest.mark.parametrize("instead", [[], [{"task_id": "g", "tasks": [undoable("other")]}]])
+def test_a_replan_warns_if_it_puts_a_sub_goal_beyond_the_undoing(instead):
+    world, _ = group_that_failed()
+    assert not world.replan().warnings
+
+    warnings = {warning.code: warning.message for warning in world.replan(OPEN, *instead).warnings}
+
+    assert warnings["effects_not_undone"].endswith("synedrix compensate g2")
