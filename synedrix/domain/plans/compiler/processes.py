@@ -47,10 +47,10 @@ def check_processes(order: list[Draft], catalog: Catalog, acting: Container[Path
                 "To count rounds, compare item. To stop when another task ends, put the two in a race"
             )
             findings.error("invalid_condition", (*draft.at, "repeat", "until"), message)
-        for other in (*draft.alternatives, draft.compensation):
-            if other and other.task.required_capability == GROUP:
-                message = f"a {other.at[-1]} cannot be a group. For several steps, name a recipe"
-                findings.error("invalid_document", (*other.at, "required_capability"), message)
+        for call in (*draft.alternatives, draft.compensation):
+            if call and call.task.required_capability == GROUP:
+                message = f"a {call.at[-1]} cannot be a group. For several steps, name a recipe"
+                findings.error("invalid_document", (*call.at, "required_capability"), message)
         if task.retry.max_attempts > 1 and not task.timeout_ms and (cure := _NO_RETRY.get(task.required_capability)):
             findings.error("invalid_document", (*draft.at, "retry"), cure)
     _check_races(order, catalog, acting, findings)
