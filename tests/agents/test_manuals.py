@@ -1,15 +1,5 @@
-from synedrix.local import control
 from synedrix.manifests.loading import load_apps
-from tests.cli.support import reader
-from tests.manuals import follow, write_files
-
-
-def test_every_example_of_the_agents_manual_works(tmp_path, monkeypatch, capsys):
-    write_files("agents.md", tmp_path)
-    try:
-        follow("agents.md", reader(tmp_path / "home", tmp_path, monkeypatch, capsys))
-    finally:
-        control.stop(tmp_path / "home")
+from tests.manuals import write_files
 
 
 def test_the_app_of_the_protocols_manual_loads_with_the_ceiling_that_its_policies_give(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 import os
 import pty
+import re
 import select
 import shlex
 import subprocess
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 from synedrix.cli.root import execute
 from synedrix.domain.values import decode
@@ -54,11 +56,13 @@ def reader(home: Path, folder: Path, monkeypatch, capsys) -> Callable[[str], Don
     monkeypatch.chdir(folder)
 
     def type_in(line):
-        program, *words = shlex.split(line)
+        key, command = re.fullmatch(r"(?:SYNEDRIX_API_KEY=(\S+) )?(.*)", line).groups()
+        program, *words = shlex.split(command)
         if program != "synedrix" or {"up", "--app", "build", "|", ">"} & set(words):
             return shell(line, folder, environment(home))
         capsys.readouterr()
-        return Done(execute(words), *capsys.readouterr())
+        with patch.dict(os.environ, {"SYNEDRIX_API_KEY": key} if key else {}):
+            return Done(execute(words), *capsys.readouterr())
 
     return type_in
 

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,7 +33,8 @@ with control.temporary(sys.argv[1:]):
 
 
 def eventually(condition: Callable[[], object]) -> None:
-    assert wait_for(condition, 40), "the condition never came true"
+    # Slowly, since a look at every process is costly.
+    assert wait_for(lambda: condition() or time.sleep(0.1), 40), "the condition never came true"
 
 
 def processes_of(home: Path) -> list[psutil.Process]:

@@ -57,7 +57,7 @@ def workers_of(home):
 
 def is_ready(info):
     with suppress(httpx.TransportError):
-        return httpx.get(f"{info.api_url}/readyz", trust_env=False).status_code == 200
+        return httpx.get(f"{info.api_url}/readyz", trust_env=False, verify=False).status_code == 200
 
 
 def kill_and_await_restart(info, service, ready_line):

@@ -9,7 +9,7 @@ from synedrix import Context, Escalate, NotFound, Unreachable
 from synedrix.domain.audit.lineage import Label
 from synedrix.services.audit.projecting import Projector
 from tests.agents.desk import LOOKUP, MAIL, Desk, turns
-from tests.cli.support import environment, shell
+from tests.cli.support import reader
 from tests.manuals import follow
 from tests.memory.support import erase, remember
 from tests.plans.support import ref, task
@@ -140,14 +140,16 @@ async def test_no_query_or_rebuild_reaches_another_tenant_or_business_instance(a
             await outsider.lineage(goals[acme].task("a").outcome_id)
 
 
-async def test_the_commands_of_the_manual_work(acme, projected, tmp_path):
+async def test_the_commands_of_the_manual_work(acme, projected, tmp_path, monkeypatch, capsys):
     await acme.admin.apply_policy(RULE | {"policy_id": "limits"})
     goal = await acme.alice.run({"tasks": [*NAP["tasks"], task("b", requires=["a"])]})
-    env = environment(acme.stack.home) | projected[3] | {"SYNEDRIX_API_KEY": (await acme.key("v", "viewer")).api_key}
+    as_written = reader(acme.stack.home, tmp_path, monkeypatch, capsys)
+    for name, value in (projected[3] | {"SYNEDRIX_API_KEY": (await acme.key("v", "viewer")).api_key}).items():
+        monkeypatch.setenv(name, value)
     await caught_up(acme)
 
     def type_in(line):
-        return shell(line.replace("acme", acme.id).replace("OUTCOME", goal.task("b").outcome_id), tmp_path, env)
+        return as_written(line.replace("acme", acme.id).replace("OUTCOME", goal.task("b").outcome_id))
 
     await asyncio.to_thread(follow, "lineage.md", type_in)
 
