@@ -3,6 +3,7 @@
 import asyncio
 import re
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
@@ -10,6 +11,7 @@ import synedrix
 from synedrix.domain.audit.events import RESERVED_PREFIXES
 from synedrix.domain.records import Event
 from synedrix.domain.scheduling.endings import OUTCOME_EVENTS
+from synedrix.domain.scheduling.work import Topic
 from synedrix.domain.statuses import GRAPH_ENDINGS, TASK_ENDINGS
 from synedrix.domain.values import decode
 from tests.api.support import GATED, routes
@@ -134,7 +136,7 @@ def test_the_events_manual_has_the_envelope_and_exactly_the_event_types_of_the_c
     by_status += [f"task.{status}" for status in TASK_ENDINGS]
     by_status += [f"approval.{status}" for status in ("approved", "rejected", "expired", "withdrawn")]
 
-    assert set(first_column("Catalogue")) == {*spelt_out, *by_status, *OUTCOME_EVENTS.values()}
+    assert set(first_column("Catalogue")) == {*spelt_out, *by_status, *OUTCOME_EVENTS.values()} - set(get_args(Topic))
     assert first_column("The envelope") == list(Event.model_fields)
     assert all(f"`{prefix}`" in text for prefix in RESERVED_PREFIXES)
 

@@ -33,6 +33,8 @@ async def test_every_list_pages_with_no_gap_or_repeat(acme, http, openapi):
     _, waiting, _ = [await acme.alice.run(plan) for plan in (GATED, gates, GATED)]
     done = await acme.alice.run({"tasks": [task("agent", "reader"), *(task(f"t{n}") for n in range(11))]})
     await acme.bob.reject(waiting.approvals[3].approval_id)
+    for _ in range(3):
+        await acme.alice.send("unheard")
     lists = [
         ("/v1/goals", {}, 4),
         ("/v1/goals", {"status": "suspended"}, 3),
@@ -40,6 +42,7 @@ async def test_every_list_pages_with_no_gap_or_repeat(acme, http, openapi):
         ("/v1/approvals", {"status": "any"}, 13),
         ("/v1/approvals", {"status": "rejected"}, 1),
         ("/v1/approvals", {"goal_id": waiting.goal_id}, 10),
+        ("/v1/messages", {"name": "unheard"}, 3),
         ("/v1/goals/{goal_id}/outcomes", {}, 12),
         ("/v1/goals/{goal_id}/tool-calls", {}, 11),
         ("/v1/goals/{goal_id}/events", {}, done.event_count),

@@ -50,8 +50,9 @@ def _scans(node):
     [
         (records._LABELLED_GOALS, "'~', NULL, NULL, 5, ''"),
         (records._LABELLED_APPROVALS, "'', '', '~', NULL, NULL, NULL, 5"),
+        (records._PENDING, "'', '', '~', 'pending', NULL, NULL, 5"),
     ],
-    ids=["goals", "requests"],
+    ids=["goals", "requests", "inbox"],
 )
 async def test_a_search_reads_few_rows_under_row_level_security(lab, statement, values):
     common, rare = label_digests({"kind": lab.instance, "order": "7"})
@@ -68,6 +69,8 @@ async def test_a_search_reads_few_rows_under_row_level_security(lab, statement, 
     assert explained["Plan"]["Actual Rows"] >= 1, goal.goal_id
     for scan in scans:
         wanted = "label =" if scan["Relation Name"] == "goal_labels" else "goal_id = "
-        assert wanted in scan.get("Index Cond", scan.get("Recheck Cond", "")), json.dumps(scan)
+        assert scan.get("Index Name") == "the_inbox" or wanted in scan.get(
+            "Index Cond", scan.get("Recheck Cond", "")
+        ), json.dumps(scan)
     # Telling which label is the rarest reads up to 1,000 entries.
     assert sum(scan["Actual Rows"] * scan["Actual Loops"] for scan in scans) < 1100
