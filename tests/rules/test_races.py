@@ -6,7 +6,7 @@ from itertools import permutations
 import pytest
 
 from synedrix.domain.governance import reviews
-from synedrix.domain.scheduling import attempts
+from synedrix.domain.scheduling import attempts, control
 from tests.plans.support import task
 from tests.rules.support import AMOUNT, done, form, receive, rounds, timer
 from tests.rules.world import World
@@ -34,6 +34,14 @@ def test_a_message_wins_only_if_it_comes_before_the_time_is_up(order):
     in_time = min(order.index("message"), order.index("repeat")) < order.index("time is up")
     assert [world.standing("paid"), world.standing("late")] == ([WON, LOST] if in_time else [LOST, WON])
     assert (len(world.taken), world.receivers, world.state.head.status) == (in_time, {}, "completed")
+
+
+def test_a_pause_keeps_a_timer_from_winning():
+    world = race(receive("paid"), timer("late", 60))
+    world.do(control.set_paused, True, "alice", "")
+    world.pass_time(3600)
+
+    assert (world.deliver("paid"), world.standing("late")) == (True, LOST)
 
 
 def test_of_timers_that_are_all_overdue_the_earliest_wins():

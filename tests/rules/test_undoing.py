@@ -173,3 +173,16 @@ def test_a_replan_warns_if_it_puts_a_sub_goal_beyond_the_undoing(instead):
     warnings = {warning.code: warning.message for warning in world.replan(OPEN, *instead).warnings}
 
     assert warnings["effects_not_undone"].endswith("synedrix compensate g2")
+
+
+def test_a_goal_whose_call_in_flight_has_the_deepest_input_allowed_can_be_cancelled_and_its_undoing_retried():
+    deepest = {}
+    for _ in range(LIMITS.max_value_depth - 1):
+        deepest = {"in": deepest}
+    world = after(undoable("a", input_payload=deepest), did=[])
+    world.begin("a")
+
+    second = cancelled(world)
+    second.replan()
+
+    assert (second.standing("settle-a"), second.state.tasks["settle-a"].input["input"]) == (("running", None), deepest)

@@ -48,7 +48,7 @@ def compile_plan(
     bound: Mapping[str, TaskDefinition] | None = None,
 ) -> Compiled:
     """Compile a storable value, or raise `Refused` with every problem. Tasks in `bound` keep their executors."""
-    findings = Findings()
+    findings, limits = Findings(), _with_room_to_undo(limits) if submission.undoing else limits
     plan = findings.read(Plan, document)
     if plan is None:
         raise Refused(findings.errors)
@@ -64,6 +64,13 @@ def compile_plan(
     return Compiled(
         plan.purpose, plan.input, instance, structure, warnings, plan.priority, plan.labels, compiler.groups
     )
+
+
+def _with_room_to_undo(limits: Limits) -> Limits:
+    """An undoing has up to four tasks for each call, and one that finds out about a call wraps that call's input."""
+    room = {name: getattr(limits, name) * 4 for name in ("max_tasks", "max_edges", "max_plan_bytes")}
+    wrapped = {"max_value_bytes": limits.max_value_bytes + 8192, "max_value_depth": limits.max_value_depth + 2}
+    return limits.model_copy(update=room | wrapped)
 
 
 class _Compiler:

@@ -32,7 +32,6 @@ from synedrix.domain.values.references import (
 
 # With more than this to wait for, one task joins them, so that the edges stay linear in the graph's size.
 _MOST_SOURCES = 20
-_MOST_TASKS_FOR_ONE = 4
 
 
 def plan_undoing(state: GoalState, catalog: Catalog, limits: Limits) -> Structure | None:
@@ -47,11 +46,10 @@ def plan_undoing(state: GoalState, catalog: Catalog, limits: Limits) -> Structur
     if not builder.tasks:
         return None
     submission = Submission(goal.tenant_id, goal.submitter, goal.business_instance_id, None, True, undoing=True)
-    room = {name: getattr(limits, name) * _MOST_TASKS_FOR_ONE for name in ("max_tasks", "max_edges", "max_plan_bytes")}
 
     def compiled(tasks: list[Written]) -> Structure:
         plan = {"tasks": tasks, "compensate": "manual"}
-        return compile_plan(plan, submission, catalog, limits.model_copy(update=room)).structure
+        return compile_plan(plan, submission, catalog, limits).structure
 
     try:
         return compiled(list(builder.tasks.values()))
