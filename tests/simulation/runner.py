@@ -1,5 +1,6 @@
 """Plays goals, each from its own seed, and counts what they reached."""
 
+import gc
 from collections import Counter
 from contextlib import contextmanager
 from itertools import accumulate
@@ -16,7 +17,7 @@ _MOST_BENIGN_MOVES = 500
 
 def simulate(seeds):
     seen = Counter()
-    with _counting(Call, "move", "status", seen), _counting(Wait, "then", "kind", seen):
+    with _counting(Call, "move", "status", seen), _counting(Wait, "then", "kind", seen), _frozen():
         for seed in seeds:
             family = Family(seed, seen)
             try:
@@ -36,11 +37,11 @@ def _play(family):
         _calmly(family, rng.randrange(14), lambda: first.stored.ended)
     _at_random(family, first, rng.choice([8, 16, 30, 45] if style == CALLS else [4, 8, 16]))
     _calmly(family, _MOST_BENIGN_MOVES, lambda: first.stored.ended)
-    if style != CALLS and rng.random() < 0.4 and operators.replan(first):
+    if operators.mend(first) if style == CALLS else rng.random() < 0.4 and operators.replan(first):
         _at_random(family, first, 8)
         _calmly(family, _MOST_BENIGN_MOVES, lambda: first.stored.ended)
     if first.undoing or (style == PROCESS and rng.random() < 0.7 and first.attempt(undoing.undo_by_hand)):
-        _at_random(family, first, rng.choice([0, 6, 14]))
+        _at_random(family, first, rng.choice([0, 8, 14]))
     _calmly(family, _MOST_BENIGN_MOVES, lambda: False)
     assert not family.busy(), "a goal does not end"
     for trial in family.goals.values():
@@ -65,10 +66,19 @@ def _calmly(family, most, is_over):
     family.calm = True
     family.log.append(("from here on, nothing goes wrong",))
     for _ in range(most):
-        # The newest first, so that a sub-goal's undoing is retried before the one that waits for it.
-        goals = list(reversed(family.goals.values()))
+        goals = list(family.goals.values())
         if is_over() or not any(trial.attempt(move) for move in BENIGN for trial in goals):
             break
+
+
+@contextmanager
+def _frozen():
+    """Or the collector walks every loaded module again and again."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 @contextmanager

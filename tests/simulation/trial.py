@@ -85,6 +85,9 @@ class Trial:
     def undoing(self):
         return self.family.goals.get(self.stored.goal["compensation_goal_id"])
 
+    def awaited(self):
+        return [trial for trial in self.family.goals.values() if any(above is self for above, _ in trial.callers)]
+
     def chores(self):
         return [key for key in self.stored.due if key[0] not in ("goal", "lease")]
 

@@ -34,9 +34,9 @@ class OneWinner(Invariant):
             self.trial.seen["winner", whole[winners[0]]["required_capability"]] += 1
 
     def _check_timers(self, step, whole, winners):
-        """A timer that is due beats what comes after it, whether or not anything had noticed."""
+        """A timer that is due beats what comes after it, whether or not anything had noticed. A pause holds it back."""
         due = [name for name, due_at in self.timers.items() if due_at <= step.now]
-        if due and not (step.versions or self.stored.goal["paused"]):
+        if due and not step.versions:
             won_at = min(self.timers.values())
             late = [name for name, limit in self.limits.items() if limit > won_at and whole[name]["status"] == "failed"]
             assert not late, f"{late} timed out after {due} had won"
@@ -45,7 +45,7 @@ class OneWinner(Invariant):
             for name, row in whole.items()
             if (row["wait"] or {}).get("times_out")
         }
-        if due and winners and not (step.versions or self.stored.goal["paused"]):
+        if due and winners and not step.versions:
             assert whole[winners[0]]["required_capability"] not in ("core.receive", "core.ask") or (
                 whole[winners[0]]["for_each"] or whole[winners[0]]["repeat"]
             ), f"{winners} beat {due}, which was due"
@@ -53,7 +53,7 @@ class OneWinner(Invariant):
             name: time_of(wait["deadline"])
             for name, row in whole.items()
             if (wait := row["wait"]) and row["executor"]["id"] == "core.wait" and row["execution_id"]
-            if wait["kind"] == "timer" and not (wait.get("times_out") or row["approval"])
+            if wait["kind"] == "timer" and not (wait.get("times_out") or row["approval"] or self.stored.goal["paused"])
         }
 
 

@@ -52,14 +52,10 @@ class UndoneOnceInReverseOrder(Invariant):
             assert not left, f"{left} were never undone"
 
     def _check_ending(self):
-        """Retries bring an undoing to its end, unless policy or a person stands in its way, or in that of one below."""
-        if not self.stored.goal["status"].endswith("completed"):
-            below = [
-                trial for trial in self.trial.family.goals.values() if any(c[0] is self.trial for c in trial.callers)
-            ]
-            stopped = any(row["stopped"] or row["status"] == "cancelled" for row in self.stored.tasks.values())
-            stuck_below = any(not trial.stored.goal["status"].endswith("completed") for trial in below)
-            assert stopped or stuck_below, "retries do not finish the undoing"
+        """Retries bring an undoing to its end, unless policy or a person stops it, or one that it waits for."""
+        stopped = any(row["stopped"] or row["status"] == "cancelled" for row in self.stored.tasks.values())
+        stuck_below = not all(map(_completed, self.trial.awaited()))
+        assert _completed(self.trial) or stopped or stuck_below, "retries do not finish the undoing"
 
 
 def _oracle(trial):

@@ -23,7 +23,7 @@ def converse(trial, lease, work):
     while calls:
         in_a_call = trial.log[-1][1:2] == ("make",) and trial.log[-1][2].position
         yield
-        if trial.mishap(0.2 if in_a_call else 0.02):
+        if trial.mishap(0.25 if in_a_call else 0.02):
             trial.note("agent crashes", work.state_id)
             return failure(no_effect=False)
         if word := next(call := trial.pick(calls)):

@@ -123,6 +123,8 @@ def replan(trial):
         return True
     trial.note("replan", author, tasks, f"{no_effect=}")
     trial.authors.add(author)
+    # Only a goal that had nothing to undo gets here, and what it does next stands.
+    trial.undone_by_hand = False
     for warning in revision.warnings:
         if warning.code == "effects_may_repeat":
             trial.outside.start_over(trial.goal_id, warning.message.split('"')[1])

@@ -47,11 +47,11 @@ def decide(trial):
     if not (request := _pending(trial)):
         return False
     who, name = _reviewer(trial, request), request["approval_id"]
-    if request["expires_at"] and trial.mishap(0.4 if request["kind"] == "escalation" else 0.05):
+    if request["expires_at"] and trial.mishap(0.4 if request["kind"] == "escalation" or request["form"] else 0.05):
         trial.note("let expire", name)
         trial.world.now = max(trial.world.now, time_of(request["expires_at"]))
         trial.world.pass_time(0)
-    elif request["kind"] == "outcome_unknown" and trial.mishap(0.25 if trial.undoes else 0.08):
+    elif request["kind"] == "outcome_unknown" and trial.mishap(0.4 if trial.undoes else 0.08):
         # Nobody can find out.
         operators.cancel(trial)
     elif request["kind"] == "outcome_unknown":

@@ -27,8 +27,15 @@ def undo_by_hand(trial):
     return True
 
 
+def _can_be_retried(trial):
+    return trial.undoes and trial.stored.goal["status"] in ("failed", "blocked") and trial.retries < _MOST_RETRIES
+
+
 def retry(trial):
-    if not (trial.undoes and trial.stored.goal["status"] in ("failed", "blocked") and trial.retries < _MOST_RETRIES):
+    if not _can_be_retried(trial):
+        return False
+    # It fails again for as long as the undoing of a sub-goal does.
+    if trial.calm and any(map(_can_be_retried, trial.awaited())):
         return False
     trial.retries += trial.calm
     return operators.replan(trial)

@@ -102,7 +102,7 @@ def _waiting_for(trial, kind):
 
 
 def call_back(trial):
-    if (task := _waiting_for(trial, "callback")) and trial.mishap(0.1):
+    if (task := _waiting_for(trial, "callback")) and trial.mishap(0.2):
         # The other system is silent, and someone gives up on it.
         operators.cancel(trial)
     elif task:
