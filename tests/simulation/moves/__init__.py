@@ -15,7 +15,7 @@ MOVES = {
     chores.do_chore: 25,
     messages.send: 8,
     messages.deliver_stale: 2,
-    undoing.cancel_in_flight: 6,
+    undoing.cancel_in_flight: 10,
     undoing.retry: 10,
     operators.wait_for_a_deadline: 5,
     operators.pass_time: 3,

@@ -3,7 +3,7 @@
 from synedrix.domain.errors import Conflict
 from synedrix.domain.governance.principals import Principal
 from synedrix.domain.scheduling import undoing
-from tests.simulation.moves import operators
+from tests.simulation.moves import chores, operators
 
 _ALICE = Principal("alice", "acme", frozenset(["submitter"]))
 # Once all is calm. A block and a rejection stand through every one.
@@ -12,9 +12,15 @@ _MOST_RETRIES = 2
 
 def cancel_in_flight(trial):
     rows = trial.stored.tasks.values()
-    if not any(row["compensation"] and (row["uncertain"] or row["sub_goal_id"]) for row in rows):
+    if trial.stored.ended or not any(row["compensation"] and (row["uncertain"] or row["sub_goal_id"]) for row in rows):
         return False
-    return operators.cancel(trial)
+    operators.cancel(trial)
+    # Its worker is slow: the undoing begins first, and may even give up on it and ask a person.
+    for seconds in trial.rng.choice([[], [0], [0, 400], [0, 400]]) if trial.undoing else ():
+        trial.note("pass time", seconds)
+        trial.undoing.world.pass_time(seconds)
+        chores.do_chore(trial.undoing)
+    return True
 
 
 def undo_by_hand(trial):
