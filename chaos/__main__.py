@@ -28,8 +28,8 @@ options = parser.parse_args()
 sizes = Sizes(*(getattr(options, name) for name in Sizes._fields))
 if min(sizes) < 0:
     parser.error("no size may be negative")
-if not 0 < 20 * sizes.each_fault <= sizes.goals:
-    parser.error("--each-fault must be at least 1, and --goals at least 20 times that")
+if not 0 < 8 * sizes.each_fault <= sizes.goals:
+    parser.error("--each-fault must be at least 1, and --goals at least 8 times that")
 if sizes.messages % MESSAGES_FOR_A_GOAL:
     parser.error(f"--messages must be a multiple of {MESSAGES_FOR_A_GOAL}")
 if 0 < sizes.races < 12:

@@ -30,14 +30,14 @@ class Faults:
         self.over = threading.Event()
 
     def all(self) -> list[list[Fault]]:
-        """Those that strike a worker, and those that strike a server."""
+        """Those that strike a server, and those that strike a worker."""
         return [
+            [self.kill_the_api, self.crash_postgres, self.stop_redis, self.flush_redis, self.delete_temporals_database],
             [
                 self.kill_a_worker_as_an_idempotent_payment_lands,
                 self.kill_a_worker_as_a_wire_lands,
                 self.freeze_a_worker_past_its_lease,
             ],
-            [self.kill_the_api, self.crash_postgres, self.stop_redis, self.flush_redis, self.delete_temporals_database],
         ]
 
     def _start_worker(self) -> subprocess.Popen[bytes]:
@@ -111,7 +111,7 @@ class Faults:
         self._kill("postgres")
 
     def stop_redis(self) -> None:
-        self._kill("redis", lambda: time.sleep(2))
+        self._kill("redis", lambda: time.sleep(1))
 
     def flush_redis(self) -> None:
         def flushed() -> bool:

@@ -62,7 +62,10 @@ class Order(Case):
             undoing = (await patiently(partial(users.submitter.compensate, self.goal_id))).goal_id
         if undoing and (await users.ended(undoing)).status == "failed" and self.stubborn:
             bank.refused.remove((self.name, f"-{self.stubborn}"))
-            await _retry(users, undoing)
+            # A conflict is an earlier request that went through, though its answer was lost.
+            with suppress(Conflict):
+                await patiently(partial(users.submitter.retry, undoing))
+            await users.ended(undoing)
 
     def violations(self, record: Record, bank: Bank, seen: Counter[str]) -> Iterator[str]:
         statement = bank.statements[self.name]
@@ -104,23 +107,6 @@ class Order(Case):
             return before, before | beside
         # A group hears of the cancellation a moment later, and may have gone on by then.
         return before, before | beside | {self.stop} | ({"inner1"} if self.stop == "inner0" else set())
-
-
-async def _retry(users: Users, goal_id: str) -> None:
-    """A group's undoing is a goal of its own, and comes first."""
-    goal = await users.ended(goal_id)
-    for each in goal.tasks:
-        if each.status == "failed" and each.sub_goal_id:
-            await _retry(users, each.sub_goal_id)
-    # A conflict is an earlier request that went through, though its answer was lost.
-    with suppress(Conflict):
-        plan = await patiently(partial(users.submitter.plan, goal_id))
-        await patiently(
-            partial(
-                users.submitter.replan, goal_id, plan, trigger="recoverable_failure", reason="again", expected_version=1
-            )
-        )
-    await users.ended(goal_id)
 
 
 def make_order(rng: random.Random, number: int) -> Order:

@@ -14,6 +14,7 @@ from chaos.cases import PAUSE, Case, Plan, Record, Users, patiently, task
 from synedrix import Conflict
 from synedrix.domain.records import GoalView
 
+_KINDS = ("rejected", "replanned", "plain", "fallback", "waits", "plain")
 POLICY = {
     "policy_id": "small-payments",
     "rules": [
@@ -76,7 +77,7 @@ def make_payment(rng: random.Random, number: int, bait: bool) -> Payment:
 
     `bait` makes both kinds of payment, so that a fault which waits for one is sure to get it.
     """
-    kind = "plain" if bait else rng.choice(["plain", "plain", "rejected", "replanned", "fallback", "waits"])
+    kind = "plain" if bait else _KINDS[number % len(_KINDS)]
     n = rng.randrange(APPROVAL_FROM // 2, APPROVAL_FROM) if kind == "rejected" else rng.randrange(1, APPROVAL_FROM)
     large = {"source": "check.result.n", "op": "ge", "value": APPROVAL_FROM}
     checked, amount = {"n": {"$from": "price.result.n"}}, {"amount": {"$from": "check.result.n"}}

@@ -4,11 +4,11 @@ import asyncio
 import random
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import count, cycle, zip_longest
+from itertools import cycle, zip_longest
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -38,18 +38,18 @@ _SETTINGS = {"LEASE_SECONDS": "2", "CHECK_SECONDS": "1", "SWEEP_SECONDS": "0.3",
 
 class Sizes(NamedTuple):
     goals: int = 500
-    orders: int = 60
+    orders: int = 48
     messages: int = 1000
     races: int = 500
     each_fault: int = 2
 
 
 class Wave(NamedTuple):
-    """Its fault strikes once one of its cases has made a payment, and then has the bait to wait for."""
+    """Its fault strikes once one of its cases has made a payment. One that waits for a worker needs bait."""
 
     fault: Fault
     cases: list[Case]
-    bait: Case
+    bait: list[Case]
 
 
 @dataclass
@@ -71,7 +71,7 @@ async def run(seed: int, sizes: Sizes, home: Path, say: Callable[[str], None] = 
         stack = cleanup.enter_context(control.temporary([APP], home=home, env=env))
         faults = Faults(stack, bank, env, cleanup)
         lanes, races = _lanes(random.Random(seed), sizes, faults), make_races(sizes.races)
-        cases = [case for lane in lanes for wave in lane for case in (*wave.cases, wave.bait)]
+        cases = [case for lane in lanes for wave in lane for case in wave.cases + wave.bait]
         cases += [race for lane in races for race in lane]
         async with AsyncExitStack() as clients:
             tenants = await _set_up(stack, bank, result.seen, clients)
@@ -104,25 +104,23 @@ def _split(things: Sequence[T], parts: int) -> list[Sequence[T]]:
 
 
 def _lanes(rng: random.Random, sizes: Sizes, faults: Faults) -> list[list[Wave]]:
-    """Workers and servers are struck side by side, each in an order of their own."""
-    schedules = [rng.sample(kinds * sizes.each_fault, len(kinds) * sizes.each_fault) for kinds in faults.all()]
-    numbers, strikes = count(), sum(map(len, schedules))
-    payments = [make_payment(rng, next(numbers), bait=False) for _ in range(sizes.goals - strikes)]
+    """Servers and workers are struck side by side, each in an order of their own."""
+    servers, workers = (rng.sample(kinds * sizes.each_fault, len(kinds) * sizes.each_fault) for kinds in faults.all())
+    baits = [[make_payment(rng, number, bait=True)] for number in range(len(workers))]
+    payments = [make_payment(rng, number, bait=False) for number in range(len(workers), sizes.goals)]
+    shares = iter(_split(payments, len(servers) + len(workers)))
     longer: list[Case] = [make_order(rng, n) for n in range(sizes.orders)]
     longer += [make_delivery(rng, n, MOMENTS[n % 3]) for n in range(sizes.messages // MESSAGES_FOR_A_GOAL)]
     rng.shuffle(longer)
-    lanes = []
-    for schedule, short, long in zip(schedules, _split(payments, 2), _split(longer, 2), strict=True):
+
+    def lane(schedule: list[Fault], long: Sequence[Case], baits: list[list[Case]]) -> Iterator[Wave]:
         # Long goals keep out of the last waves, or they would mostly run after the last fault.
-        early = _split(long, min(len(schedule) - 1, len(long) // 4 + 1))
-        shares = zip_longest(schedule, _split(short, len(schedule)), early, fillvalue=())
-        lanes.append(
-            [
-                Wave(fault, rng.sample([*some, *more], len(some) + len(more)), make_payment(rng, next(numbers), True))
-                for fault, some, more in shares
-            ]
-        )
-    return lanes
+        early = _split(long, min(len(schedule) - 1, len(long) // 5 + 1))
+        for fault, more, bait in zip_longest(schedule, early, baits, fillvalue=[]):
+            cases = [*next(shares), *more]
+            yield Wave(fault, rng.sample(cases, len(cases)), bait)
+
+    return [list(lane(servers, longer[::2], [])), list(lane(workers, longer[1::2], baits))]
 
 
 async def _set_up(stack: StackInfo, bank: Bank, seen: Counter[str], clients: AsyncExitStack) -> list[Users]:
@@ -157,10 +155,11 @@ async def _play(
     async def strike(wave: Wave) -> None:
         for case in wave.cases:
             group.create_task(one(case))
-        await until(lambda: any(users[case].bank.statements[case.goal_id] for case in wave.cases))
+        await until(lambda: not wave.cases or any(users[case].bank.statements[case.goal_id] for case in wave.cases))
         result.faults.append(wave.fault.__name__.replace("_", " "))
         note(result.faults[-1])
-        group.create_task(one(wave.bait))
+        for case in wave.bait:
+            group.create_task(one(case))
         await asyncio.to_thread(wave.fault)
 
     async def in_turn(do: Callable[[T], Awaitable[None]], lane: list[T]) -> None:

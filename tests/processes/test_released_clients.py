@@ -30,7 +30,10 @@ async def use_every_feature(lab):
     """All of it is then at rest."""
     await lab.rules(rule("big", "require_approval", "pay", approval=FOLLOWED_UP))
     bank, cfo = await lab.client("bank", "sender"), await lab.client("cleo", "cfo", "sender")
-    await lab.alice.add_schedule({"tasks": PROCESS, "labels": {"team": "sales"}}, cron="0 0 29 2 *")
+    waits = {"tasks": [receive("paid", key=ref("goal.scheduled_for"))], "labels": {"team": "sales"}}
+    schedule = await lab.alice.add_schedule(waits, cron="0 0 29 2 *", overlap="skip", catch_up_ms=DAY_MS)
+    assert [(await lab.alice.run_schedule(schedule.schedule_id)).state for _ in range(2)] == ["started", "skipped"]
+    await lab.alice.pause_schedule(schedule.schedule_id)
     await lab.alice.add_trigger("ordered", {"tasks": [task("echo")]})
     await bank.send("ordered")
     undone = await lab.submit(*PROCESS, labels={"team": "sales"})
@@ -71,7 +74,7 @@ async def test_a_released_client_reads_what_todays_does(lab, release, tmp_path):
     then, as_a_sender = report["answers"]
     assert report["source"].startswith(str(tmp_path))
     assert (losses(then, today), as_a_sender) == ([], "Forbidden")
-    assert [len(then[part]) for part in ("goals", "inbox", "schedules")] == [6, 2, 1]
+    assert [len(then[part]) for part in ("goals", "inbox", "schedules")] == [7, 2, 1]
     assert {event["event_type"] for goal in then["goals"] for event in goal["events"]} >= {
         "goal.compensation_started",
         "task.round_started",
