@@ -82,6 +82,14 @@ async def test_time_passes_from_one_due_time_to_the_next(run):
     assert endings(goal) == {"rate": "failed:timeout", "flaky": "failed:executor_error", "loop": "running"}
 
 
+async def test_with_retry_a_wait_that_timed_out_begins_again(run):
+    patient = receive("paid", timeout_ms=DAY_MS, retry={"max_attempts": 2})
+
+    goal = await run(patient, then=[Skip(1.5 * DAY), Send("paid", "7")])
+
+    assert [each.status for each in goal.executions] == ["timed_out", "completed"]
+
+
 async def test_a_deputy_decides_only_after_the_escalation(run):
     rate = form("rate", approval={"roles": ["finance"], "escalate": [{"after_ms": DAY_MS, "roles": ["cfo"]}]})
     deputy = Decide("rate", Answer({"vat": 7}), roles=["cfo"])
