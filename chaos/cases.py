@@ -87,6 +87,11 @@ class Case(ABC):
     # The ids of the messages that were sent for it.
     sent: list[str] = field(default_factory=list)
 
+    @property
+    def account(self) -> str:
+        """Where the bank keeps its payments."""
+        return self.goal_id
+
     async def submit(self, users: Users) -> GoalView:
         goal = await patiently(partial(users.submitter.submit, self.plan, idempotency_key=self.name))
         self.goal_id = goal.goal_id

@@ -42,6 +42,11 @@ class Order(Case):
     stop: str | None
     stubborn: str | None
 
+    @property
+    def account(self) -> str:
+        """Its group and its undoing have other goal ids."""
+        return self.name
+
     async def see_through(self, users: Users) -> None:
         bank, release = users.bank, threading.Event()
         if self.stop and self.fate != "cancelled as an effect lands":
@@ -68,7 +73,7 @@ class Order(Case):
             await users.ended(undoing)
 
     def violations(self, record: Record, bank: Bank, seen: Counter[str]) -> Iterator[str]:
-        statement = bank.statements[self.name]
+        statement = bank.statements[self.account]
         for fault in self.faults_in(statement):
             yield f"{fault}. It was {self.fate}, at {self.stop}, and the bank has {statement}"
         if self.stubborn and (self.name, f"-{self.stubborn}") in bank.refused:

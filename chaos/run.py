@@ -155,7 +155,7 @@ async def _play(
     async def strike(wave: Wave) -> None:
         for case in wave.cases:
             group.create_task(one(case))
-        await until(lambda: not wave.cases or any(users[case].bank.statements[case.goal_id] for case in wave.cases))
+        await until(lambda: not wave.cases or any(users[case].bank.statements[case.account] for case in wave.cases))
         result.faults.append(wave.fault.__name__.replace("_", " "))
         note(result.faults[-1])
         for case in wave.bait:
