@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from synedrix.domain.governance.clearance import ANY_APPROVER
-from synedrix.domain.plans.compiler.waits import TIME_NEEDED, time_of, unusable
+from synedrix.domain.plans.compiler.waits import TIME_NEEDED, time_of
 from synedrix.domain.records import ASK, RECEIVE, SETTLE, TIMER
 from synedrix.domain.scheduling import attempts, waiting
 from synedrix.domain.scheduling.step import ORCHESTRATOR, Step
@@ -12,6 +12,7 @@ from synedrix.domain.scheduling.waits import Wait
 from synedrix.domain.scheduling.work import Report, error
 from synedrix.domain.sent_messages import address_of
 from synedrix.domain.values import Json
+from synedrix.domain.values.contracts import schema_fault
 
 Input = dict[str, Json]
 
@@ -20,7 +21,7 @@ def run(step: Step, task: TaskState) -> None:
     """The task has been admitted, for the first time or after a wait."""
     assert task.input is not None
     attempts.begin(step, task, ORCHESTRATOR[1])
-    fault = unusable(task.input.get("schema"))
+    fault = schema_fault(task.input.get("schema"))
     work = _WORK[step.state.definition(task).required_capability]
     if report := _invalid(f"input.schema: {fault}") if fault else work(step, task, task.input):
         attempts.conclude(step, task, report)

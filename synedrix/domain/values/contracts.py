@@ -13,6 +13,10 @@ from synedrix.domain.values.references import position
 
 Schema = dict[str, Json] | bool
 _KINDS = frozenset({"null", "boolean", "number", "string", "array", "object"})
+_DIALECTS = [
+    *(f"https://json-schema.org/draft/{date}/schema" for date in ("2020-12", "2019-09")),
+    *(f"http://json-schema.org/draft-0{number}/schema" for number in (7, 6, 4)),
+]
 
 
 class NoSuchPath(Exception):
@@ -31,6 +35,9 @@ def schema_fault(schema: Json) -> str | None:
     """Why something that a user wrote is no JSON Schema. One that refers to an address is not fetched."""
     if schema is None:
         return None
+    # The validator would fetch any other dialect from its address.
+    if isinstance(schema, dict) and str(schema.get("$schema", _DIALECTS[0])).removesuffix("#") not in _DIALECTS:
+        return f"this is not a usable JSON Schema: its $schema is unknown. Leave it out, or write {_DIALECTS[0]}"
     try:
         jsonschema_rs.meta.validate(schema)
         jsonschema_rs.validator_for(schema, offline=True)
@@ -53,7 +60,8 @@ class Contract:
             return
         for error in self._validator.iter_errors(value):
             path, keyword = tuple(error.instance_path), error.schema_path[-1] if error.schema_path else ""
-            if unexpected := getattr(error.kind, "unexpected", None):
+            # Of a list, what is unexpected is the items themselves, which may be secret.
+            if isinstance(error.instance, dict) and (unexpected := getattr(error.kind, "unexpected", None)):
                 known = [key for option in self._described(path) for key in option.get("properties", ())]
                 for key in unexpected:
                     yield Breach((*path, key), f'"{key}" is not a declared key.{did_you_mean(key, known)}', True)

@@ -14,10 +14,6 @@ from synedrix.domain.values.forms import Findings
 
 TIME_NEEDED = "until must be a time with its offset, such as 2030-01-31T09:00:00Z, in the years 1970 to 9000"
 _TIME = TypeAdapter(AwareDatetime)
-_DIALECTS = [
-    *(f"https://json-schema.org/draft/{date}/schema" for date in ("2020-12", "2019-09")),
-    *(f"http://json-schema.org/draft-0{number}/schema" for number in (7, 6, 4)),
-]
 
 
 def check_wait(draft: Draft, known: Json, later: Collection[Path], findings: Findings) -> None:
@@ -27,18 +23,10 @@ def check_wait(draft: Draft, known: Json, later: Collection[Path], findings: Fin
         return
     if task.required_capability == TIMER:
         _check_timer(known, later, at, findings)
-    elif not any(place[:1] == ("schema",) for place in later) and (fault := unusable(known.get("schema"))):
+    elif not any(place[:1] == ("schema",) for place in later) and (fault := schema_fault(known.get("schema"))):
         findings.error("input_unavailable", (*at, "schema"), fault)
     if task.required_capability == ASK:
         _check_form(draft, findings)
-
-
-def unusable(schema: Json) -> str | None:
-    """Why a message or a form cannot have this schema."""
-    # The validator would fetch any other dialect from its address.
-    if isinstance(schema, dict) and str(schema.get("$schema", _DIALECTS[0])).removesuffix("#") not in _DIALECTS:
-        return f"this is not a usable JSON Schema: its $schema is unknown. Leave it out, or write {_DIALECTS[0]}"
-    return schema_fault(schema)
 
 
 def _check_form(draft: Draft, findings: Findings) -> None:
