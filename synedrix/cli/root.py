@@ -158,7 +158,9 @@ def _blocking(command: Command) -> Command:
     return run
 
 
-def build() -> typer.Typer:
+def build(first_word: str = "") -> typer.Typer:
+    """Given the word that a command begins with, it leaves out the others, which take Typer 40 ms to read."""
+    named = {words: command for words, command in _COMMANDS.items() if words.split()[0] == first_word}
     app = typer.Typer(
         callback=_root,
         add_completion=False,
@@ -171,7 +173,7 @@ def build() -> typer.Typer:
     for name, summary in _GROUPS.items():
         groups[name] = typer.Typer(help=summary)
         app.add_typer(groups[name], name=name)
-    for words, command in _COMMANDS.items():
+    for words, command in (named or _COMMANDS).items():
         group, _, name = words.rpartition(" ")
         groups[group].command(name)(_blocking(command))
     return app
@@ -180,8 +182,9 @@ def build() -> typer.Typer:
 def execute(arguments: list[str]) -> int:
     # Read here, because a usage error comes before any option is parsed.
     as_json = "--json" in arguments
+    arguments = arguments or ["--help"]
     try:
-        return int(build()(arguments or ["--help"], prog_name="synedrix", standalone_mode=False) or Status.DONE)
+        return int(build(arguments[0])(arguments, prog_name="synedrix", standalone_mode=False) or Status.DONE)
     except RefusedFile as refusal:
         return report(refusal.error, as_json, refusal.file)
     except SynedrixError as error:

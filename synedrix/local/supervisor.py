@@ -66,7 +66,7 @@ class Supervisor:
             with suppress(_Stopping):
                 self._start()
                 while True:
-                    self._pause(0.1)
+                    self._pause(0.25)
                     self._end_orphaned_workers()
                     if self._watcher and (changed := self._watcher.changed()):
                         self._reload(changed)
