@@ -105,6 +105,12 @@ def stack(tmp_path_factory, stack_env):
         yield info
 
 
+@pytest.fixture(scope="session")
+def synedrix_stack(stack):
+    """For `run_plan`."""
+    return stack
+
+
 async def _hasten(stack):
     """This Postgres need not outlive a power cut, and its password need not resist guessing."""
     admin, login = await asyncpg.connect(stack.postgres_admin_dsn), urlsplit(stack.postgres_dsn)

@@ -1,4 +1,4 @@
-"""Weeks of an order's life, rehearsed with no server."""
+"""Weeks of an order's life, with the waiting skipped."""
 
 import sqlite3
 from contextlib import closing

@@ -16,12 +16,15 @@ def address_of(name: str, key: Json) -> str:
     return digest([name, "" if key is None else key if isinstance(key, str) else str(int(key))])[:32]
 
 
+DEFAULT_TTL_MS, LONGEST_TTL_MS = 7 * DAY_MS, 3650 * DAY_MS
+
+
 class NewMessage(Form):
     name: Name
     key: Name | Annotated[int, Field(gt=-(10**30), lt=10**30)] | None = None
     payload: Any = Field(default_factory=dict)
     message_id: Name | None = None
-    ttl_ms: int = Field(7 * DAY_MS, ge=0, le=3650 * DAY_MS)
+    ttl_ms: int = Field(DEFAULT_TTL_MS, ge=0, le=LONGEST_TTL_MS)
     business_instance_id: Slug | None = None
 
 

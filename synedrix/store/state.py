@@ -59,6 +59,12 @@ async def load(
     return Loaded(state, now, registry_revision)
 
 
+async def revisions_at_rest(tx: Transaction) -> dict[str, int] | None:
+    """Of all the tenant's goals, unless a worker has something to do for one of them."""
+    found = await tx.connection.fetch(_SQL["at_rest"], tx.tenant_id)
+    return None if any(row["busy"] for row in found) else {row["goal_id"]: row["revision"] for row in found}
+
+
 async def _goal(tx: Transaction, goal_id: str) -> tuple[Goal, str | None]:
     [row] = await payloads.rows(tx, _SQL["goal"], goal_id)
     return Goal.model_validate(row), row["salt"]

@@ -158,7 +158,7 @@ def _record_parts(step: Step) -> Iterator[Part]:
 def _message_parts(step: Step) -> Iterator[Part]:
     waits = step.receivers.items()
     if rows := [{"task_id": name, "address": w.key, "passed_over": w.passed_over} for name, w in waits if w]:
-        yield "receivers", (rows,)
+        yield "receivers", ([row | {"since": step.now} for row in rows],)
     if over := [name for name, wait in waits if not wait]:
         yield "no_longer_receiving", (over,)
     if step.taken_messages:

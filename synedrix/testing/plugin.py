@@ -23,8 +23,8 @@ def synedrix_stack(tmp_path_factory: pytest.TempPathFactory) -> Iterator["StackI
 
 
 @pytest.fixture
-def run_plan(request: pytest.FixtureRequest) -> "PlanRunner":
+def run_plan(synedrix_stack: "StackInfo") -> "PlanRunner":
     """`await run_plan(plan, input=, apps=, stubs=, decisions=, policies=, then=)` runs a plan and returns the goal."""
     from synedrix.testing.runner import PlanRunner
 
-    return PlanRunner(lambda: request.getfixturevalue("synedrix_stack"))
+    return PlanRunner(synedrix_stack)

@@ -1,6 +1,6 @@
 """What a test tells `run_plan` to do while its plan runs."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Literal
@@ -25,8 +25,8 @@ class Resolve:
     result: object = None
 
 
-Said = Literal["approve", "reject"] | Answer | Resolve
-Decision = Said | Callable[["Client", "Approval"], Awaitable[object]]
+Decision = Literal["approve", "reject"] | Answer | Resolve | Callable[["Client", "Approval"], Awaitable[object]]
+Script = dict[str, list[Decision]]
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,11 @@ class Decide:
     """Decides a task's oldest open request. With `roles`, one person does so who has only those."""
 
     task_id: str
-    decision: Said
+    decision: Decision
     roles: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
-        if not is_said(self.decision):
-            raise ValueError(f'a decision for "{self.task_id}" must be "approve", "reject", an Answer or a Resolve')
+        _check(self.task_id, self.decision)
         if isinstance(self.roles, str):
             raise ValueError(f'roles is a list: write roles=["{self.roles}"]')
 
@@ -81,5 +80,15 @@ class Compensate:
 Move = Send | Skip | Decide | Cancel | Compensate
 
 
-def is_said(decision: object) -> bool:
-    return isinstance(decision, Answer | Resolve) or decision in ("approve", "reject")
+def read_script(decisions: Mapping[str, Decision | list[Decision]]) -> Script:
+    return {
+        task_id: [_check(task_id, each) for each in (given if isinstance(given, list) else [given])]
+        for task_id, given in decisions.items()
+    }
+
+
+def _check(task_id: str, decision: Decision) -> Decision:
+    if not (callable(decision) or isinstance(decision, Answer | Resolve) or decision in ("approve", "reject")):
+        kinds = '"approve", "reject", an Answer, a Resolve or an async function'
+        raise ValueError(f'a decision for "{task_id}" must be {kinds}')
+    return decision

@@ -32,7 +32,17 @@ REOPENINGS = [
     "UPDATE runtime.approvals SET status = 'rejected'",
     "UPDATE runtime.approvals SET votes = '[]'",
 ]
-ERASABLE = ("webhooks", "checkpoint_parts", "schedules", "memory_words", "shared_goal_calls")
+ERASABLE = (
+    "webhooks",
+    "checkpoint_parts",
+    "schedules",
+    "memory_words",
+    "shared_goal_calls",
+    "goal_labels",
+    "schedule_runs",
+    "receivers",
+    "triggers",
+)
 REFUSED = {"expected_exception": asyncpg.IntegrityConstraintViolationError, "match": "would rewrite history"}
 
 

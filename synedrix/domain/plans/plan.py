@@ -166,7 +166,13 @@ class Group(Form):
     output: Any = None
 
 
-class PlanTask(Form, json_schema_extra={"required": ["task_id"]}):
+_CALL_OR_GROUP: dict[str, Any] = {
+    "required": ["task_id"],
+    "anyOf": [{"required": ["required_capability"]}, {"required": ["tasks"]}],
+}
+
+
+class PlanTask(Form, json_schema_extra=_CALL_OR_GROUP):
     @model_validator(mode="before")
     @classmethod
     def _name_a_group(cls, written: Any) -> Any:

@@ -253,7 +253,7 @@ def _wait(step: Step, task: TaskState, report: Report) -> None:
     until = report.wait_until or step.now + timedelta(seconds=report.wait_seconds)
     kind: WaitKind = "sub_goal" if task.sub_goal_id else "callback" if report.wait_token == AWAITS_CALLBACK else "timer"
     task.call.token = report.wait_token
-    wait = waiting.bounded(Wait(kind, task.sub_goal_id, until), waiting.timeout_at(step, task))
+    wait = waiting.bounded(Wait(kind, task.sub_goal_id, until), waiting.timeout_at(step.state, task))
     waiting.begin(step, task, task.call, wait)
 
 

@@ -44,7 +44,9 @@ def _timer(step: Step, task: TaskState, input: Input) -> Report:
 
 def _receive(step: Step, task: TaskState, input: Input) -> None:
     address = address_of(input["name"], input.get("key"))
-    waiting.begin(step, task, task.call, waiting.bounded(Wait("message", address), waiting.timeout_at(step, task)))
+    waiting.begin(
+        step, task, task.call, waiting.bounded(Wait("message", address), waiting.timeout_at(step.state, task))
+    )
     # The message may have come already.
     step.chores.add(("match_messages", address))
 

@@ -1,5 +1,7 @@
 """Starting, pausing, resuming and cancelling a goal."""
 
+from datetime import datetime
+
 from synedrix.domain.errors import Conflict
 from synedrix.domain.governance import proposals
 from synedrix.domain.governance.clearance import idempotency_key
@@ -28,6 +30,13 @@ def start(step: Step, proposed: bool = False) -> None:
         proposals.propose(step)
     else:
         set_going(step, cause)
+
+
+def set_clock(step: Step, time: datetime) -> None:
+    """For `run_plan` alone. The clock then stands still until the real time has caught up."""
+    if step.state.head.status not in GRAPH_ENDINGS and time > step.now:
+        step.now = step.state.head.clock = time
+        step.due_changed = True
 
 
 def start_undoing(step: Step) -> Step | None:

@@ -11,6 +11,7 @@ from synedrix.domain.plans.plan import ApprovalRule
 from synedrix.domain.records import Approval
 from synedrix.domain.scheduling.calls import Call
 from synedrix.domain.scheduling.moves import move_execution, move_task
+from synedrix.domain.scheduling.state import GoalState
 from synedrix.domain.scheduling.step import HITL_GATEWAY, Actor, Row, Step
 from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.scheduling.waits import KINDS, Then, Wait, WaitEnd
@@ -26,10 +27,10 @@ _SHOWN_AS: dict[Question, ApprovalKind] = {
 }
 
 
-def timeout_at(step: Step, task: TaskState) -> datetime | None:
+def timeout_at(state: GoalState, task: TaskState) -> datetime | None:
     """Only a timeout that the plan wrote bounds a wait. The executor's own, and the default, are for one call."""
-    definition = step.state.definition(task)
-    if not (task.execution and step.state.structure.written[definition.task_id].get("timeout_ms")):
+    definition = state.definition(task)
+    if not (task.execution and state.structure.written[definition.task_id].get("timeout_ms")):
         return None
     return task.execution.started_at + timedelta(milliseconds=definition.timeout_ms)
 
@@ -84,7 +85,7 @@ def ask(step: Step, task: TaskState, call: Call, kind: Question, rules: list[App
     )
     task.cause = step.open_request(request, task.cause)
     wait = Wait(kind, request.approval_id, request.expires_at, follow_up_at=follow_ups.next_after(request, step.now))
-    begin(step, task, call, bounded(wait, timeout_at(step, task) if kind == "form" else None))
+    begin(step, task, call, bounded(wait, timeout_at(step.state, task) if kind == "form" else None))
 
 
 def close(step: Step, task: TaskState, call: Call, end: WaitEnd, actor: Actor = HITL_GATEWAY, **more: Json) -> Then:

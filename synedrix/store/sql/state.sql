@@ -5,6 +5,14 @@ SELECT g.revision, g.graph_version, g.repairs, g.status, g.paused, g.clock, g.se
     (SELECT revision FROM platform.registry) AS registry_revision
 FROM runtime.goals g WHERE g.tenant_id = $1 AND g.goal_id = $2;
 
+-- name: at_rest
+-- A chore that is booked for later and has never been tried is only there in case something fails.
+SELECT goal_id, revision, check_at IS NOT NULL OR EXISTS (
+    SELECT FROM platform.due_work WHERE tenant_id = $1 AND (due_at <= now() OR attempts > 0)
+        AND kind IN ('resume_parent', 'cancel_sub_goal', 'match_messages', 'fire_triggers', 'settle_effects')
+) AS busy
+FROM runtime.goals WHERE tenant_id = $1;
+
 -- name: goal
 SELECT tenant_id, business_instance_id, goal_id, correlation_id, submitter, created_at, purpose, input, priority,
     planning, parent, labels, scheduled_for, message, compensates,

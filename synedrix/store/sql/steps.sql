@@ -128,8 +128,9 @@ SELECT $1, $3, execution_id, lease_id, status, result, errors FROM json_populate
 
 -- name: receivers
 -- One that has passed a message over keeps its place in line.
-INSERT INTO runtime.receivers AS r (tenant_id, goal_id, business_instance_id, task_id, address, passed_over)
-SELECT $1, $2, $4, task_id, address, passed_over FROM json_populate_recordset(NULL::runtime.receivers, $a)
+INSERT INTO runtime.receivers AS r (tenant_id, goal_id, business_instance_id, task_id, address, since, passed_over)
+SELECT $1, $2, $4, task_id, address, since + ordinality * interval '1 microsecond', passed_over
+FROM json_populate_recordset(NULL::runtime.receivers, $a) WITH ORDINALITY
 ON CONFLICT (tenant_id, goal_id, task_id) DO UPDATE
 SET address = excluded.address, passed_over = excluded.passed_over,
     since = CASE WHEN excluded.passed_over = '{}' THEN excluded.since ELSE r.since END;

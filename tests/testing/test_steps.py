@@ -1,4 +1,4 @@
-"""`run_plan` with no server."""
+"""`run_plan` sends messages, skips time and follows sub-goals."""
 
 from datetime import timedelta
 
@@ -6,9 +6,7 @@ import pytest
 
 from synedrix import App, Conflict, Context, Forbidden, Refused, TaskError
 from synedrix.domain.plans.recipes import Recipe
-from synedrix.domain.records import GoalView
 from synedrix.testing import Answer, Cancel, Compensate, Decide, Resolve, ScriptedModel, Send, Skip, ToolCall
-from synedrix.testing.runner import PlanRunner
 from tests.plans.support import ref, task
 from tests.processes.support import DAY_MS, form, receive, timer, undoable, until
 from tests.tenants import endings
@@ -36,12 +34,8 @@ def app(calls):
 
 
 @pytest.fixture
-def run(app):
-    def run(*tasks, **arguments):
-        no_stack = PlanRunner(lambda: pytest.fail("a stack was asked for"))
-        return no_stack({"tasks": list(tasks)}, apps=[app], **arguments)
-
-    return run
+def run(app, run_plan):
+    return lambda *tasks, **arguments: run_plan({"tasks": list(tasks)}, apps=[app], **arguments)
 
 
 def group(task_id, *tasks, **fields):
@@ -49,7 +43,9 @@ def group(task_id, *tasks, **fields):
 
 
 def times(goal, event_type):
-    return [event.timestamp - goal.created_at for event in goal.events if event.event_type == event_type]
+    """In whole minutes, since real time passes until the first skip."""
+    ages = [event.timestamp - goal.created_at for event in goal.events if event.event_type == event_type]
+    return [age - age % timedelta(minutes=1) for age in ages]
 
 
 @pytest.mark.parametrize(("days", "winner"), [(13, "paid"), (14, "late")])
@@ -175,7 +171,7 @@ async def test_a_completed_goal_is_undone_by_hand(run, calls):
     assert (goal.status, goal.undoing.compensates, calls) == ("completed", goal.goal_id, ["a", ("undo", "a")])
 
 
-async def test_a_recipe_that_is_a_process_is_rehearsed_and_undone_from_within(run, app, calls):
+async def test_a_recipe_that_is_a_process_is_undone_from_within(run, app, calls):
     app.recipe("greet", {"tasks": [undoable("inner")]})
 
     goal = await run(task("a", "greet"), task("last", "core.fail", requires=["a"]))
@@ -202,18 +198,37 @@ async def test_a_stub_reaches_a_compensation_and_its_failure_shows(run):
     assert endings(goal.undoing) == {"undo-a": "failed:executor_error"}
 
 
-async def test_what_cannot_be_rehearsed_is_refused(run):
+async def test_a_step_that_is_none_is_refused(run):
     with pytest.raises(ValueError, match=r"then\[0\] must be"):
         await run(task("a"), then=[DAY])
     with pytest.raises(ValueError, match="not negative"):
         Skip(-DAY)
-    for waits, then in ((task("b"), []), (group("g", receive("paid")), None)):
-        with pytest.raises(ValueError, match="has no Client"):
-            await run(task("a"), waits, decisions={"a": lambda reviewer, request: None}, then=then)
-    with pytest.raises(ValueError, match="needs the servers"):
-        await run(task("a", "core.memory.recall", input_payload={"query": "x"}), then=[])
-    with pytest.raises(Refused, match="no executor offers"):
-        await run(task("a", "nothing"), then=[])
+
+
+async def test_a_message_that_is_sent_after_a_skip_lasts_from_then(run):
+    steps = [Skip(20 * DAY), Send("paid", "7", ttl_ms=2 * DAY_MS), Skip(DAY)]
+
+    goal = await run(timer("first", 21 * 86400), receive("paid", requires=["first"]), then=steps)
+
+    assert goal.status == "completed"
+
+
+@pytest.mark.parametrize("then", [None, []])
+async def test_a_short_pause_needs_no_skip_and_a_long_one_is_not_waited_for(run, then):
+    flaky = task("flaky", "core.fail", retry={"max_attempts": 2, "backoff_ms": 200})
+
+    goal = await run(flaky, timer("later", 86400), then=then)
+
+    assert endings(goal) == {"flaky": "failed:executor_error", "later": "running"}
+
+
+async def test_a_decision_that_is_a_function_reaches_a_group(run):
+    async def double(reviewer, request):
+        await reviewer.answer(request.approval_id, {"vat": 2 * 7})
+
+    goal = await run(group("g", form("rate"), output=ref("rate.result.answer")), then=[Decide("rate", double)])
+
+    assert goal.task("g").result == {"vat": 14}
 
 
 async def test_an_agent_waits_for_a_person_and_goes_on_from_its_checkpoint(run_plan):
@@ -232,29 +247,3 @@ async def test_an_agent_waits_for_a_person_and_goes_on_from_its_checkpoint(run_p
 
     assert (goal.task("a").result, paid, len(model.requests)) == ("Refunded.", [5], 3)
     assert "RF-1" in model.requests[-1][-3].text
-
-
-async def test_a_rehearsal_shows_the_goal_that_the_servers_do(stack):
-    listed = task(
-        "list", for_each={"items": [1, 2.5], "max_items": 2, "concurrency": 1}, input_payload={"n": ref("item")}
-    )
-    repaired = task("mended", "core.fail", requires=["list"], fallback={"required_capability": "core.echo"})
-    signed = task("sign", approval={}, requires=["mended"])
-    plan = {
-        "tasks": [listed, repaired, signed, task("last", "core.fail", requires=["sign"])],
-        "output": ref("list.items"),
-    }
-
-    views = [await PlanRunner(stack)(plan, decisions={"sign": "approve"}, then=then) for then in (None, [])]
-
-    real, rehearsed = (without_ids_and_times(view.model_dump(include=set(GoalView.model_fields))) for view in views)
-    assert sorted(map(str, rehearsed.pop("edges"))) == sorted(map(str, real.pop("edges")))
-    assert rehearsed == real
-
-
-def without_ids_and_times(value):
-    if isinstance(value, dict):
-        made_up = ("_at", "at", "_id", "binding", "idempotency_key", "event_count", "graph_hash", "app")
-        keep = {name for name in value if name.endswith("task_id") or not name.endswith(made_up)}
-        return {name: without_ids_and_times(value[name]) if name in keep else value[name] is None for name in value}
-    return list(map(without_ids_and_times, value)) if isinstance(value, list) else value
