@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 
 N8N_PATH = "$(CURDIR)/.n8n/node/bin:$(CURDIR)/.n8n/app/node_modules/.bin:$$PATH"
 
-.PHONY: demo test suite test-console test-pooler test-model test-n8n lint bench chaos simulate freeze pins
+.PHONY: demo test suite test-console test-pooler test-reload test-model test-n8n lint bench chaos simulate freeze pins
 
 demo: .venv/.runtime
 	$(BIN)/synedrix demo $(ARGS)
@@ -23,6 +23,10 @@ test-console: .venv/.dev
 # Apart from `test`, because it needs `pgbouncer` on the PATH.
 test-pooler: .venv/.dev
 	$(BIN)/pytest tests/sharing/through_pgbouncer.py $(ARGS)
+
+# Apart from `test`, because it starts a stack of its own and restarts its worker several times.
+test-reload: .venv/.dev
+	$(BIN)/pytest tests/local/with_reloading.py $(ARGS)
 
 # Apart from `test`, because it installs PyTorch and downloads a model.
 test-model: .venv/.dev .venv-model/.installed

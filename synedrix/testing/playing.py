@@ -60,7 +60,10 @@ class Player:
         head = self.clock.goals[goal_id].head
         match move:
             case Send():
-                receipt = await client.send(**vars(move) | {"ttl_ms": self._real_ttl(move.ttl_ms)})
+                ttl_ms = self._real_ttl(move.ttl_ms)
+                receipt = await client.send(
+                    move.name, move.key, move.payload, message_id=move.message_id, ttl_ms=ttl_ms
+                )
                 return not receipt.repeated and receipt.message_id
             case Skip():
                 end, moved = self.clock.now + move.time, False

@@ -15,13 +15,14 @@ import dataclasses
 import inspect
 import typing
 from importlib import import_module
+from importlib.util import find_spec
 from itertools import accumulate
 
 from pydantic import BaseModel
 
 from tests.released import internals
 
-MODULES = ("synedrix", "synedrix.agents", "synedrix.testing")
+MODULES = ("synedrix", "synedrix.agents", "synedrix.flow", "synedrix.testing")
 WITHIN = " > "
 
 
@@ -69,7 +70,8 @@ def _flat(entries):
 
 def describe_package():
     entries = [*_command(("commands",), internals.commands()), *_settings(internals.Settings)]
-    for module in map(import_module, MODULES):
+    # An older release has fewer of them.
+    for module in map(import_module, filter(find_spec, MODULES)):
         entries += [each for name in module.__all__ for each in _object((module.__name__, name), getattr(module, name))]
     entries += [(("fixtures", name), {}) for name in ("run_plan", "synedrix_stack") if hasattr(internals.plugin, name)]
     return _flat([*entries, *_callable(("fixtures", "run_plan", "call"), internals.PlanRunner.__call__, bound=True)])
