@@ -82,10 +82,12 @@ def describe_object(name, thing):
 
 
 def _object(place, thing):
-    if not inspect.isclass(thing):
+    if inspect.isfunction(thing):
         yield from _callable(place, thing)
         return
     yield place, {}
+    if not inspect.isclass(thing):
+        return
     for base in thing.__mro__[1:]:
         if issubclass(base, BaseException):
             yield (*place, f"is a {base.__name__}"), {}
@@ -214,7 +216,8 @@ def _alternatives(given, schemas, seen):
         if name := schema.get("$ref", "").rpartition("/")[2]:
             inner = [{"type": "object"} if name in seen else schemas[name]]
         else:
-            inner = schema.get("anyOf") or schema.get("oneOf")
+            # Beside properties, a union only says which of them must be given.
+            inner = None if "properties" in schema else schema.get("anyOf") or schema.get("oneOf")
         below, followed = _alternatives(inner, schemas, seen) if inner else ([schema], set())
         opened += below
         names |= followed | {name} - {""}
