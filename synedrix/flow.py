@@ -225,7 +225,7 @@ def condition(source: object, op: str, /, *value: object) -> Any:
 
 def plan(recipe: Callable[..., Any], /) -> dict[str, Any]:
     """The plan that a recipe's function gave. It reads the parameters as `goal.input`."""
-    found = recipe._app._declared[recipe._capability][1].recipe if isinstance(recipe, Declared) else None
+    found = recipe._declared_in._declared[recipe._declared_as][1].recipe if isinstance(recipe, Declared) else None
     if not found:
         raise TypeError("flow.plan takes a function that has @app.recipe")
     return copy.deepcopy(found.plan)
@@ -252,8 +252,8 @@ def _other_call(owner: Call, name: str, body: Any) -> Call:
     if name == "fallback" and isinstance(body, Declared | str):
         # Named alone, it takes the task's own input.
         if isinstance(body, Declared):
-            trace.use(body._app)
-        capability = body if isinstance(body, str) else body._capability
+            trace.use(body._declared_in)
+        capability = body if isinstance(body, str) else body._declared_as
         return Call(name, None, capability, None, ANY, here(), [])
     result = [SymbolicValue(owner, ("result",), owner.returns)] if name == "compensation" else []
     return trace.other_call(name, body, _taken(name, body, *result))
@@ -264,7 +264,7 @@ def _taken(what: str, function: Any, *offered: object) -> Sequence[object]:
     if isinstance(function, Symbolic) or not callable(function):
         raise fault(f"{what} takes a function. Put `lambda:` or `lambda value:` before this.")
     parameters = inspect.signature(function).parameters
-    names = function._names if isinstance(function, Declared) else positional(function)
+    names = function._declared_names if isinstance(function, Declared) else positional(function)
     # One with a default is the function's own, as in `lambda item, pool=pool: …`.
     wanted = sum(parameters[name].default is inspect.Parameter.empty for name in names)
     if names and offered and not wanted:

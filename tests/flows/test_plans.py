@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+import shlex
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -300,6 +301,43 @@ async def test_outside_a_recipe_a_declared_function_is_an_ordinary_one(app):
     assert inspect.iscoroutinefunction(lookup) and inspect.isfunction(page) and not inspect.iscoroutinefunction(page)
     assert (lookup.__doc__, list(inspect.signature(lookup).parameters)) == ("Finds an order.", ["order_id"])
     assert pickle.loads(pickle.dumps(page)) is page and {again} == {plain}
+
+
+def test_a_declared_function_and_the_one_that_runs_share_their_attributes(app):
+    @app.function("count")
+    def count(step: int = 1) -> int:
+        count.calls += step
+        return count.calls
+
+    count.calls, count.__defaults__ = 0, (5,)
+    runs = app._declared["count"][2]
+
+    assert (count(), runs(), vars(count), runs.calls) == (5, 10, {"calls": 10}, 10)
+    assert not hasattr(count, "__wrapped__")
+
+
+def test_what_is_declared_by_a_call_can_be_pickled_and_binds_as_it_did(app):
+    class Desk:
+        @app.function("static")
+        @staticmethod
+        def static(n: int) -> int:
+            return n
+
+    again = app.function("quote")(shlex.quote)
+
+    assert pickle.loads(pickle.dumps(again)) is shlex.quote
+    assert Desk().static(1) == 1
+
+
+def test_a_name_from_a_conditional_block_may_be_read_in_the_same_turn_of_a_loop(app):
+    @app.recipe("each", uses=[shop])
+    def each(kind: int):
+        for n in (1, 2):
+            with flow.when(kind == n):
+                paid = charge(n)
+            echo(paid)
+
+    assert [task["task_id"] for task in flow.plan(each)["tasks"]] == ["charge", "echo", "charge_2", "echo_2"]
 
 
 async def test_a_recipe_runs_on_the_servers(acme):

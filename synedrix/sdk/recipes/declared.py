@@ -1,8 +1,9 @@
 """What an app's decorators return."""
 
-import functools
 import inspect
+import sys
 from collections.abc import Callable
+from functools import reduce
 from types import MethodType
 from typing import TYPE_CHECKING, Any
 
@@ -11,54 +12,71 @@ from synedrix.sdk.recipes.calls import TRACE, by_name
 if TYPE_CHECKING:
     from synedrix.sdk.app import App
 
+_STATE = ("_declared_in", "_declared_as", "_declared_function")
+_OWN = frozenset((*_STATE, "_declared_names", "__call__", "__get__", "__reduce_ex__"))
+
 
 class Declared:
-    """In a recipe, a call of it is a task. Anywhere else it passes for the function, to `inspect` and `==` too."""
+    """In a recipe, a call of it is a task. Anywhere else it passes for the function, to `inspect` and `==` too.
 
-    __wrapped__: Callable[..., Any]
+    Its attributes are the function's own and not copies, since a function may keep state in them.
+    """
+
+    __slots__ = (*_STATE, "__weakref__")
 
     def __init__(self, app: "App", capability: str, function: Callable[..., Any]) -> None:
-        functools.update_wrapper(self, function)
-        self._app, self._capability = app, capability
+        self._declared_in, self._declared_as, self._declared_function = app, capability, function
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
+        app, capability, function = self._declared_in, self._declared_as, self._declared_function
         if trace := TRACE.get():
-            trace.use(self._app)
-            input = by_name(self.__name__, self._names, arguments, named)
-            return trace.call(self._capability, input, self.__name__ if self.__name__.isidentifier() else "")
-        if self._app._declared[self._capability][1].recipe:
+            trace.use(app)
+            input = by_name(name := function.__name__, self._declared_names, arguments, named)
+            return trace.call(capability, input, name if name.isidentifier() else "")
+        if app._declared[capability][1].recipe:
             # Its body would call the tools themselves, with no policy and no record.
-            goal = f'{{"recipe": "{self._capability}", "input": {{…}}}}'
-            raise TypeError(f"{self.__name__} is a recipe. Call it in another, or submit {goal}")
-        return self.__wrapped__(*arguments, **named)
+            goal = f'{{"recipe": "{capability}", "input": {{…}}}}'
+            raise TypeError(f"{function.__name__} is a recipe. Call it in another, or submit {goal}")
+        return function(*arguments, **named)
 
     @property
-    def _names(self) -> list[str]:
+    def _declared_names(self) -> list[str]:
         """The parameters that a recipe can fill by position. The worker gives the context."""
-        context = self._app._declared[self._capability][3].context_parameter
-        return [name for name in positional(self.__wrapped__) if name != context]
+        context = self._declared_in._declared[self._declared_as][3].context_parameter
+        return [name for name in positional(self._declared_function) if name != context]
 
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return self.__wrapped__.__class__
+    def __getattribute__(self, name: str) -> Any:
+        return object.__getattribute__(self, name) if name in _OWN else getattr(self._declared_function, name)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.__wrapped__, name)
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in _OWN:
+            object.__setattr__(self, name, value)
+        else:
+            setattr(self._declared_function, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        delattr(self._declared_function, name)
 
     def __get__(self, instance: object, owner: type | None = None) -> object:
-        return self if instance is None or inspect.ismethod(self.__wrapped__) else MethodType(self, instance)
+        function = self._declared_function
+        binds = hasattr(type(function), "__get__") and not isinstance(function, MethodType | staticmethod)
+        return MethodType(self, instance) if binds and instance is not None else self
 
     def __eq__(self, other: object) -> bool:
-        return bool(self.__wrapped__ == undeclared(other))
+        return bool(self._declared_function == undeclared(other))
 
     def __hash__(self) -> int:
-        return hash(self.__wrapped__)
+        return hash(self._declared_function)
 
-    def __reduce_ex__(self, protocol: object) -> str:
-        return str(self.__qualname__)
+    def __reduce_ex__(self, protocol: object) -> Any:
+        """By name where this has taken the function's, and otherwise as the function."""
+        function = self._declared_function
+        name, module = getattr(function, "__qualname__", ""), sys.modules.get(function.__module__)
+        named: object = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)
+        return name if named is self else (undeclared, (function,))
 
     def __repr__(self) -> str:
-        return repr(self.__wrapped__)
+        return repr(self._declared_function)
 
 
 def declared(app: "App", capability: str, function: Any) -> Any:
@@ -68,7 +86,7 @@ def declared(app: "App", capability: str, function: Any) -> Any:
 
 
 def undeclared(function: Any) -> Any:
-    return function.__wrapped__ if isinstance(function, Declared) else function
+    return function._declared_function if isinstance(function, Declared) else function
 
 
 def positional(function: Callable[..., Any]) -> list[str]:
