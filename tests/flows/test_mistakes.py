@@ -6,7 +6,8 @@ from synedrix import App, Refused, flow
 from tests.flows.support import echo
 
 HEAD = """
-import json
+import contextlib, json, threading
+from concurrent.futures import ThreadPoolExecutor
 from synedrix import App, flow
 from tests.flows.support import *
 app = App("desk")
@@ -82,6 +83,17 @@ def load(tmp_path, monkeypatch):
         ("if flow.goal.message is None: echo()", "== None"),
         ("if flow.when(order.urgent): charge(1)", "Write `with flow.when"),
         ("raw(1)", 'would run "raw" now'),
+        ("if type(name) == str: charge(1)", "`type`"),
+        ("if hasattr(flow.call('core.echo'), 'a'): charge(1)", "`hasattr`"),
+        ("with contextlib.suppress(Exception): charge(1)", "retry, fallback or compensation"),
+        ("ThreadPoolExecutor().map(charge, [1, 2])", "side by side"),
+        ("threading.Thread(target=charge, args=[1]).start()", "side by side"),
+        ("fee = 0\nwith flow.when(order.urgent):\n    fee = 5 #!\nfee = fee + 1\ncharge(fee)", "flow.either"),
+        ("fee = 0\nwith flow.when(order.urgent):\n    fee = 5 #!\nfee += 1\ncharge(fee)", "flow.either"),
+        (
+            "for n in (1, 2):\n    with flow.when(order_id == n):\n        paid = charge(n) #!\necho(paid)",
+            "flow.either",
+        ),
     ],
 )
 def test_python_that_a_plan_cannot_follow_names_its_cure(load, body, cure):

@@ -4,8 +4,10 @@ import ast
 import inspect
 import linecache
 import sys
+import threading
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from functools import lru_cache
 from types import CodeType, FrameType
@@ -15,7 +17,11 @@ from synedrix.sdk.recipes.calls import Trace
 from synedrix.sdk.recipes.faults import Place, fault, is_users
 from synedrix.sdk.recipes.symbols import Symbolic, holds_symbol
 
-_IS = "`is`, `isinstance` and `match` see a symbolic value, not the goal's. Write `with flow.when(value == None):`."
+_IS = (
+    "`is`, `isinstance`, `type`, `hasattr` and `match` see a symbolic value, not the goal's. "
+    "Write `with flow.when(value == None):`."
+)
+_THREAD = "in another thread or process, a call would run now. Tasks that share no value run side by side as it is."
 _TRY = (
     "a task runs later, so `try` cannot catch its failure. Give it a retry, fallback or compensation, "
     'or write `with flow.when(flow.outcome(task).status == "failed"):`.'
@@ -39,6 +45,8 @@ def guarding(trace: Trace) -> Iterator[None]:
         if event == "call" and frame.f_code in own and is_users(frame) and frame.f_back:
             message = f'this would run "{own[frame.f_code]}" now. Call what its decorator returned, or use flow.call.'
             raise fault(message, Place(frame.f_back.f_code.co_filename, frame.f_back.f_lineno))
+        if event == "call" and _hands_work_on(frame):
+            raise fault(_THREAD)
         if event == "return" and is_users(frame):
             trace.last_return = Place(frame.f_code.co_filename, frame.f_lineno)
             for line, message in _misuses(frame, trace):
@@ -54,6 +62,14 @@ def guarding(trace: Trace) -> Iterator[None]:
         sys.setprofile(None)
 
 
+def _hands_work_on(frame: FrameType) -> bool:
+    """Only what the user's code starts counts, and not the threads that a library keeps for itself."""
+    if frame.f_code.co_name not in ("start", "submit", "map") or not (frame.f_back and is_users(frame.f_back)):
+        return False
+    is_a_library = "site-packages" in frame.f_back.f_code.co_filename
+    return not is_a_library and isinstance(frame.f_locals.get("self"), threading.Thread | Executor)
+
+
 def _code_of(function: Any) -> CodeType | None:
     function = inspect.unwrap(function)
     return getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
@@ -65,7 +81,7 @@ def _misuses(frame: FrameType, trace: Trace) -> Iterator[tuple[int, str]]:
     for node in nodes:
         if any(_is_symbolic(operand, names, Place(file, node.lineno) in trace.calling) for operand in _inspected(node)):
             yield node.lineno, _IS
-        elif isinstance(node, ast.Try | ast.TryStar):
+        elif isinstance(node, ast.Try | ast.TryStar) or (isinstance(node, ast.With) and _suppresses(node)):
             if any(Place(file, line) in trace.calling for line in range(node.lineno, _end(node.body[-1]) + 1)):
                 yield node.lineno, _TRY
         elif isinstance(node, ast.With):
@@ -95,12 +111,20 @@ def _end(node: ast.stmt) -> int:
     return node.end_lineno or node.lineno
 
 
+def _suppresses(block: ast.With) -> bool:
+    called = (item.context_expr.func for item in block.items if isinstance(item.context_expr, ast.Call))
+    return any(ast.unparse(function) in ("suppress", "contextlib.suppress") for function in called)
+
+
 def _inspected(node: ast.AST) -> list[ast.expr]:
     """What Python judges here by its identity or its class."""
     match node:
         case ast.Compare(ops=ops) if any(isinstance(op, ast.Is | ast.IsNot) for op in ops):
             return [node.left, *node.comparators]
-        case ast.Call(func=ast.Name(id="isinstance"), args=[subject, *_]) | ast.Match(subject=subject):
+        case (
+            ast.Call(func=ast.Name(id="isinstance" | "type" | "hasattr"), args=[subject, *_])
+            | ast.Match(subject=subject)
+        ):
             return [subject]
     return []
 
@@ -119,6 +143,9 @@ def _branch_misuses(block: ast.With, nodes: list[ast.stmt | ast.expr], code: Cod
     first, last = block.body[0].lineno, _end(block)
     inside = [node for node in nodes if first <= node.lineno <= last]
     loops = [node for node in inside if isinstance(node, ast.For | ast.While)]
+    around = [
+        _end(node) for node in nodes if isinstance(node, ast.For | ast.While) and node.lineno < first <= _end(node)
+    ]
     named = [node for node in nodes if isinstance(node, ast.Name)]
     earlier = {node.id for node in named if node.lineno < first and isinstance(node.ctx, ast.Store)}
     earlier.update(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
@@ -126,10 +153,20 @@ def _branch_misuses(block: ast.With, nodes: list[ast.stmt | ast.expr], code: Cod
         in_own_loop = any(loop.lineno <= node.lineno <= _end(loop) for loop in loops)
         if isinstance(node, ast.Return) or (isinstance(node, ast.Break | ast.Continue) and not in_own_loop):
             yield node.lineno, _LEAVES
-        elif (name := _changed(node)) in earlier:
-            later = next((other for other in named if other.lineno > last and other.id == name), None)
-            if later and isinstance(later.ctx, ast.Load):
+        elif name := _changed(node):
+            # Below a loop, each turn but the last has been overwritten.
+            ends = [last] if name in earlier else around
+            if any(_is_read_below(end, name, nodes) for end in ends):
                 yield node.lineno, _CHANGES.format(name)
+
+
+def _is_read_below(line: int, name: str, nodes: list[ast.stmt | ast.expr]) -> bool:
+    """Before it is given a new value that owes nothing to the old."""
+    kinds = ast.Name | ast.Assign | ast.AnnAssign | ast.AugAssign
+    for node in (node for node in nodes if node.lineno > line and isinstance(node, kinds)):
+        if uses := [part for part in ast.walk(node) if isinstance(part, ast.Name) and part.id == name]:
+            return isinstance(node, ast.AugAssign) or any(isinstance(use.ctx, ast.Load) for use in uses)
+    return False
 
 
 def _changed(node: ast.AST) -> str | None:
