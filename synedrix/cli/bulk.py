@@ -69,6 +69,9 @@ async def run(client: Client, filters: Filters, action: Action, dry_run: bool, a
         action.require(filters.status)
 
     def why_left(goal: GoalSummary) -> str | None:
+        if not filters.labels.items() <= goal.labels.items():
+            # 0.1.0 ignores the filter, and lists every goal.
+            return "it lacks the label, so the server must be too old to filter by one"
         return action.leaves(goal) if goal.status in action.statuses else f"it is {goal.status}"
 
     goals = await _matching(client, filters)

@@ -22,6 +22,11 @@ def _sub_goal(goal: "GoalSummary") -> str | None:
     return "it is a sub-goal, and follows its parent" if goal.parent else None
 
 
+def _below(goal: "GoalSummary") -> str | None:
+    """A sub-goal has its parent's labels, so a filter would reach it whatever --sub-goals says."""
+    return "it is a sub-goal, which --sub-goals reaches through its parent" if goal.parent else None
+
+
 async def retry(
     goal_id: _Goal = None,
     status: StatusFilter = None,
@@ -71,7 +76,7 @@ async def pause(
         action = bulk.Action(
             "paused",
             _OPEN,
-            lambda goal: "it is paused already" if goal.paused and not sub_goals else None,
+            lambda goal: _below(goal) or ("it is paused already" if goal.paused and not sub_goals else None),
             None if dry_run else lambda name: client.pause(name, reason=reason, sub_goals=sub_goals),
         )
         await _steer(client, goal_id, filters, action, as_json)
@@ -100,7 +105,7 @@ async def resume(
             return await client.resume(name, reason=reason, sub_goals=sub_goals)
 
         def leaves(goal: "GoalSummary") -> str | None:
-            return None if goal.paused or sub_goals else "it is not paused"
+            return _below(goal) or (None if goal.paused or sub_goals else "it is not paused")
 
         await _steer(client, goal_id, filters, bulk.Action("resumed", _OPEN, leaves, None if dry_run else do), as_json)
 

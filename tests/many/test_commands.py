@@ -10,6 +10,7 @@ import pytest
 from synedrix import Client, Conflict
 from synedrix.cli import bulk, open_requests
 from tests.cli.support import FAIL, LINGER
+from tests.local.support import eventually
 from tests.manuals import follow, write_files
 from tests.plans.support import ref, task
 from tests.processes.support import form, undoable, until
@@ -55,6 +56,30 @@ def test_filters_reach_every_page_and_one_failure_stops_nothing(admin, plan, mon
     assert results("cancel") == (1, ["done", "failed", "done"])
     assert f"[1/1] {ids[1]} failed: not this one" in admin("cancel", "--label", "batch:1").out
     assert [goal["goal_id"] for goal in admin("list", "--status", "active", "--json").json["items"]] == [ids[2], ids[1]]
+
+
+def test_a_server_that_ignores_labels_gets_nothing_cancelled(admin, plan, monkeypatch):
+    real = Client.goals
+    monkeypatch.setattr(Client, "goals", lambda client, labels, **filters: real(client, **filters))
+    ids = [admin("submit", plan(LINGER), "--label", f"batch:{n}", "--json").json["goal_id"] for n in (1, 2)]
+
+    items = admin("cancel", "--label", "batch:1", "--json").json["items"]
+
+    assert [(item["goal_id"], item["result"]) for item in items] == [(ids[0], "done"), (ids[1], "left")]
+
+
+def test_a_filter_reaches_sub_goals_only_as_the_option_says(admin, plan):
+    def paused(*words):
+        assert admin(*words, "--label", "batch:1").status == 0
+        return [goal["paused"] for goal in admin("list", "--json").json["items"]]
+
+    admin("submit", plan({"task_id": "steps", "tasks": [LINGER]}), "--label", "batch:1")
+    eventually(lambda: len(admin("list", "--json").json["items"]) == 2)
+
+    assert paused("pause") == [False, True]
+    assert paused("pause", "--sub-goals") == [True, True]
+    assert paused("resume", "--no-sub-goals") == [True, False]
+    assert paused("resume", "--sub-goals") == [False, False]
 
 
 def test_run_follows_an_undoing_and_shows_rounds(admin, plan):
