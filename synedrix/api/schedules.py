@@ -2,9 +2,10 @@
 
 from fastapi import APIRouter, Response
 
-from synedrix.api.wire import Caller, Id, answer, body, known_id
+from synedrix.api.wire import Call, Caller, Id, answer, body, known_id
 from synedrix.domain.messages import Page
 from synedrix.domain.plans.schedules import Backfill, Backfilled, NewSchedule, Run, Schedule
+from synedrix.domain.values.forms import Form
 from synedrix.services.plans import schedules
 
 router = APIRouter(prefix="/v1/schedules", tags=["schedules"])
@@ -32,21 +33,28 @@ async def get_schedule(call: Caller, schedule_id: Id) -> Response:
     return answer(await schedules.get_schedule(call.rt, call.who, known_id(schedule_id, "schedule")))
 
 
+async def _alone(call: Call, schedule_id: str) -> str:
+    """For a route that takes no fields. A run that was given an `input` must not go ahead without it."""
+    name = known_id(schedule_id, "schedule")
+    await call.form(Form, "submitter")
+    return name
+
+
 @router.post("/{schedule_id}/pause", response_model=Schedule)
 async def pause_schedule(call: Caller, schedule_id: Id) -> Response:
     """The times that pass until it is resumed are skipped."""
-    return answer(await schedules.set_paused(call.rt, call.who, known_id(schedule_id, "schedule"), True))
+    return answer(await schedules.set_paused(call.rt, call.who, await _alone(call, schedule_id), True))
 
 
 @router.post("/{schedule_id}/resume", response_model=Schedule)
 async def resume_schedule(call: Caller, schedule_id: Id) -> Response:
-    return answer(await schedules.set_paused(call.rt, call.who, known_id(schedule_id, "schedule"), False))
+    return answer(await schedules.set_paused(call.rt, call.who, await _alone(call, schedule_id), False))
 
 
 @router.post("/{schedule_id}/run", response_model=Run)
 async def run_schedule(call: Caller, schedule_id: Id) -> Response:
     """Run it now. `overlap` applies, so the run may be queued or skipped."""
-    return answer(await schedules.run_now(call.rt, call.who, known_id(schedule_id, "schedule")))
+    return answer(await schedules.run_now(call.rt, call.who, await _alone(call, schedule_id)))
 
 
 @router.post("/{schedule_id}/backfill", response_model=Backfilled, openapi_extra=body(Backfill))

@@ -127,6 +127,14 @@ async def test_a_run_cancels_the_one_before_it_even_while_the_schedule_is_paused
         await narrow.run_schedule(name)
 
 
+async def test_a_run_is_not_made_without_the_input_that_was_asked_for(lab):
+    name = (await lab.alice.add_schedule(SLOW, cron=NEVER)).schedule_id
+
+    with pytest.raises(Refused, match='unknown field "input"'):
+        await lab.alice._api.send("POST", f"/v1/schedules/{name}/run", {"input": {"day": 1}})
+    assert not (await lab.alice.schedule(name)).latest_goals
+
+
 async def test_past_times_run_one_after_another_and_once_each(lab):
     async def done():
         return len((await lab.alice.goals(status="completed")).items) == 3
