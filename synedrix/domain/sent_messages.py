@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from synedrix.domain.errors import Problem
 from synedrix.domain.plans.plan import DAY_MS
@@ -19,9 +19,19 @@ def address_of(name: str, key: Json) -> str:
 DEFAULT_TTL_MS, LONGEST_TTL_MS = 7 * DAY_MS, 3650 * DAY_MS
 
 
+def _as_one_problem(value: object, check: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return check(value)
+    except ValidationError:
+        raise ValueError("must be 1 to 200 characters on one line, or a whole number of up to 30 digits") from None
+
+
+_Key = Annotated[Name | Annotated[int, Field(gt=-(10**30), lt=10**30)], WrapValidator(_as_one_problem)]
+
+
 class NewMessage(Form):
     name: Name
-    key: Name | Annotated[int, Field(gt=-(10**30), lt=10**30)] | None = None
+    key: _Key | None = None
     payload: Any = Field(default_factory=dict)
     message_id: Name | None = None
     ttl_ms: int = Field(DEFAULT_TTL_MS, ge=0, le=LONGEST_TTL_MS)

@@ -7,7 +7,7 @@ import pytest
 from synedrix import Forbidden, Refused
 from tests.plans.support import ref, task
 from tests.processes.support import DAY_MS, ended, receive, timer, waiting
-from tests.tenants import endings
+from tests.tenants import endings, eventually
 
 
 async def test_a_message_wakes_the_oldest_receiver_and_a_repeat_changes_nothing(lab):
@@ -122,3 +122,22 @@ async def test_a_trigger_starts_one_goal_for_each_message(lab):
 async def test_a_trigger_with_a_wrong_plan_is_refused(lab):
     with pytest.raises(Refused, match="no executor offers"):
         await lab.alice.add_trigger("ordered", {"tasks": [task("a", "nothing")]})
+
+
+async def test_a_sender_cannot_approve_the_goal_that_its_message_started_nor_its_undoing(lab):
+    paying = task("a", "pay", compensation={"required_capability": "pay"})
+    await lab.alice.add_trigger("ordered", {"tasks": [paying, task("b", "core.fail", requires=["a"])]})
+    await lab.admin.send("ordered")
+
+    for name in ("a", "undo-a"):
+        [request] = await eventually(lab.bob.approvals)
+        with pytest.raises(Forbidden, match="sent the message"):
+            await lab.admin.approve(request.approval_id)
+        assert (request.task_id, (await lab.bob.approve(request.approval_id)).status) == (name, "approved")
+
+
+async def test_a_key_of_the_wrong_kind_is_one_problem_with_its_place(lab):
+    with pytest.raises(Refused, match="or a whole number") as refusal:
+        await lab.alice.send("paid", "")
+
+    assert [problem.path for problem in refusal.value.errors] == ["key"]

@@ -152,3 +152,26 @@ async def test_a_compensation_that_lacks_its_input_fails_alone_and_says_why(lab)
 
     assert (second.status, undone(lab)) == ("failed", ["a"])
     assert "b.result.id has no value" in second.task("undo-b").reason.message
+
+
+async def test_whoever_asks_for_it_cannot_approve_within_a_group_either(lab):
+    goal = await lab.run({"task_id": "g", "tasks": [undoable("a", undo={"required_capability": "pay"})]})
+
+    await lab.admin.compensate(goal.goal_id)
+
+    [request] = await eventually(lab.bob.approvals)
+    with pytest.raises(Forbidden, match="someone else"):
+        await lab.admin.approve(request.approval_id)
+
+
+async def test_a_sub_goal_is_not_undone_by_hand_if_a_compensation_above_covers_it(lab):
+    inner = {"task_id": "inner", "tasks": [undoable("a")]}
+    goal = await lab.run({"task_id": "g", "tasks": [inner], "compensation": {"required_capability": "mail"}}, inner)
+    group = await lab.alice.goal(goal.task("g").sub_goal_id)
+
+    for covered in (group.goal_id, group.task("inner").sub_goal_id):
+        with pytest.raises(Conflict, match='compensation of "g"'):
+            await lab.alice.compensate(covered)
+    await ended(lab, (await lab.alice.compensate(goal.task("inner").sub_goal_id)).goal_id)
+
+    assert undone(lab) == ["a"]

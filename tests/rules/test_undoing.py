@@ -1,17 +1,21 @@
 """The plan of the goal that undoes another, and how that goal runs."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
+from synedrix.domain.errors import Forbidden
 from synedrix.domain.governance import reviews
 from synedrix.domain.governance.policy import read_policy
-from synedrix.domain.scheduling import control, undoing
+from synedrix.domain.plans.recipes import Recipe
+from synedrix.domain.registry.catalog import Catalog
+from synedrix.domain.scheduling import control, undoing, waking
 from synedrix.domain.scheduling.undoing import effects
 from synedrix.domain.scheduling.work import Report, error
-from tests.plans.support import LIMITS, ref, task
+from tests.plans.support import LIMITS, executor, ref, task
 from tests.rules.support import done, receive, rounds, undoable
-from tests.rules.world import BOB, World, failure
+from tests.rules.world import BOB, CATALOG, World, failure
 
 OPEN = receive("open")
 
@@ -173,6 +177,30 @@ def test_a_replan_warns_if_it_puts_a_sub_goal_beyond_the_undoing(instead):
     warnings = {warning.code: warning.message for warning in world.replan(OPEN, *instead).warnings}
 
     assert warnings["effects_not_undone"].endswith("synedrix compensate g2")
+
+
+def test_a_replan_warns_if_it_drops_a_sub_goal_that_ended_during_a_pause():
+    world = after({"task_id": "g", "tasks": [undoable("inner")]}, did=[])
+    world.call("g", Report(status="waiting", wait_seconds=60, context={"sub_goal_id": "g2"}))
+    world.do(control.set_paused, True, "alice", "")
+    world.do(waking.sub_goal_ended, "g", "g2")
+
+    [warning] = world.replan(OPEN).warnings
+
+    assert warning.message.endswith("synedrix compensate g2")
+
+
+@pytest.mark.parametrize(("recipe", "why"), [("order", '"note"'), (ref("which.result"), "not named in the plan")])
+def test_a_limited_key_cannot_undo_what_a_recipe_did_beyond_its_authority(recipe, why):
+    order = executor("order", type="workflow", recipe=Recipe(plan={"tasks": [undoable("inner")]}))
+    plan = {"tasks": [task("which", "slow"), task("sub", "core.goal", input_payload={"recipe": recipe, "input": {}})]}
+    world = World(plan, catalog=Catalog([*CATALOG.executors.values(), order]))
+    world.call("which", done("order"))
+    world.call("sub", done())
+
+    with pytest.raises(Forbidden, match=why):
+        world.do(undoing.begin_by_hand, replace(BOB, capabilities=("order",)))
+    assert world.do(undoing.begin_by_hand, replace(BOB, capabilities=("order", "note") if recipe == "order" else None))
 
 
 def test_a_goal_whose_call_in_flight_has_the_deepest_input_allowed_can_be_cancelled_and_its_undoing_retried():

@@ -38,6 +38,14 @@ def require_reviewer(approval: Approval, who: Principal, authors: Sequence[str])
     raise Forbidden(f'"{who.name}" needs the role {" or ".join(roles)} to decide this')
 
 
+def _require_other_than_sender(step: Step, call: Call, who: Principal) -> None:
+    """A trigger's goal has the input that its message's sender chose."""
+    assert call.request
+    message = step.state.goal.message
+    if message and message["sender"] == who.name and not all(rule.allow_submitter for rule in call.request.rules):
+        raise Forbidden(f'"{who.name}" sent the message that started this goal, so someone else must decide')
+
+
 def require_kind(approval: Approval, action: Action) -> None:
     if approval.kind == "outcome_unknown" and action != "resolve":
         raise Conflict("nobody knows whether this effect happened. Find out, and say so with resolve")
@@ -51,6 +59,7 @@ def require_kind(approval: Approval, action: Action) -> None:
 
 def vote(step: Step, task: TaskState, call: Call, who: Principal, decision: Decision, comment: str | None) -> Approval:
     """One rejection decides."""
+    _require_other_than_sender(step, call, who)
     request = call.request
     assert request
     if any(cast.principal == who.name and cast.decision == decision for cast in request.votes):
@@ -69,6 +78,7 @@ def vote(step: Step, task: TaskState, call: Call, who: Principal, decision: Deci
 
 def answer(step: Step, task: TaskState, call: Call, who: Principal, given: Json, comment: str | None) -> Approval:
     """Fill a form in."""
+    _require_other_than_sender(step, call, who)
     request = call.request
     assert request and request.form
     _check_value(step, given, "answer", Contract(request.form["schema"]))
@@ -83,6 +93,7 @@ def edit(
     step: Step, task: TaskState, call: Call, who: Principal, input: dict[str, Json], comment: str | None
 ) -> Approval | Refused:
     """Replan the task with another input. A block is returned, not raised, so that its event is stored."""
+    _require_other_than_sender(step, call, who)
     state, approval, definition = step.state, call.request, step.state.called(task, call)
     assert approval
     _check_value(step, input, "input", step.rules.catalog.inputs.get(bound_key(definition)))
@@ -148,6 +159,7 @@ def resolve(
     step: Step, task: TaskState, call: Call, who: Principal, happened: bool, result: Json, comment: str | None
 ) -> Approval:
     """A person has found out whether the effect happened."""
+    _require_other_than_sender(step, call, who)
     of_another_goal = call.wait and call.wait.kind == "effect_unknown"
     if happened:
         executor = tuple(call.input["executor"]) if of_another_goal else bound_key(step.state.called(task, call))

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from synedrix.domain.errors import Conflict
 from synedrix.domain.governance.principals import Principal
 from synedrix.domain.scheduling import control, undoing
 from synedrix.domain.scheduling.step import ORCHESTRATOR, Step
@@ -11,13 +12,31 @@ from synedrix.domain.values import Json
 from synedrix.services.runtime import Runtime
 from synedrix.services.scheduling.goals import act, change_and_wake
 from synedrix.services.scheduling.holder import Holder
+from synedrix.services.scheduling.reading import reach
 from synedrix.store import records, registry, sub_goals
 from synedrix.store import state as stored
+from synedrix.store.database import Transaction
 
 
 async def compensate(rt: Runtime, who: Principal, goal_id: str) -> str:
     who.require("submitter")
+    async with rt.db.tenant(who.tenant, snapshot=True) as tx:
+        await reach(tx, who, goal_id)
+        await _refuse_part_of_a_whole(tx, goal_id)
     return await act(rt, who, goal_id, "cancellation", partial(undoing.begin_by_hand, who=who))
+
+
+async def _refuse_part_of_a_whole(tx: Transaction, goal_id: str) -> None:
+    """A task's own compensation takes the place of all within its sub-goal, so both would undo that twice."""
+    below = (await stored.load(tx, goal_id, None, lock=False)).state
+    while not below.head.compensation_goal_id and (parent := below.goal.parent):
+        above = (await stored.load(tx, parent.goal_id, None, lock=False)).state
+        if not ((task := above.tasks.get(parent.task_id)) and task.sub_goal_id == below.goal.goal_id):
+            return
+        if below.head.status.endswith("completed") and above.definition(task).compensation:
+            whole = f'the compensation of "{parent.task_id}" in {parent.goal_id}'
+            raise Conflict(f"{whole} undoes this sub-goal too. Undo that goal instead")
+        below = above
 
 
 async def settle_effects(rt: Runtime, tenant_id: str, goal_id: str) -> bool:
@@ -44,9 +63,9 @@ async def undo_sub_goal(holder: Holder, call_key: str, unless_completed: bool) -
             return None
         if head.status not in GRAPH_ENDINGS:
             control.cancel(step, ORCHESTRATOR[1], "the task that it ran for has gone")
-        return (
-            head.compensation_goal_id if unless_completed and head.status.endswith("completed") else undoing.begin(step)
-        )
+        if unless_completed and head.status.endswith("completed"):
+            return head.compensation_goal_id
+        return undoing.begin(step, authors_above=work.authors)
 
     async with rt.db.tenant(tenant_id) as tx:
         sub_goal_id, _ = await sub_goals.of_call(tx, call_key)

@@ -1,12 +1,12 @@
 """Undoing what a goal did. A second goal does that, and is stored in the transaction that names it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from synedrix.domain.errors import Conflict, Forbidden
 from synedrix.domain.governance.principals import Principal, covered
 from synedrix.domain.plans.structure import Structure
 from synedrix.domain.records import CORE_APP, Goal
-from synedrix.domain.registry.catalog import Catalog
+from synedrix.domain.registry.catalog import ANY_RECIPE, Catalog, named_in
 from synedrix.domain.scheduling.state import GoalState, Head
 from synedrix.domain.scheduling.step import ORCHESTRATOR, Step, person
 from synedrix.domain.scheduling.undoing.plan import plan_undoing
@@ -21,8 +21,11 @@ def key_of(goal_id: str) -> str:
     return f"undo:{goal_id}"
 
 
-def begin(step: Step, who: Principal | None = None) -> str | None:
-    """The id of the goal that undoes this ended one, unless there is nothing to undo."""
+def begin(step: Step, who: Principal | None = None, authors_above: Sequence[str] = ()) -> str | None:
+    """The id of the goal that undoes this ended one, unless there is nothing to undo.
+
+    `authors_above` are those of the undoing that has come to this sub-goal.
+    """
     state, goal, head = step.state, step.state.goal, step.state.head
     if head.compensation_goal_id or goal.compensates:
         return head.compensation_goal_id
@@ -38,10 +41,11 @@ def begin(step: Step, who: Principal | None = None) -> str | None:
         purpose=f"Undo: {goal.purpose or goal.goal_id}",
         input={},
         labels=goal.labels,
+        message=goal.message,
         compensates=goal.goal_id,
     )
     # Whoever asks for it cannot approve it either.
-    authors = list(dict.fromkeys([*head.authors, *([who.name] if who else [])]))
+    authors = list(dict.fromkeys([*head.authors, *authors_above, *([who.name] if who else [])]))
     salt = digest([state.payloads.salt or head.event_hash, second.goal_id])[:32]
     step.undoing = GoalState(second, Head(clock=step.now, authors=authors), structure, salt)
     head.compensation_goal_id = second.goal_id
@@ -61,9 +65,16 @@ def begin_by_hand(step: Step, who: Principal) -> str:
 
 
 def _check_authority(undoing: Structure, first: GoalState, catalog: Catalog, allowed: Collection[str]) -> None:
-    tasks = [node.task for node in undoing.nodes.values()]
+    tasks, written = [node.task for node in undoing.nodes.values()], list(undoing.written.values())
     # What lies within a sub-goal is not known here, so all that it could use counts.
-    tasks += (node.task for node in first.structure.nodes.values() if catalog.may_undo_within(node.task))
-    for name in sorted({e.capability for task in tasks for e in catalog.reach(task) if e.app != CORE_APP}):
+    for name, node in first.structure.nodes.items():
+        recipe = node.task.input_payload.get("recipe")
+        if catalog.may_undo_within(node.task, recipe if isinstance(recipe, str) else ANY_RECIPE):
+            tasks.append(node.task)
+            written.append(first.structure.written[name])
+    reached = [executor for task in tasks for executor in catalog.reach(task)]
+    if ANY_RECIPE in named_in(*written, *(inner for e in reached if e.recipe for inner in e.recipe.plan["tasks"])):
+        raise Forbidden("a limited key cannot undo a sub-goal whose recipe is not named in the plan")
+    for name in sorted({executor.capability for executor in reached if executor.app != CORE_APP}):
         if not covered(name, allowed):
             raise Forbidden(f'this key may not use "{name}", which the undoing would')

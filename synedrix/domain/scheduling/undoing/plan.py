@@ -69,10 +69,13 @@ def beyond_undoing(state: GoalState, catalog: Catalog, replaced: Iterable[str]) 
         if not task.acted or task.uncertain:
             continue
         definition, recipe = state.definition(task), (task.input or {}).get("recipe")
-        # Unless it is left open to repair, a sub-goal that is cancelled or has failed undoes itself.
-        within = state.compensate == "manual" and catalog.may_undo_within(definition, recipe)
-        if within if task.sub_goal_id else definition.compensation:
-            cure = f": synedrix compensate {task.sub_goal_id}" if task.sub_goal_id else " by a task of its own"
+        # Unless it is left open to repair, a sub-goal that is cancelled or has failed undoes itself. But one that its
+        # task has stopped waiting for, as during a pause, may have completed.
+        unheard = bool(task.execution and not task.call.wait)
+        left = task.sub_goal_id and (unheard or state.compensate == "manual")
+        within = left and catalog.may_undo_within(definition, recipe)
+        if within or (definition.compensation and (unheard or not task.sub_goal_id)):
+            cure = f": synedrix compensate {task.sub_goal_id}" if within else " by a task of its own"
             message = f'what "{task.task_id}" has done so far will not be undone with this goal. Undo it{cure}'
             yield Problem("effects_not_undone", message, "tasks")
 
