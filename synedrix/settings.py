@@ -55,6 +55,7 @@ class Settings(BaseSettings, Limits):
     worker_concurrency: PositiveInt = 100
     apps_share_loop: bool = False
     cache_bytes: PositiveInt = 256 * 1024 * 1024
+    max_answer_bytes: PositiveInt = 256 * 1024 * 1024
     history_events: PositiveInt = 4000
 
     @field_validator("webhook_allow", "local_hosts", "release_keys", mode="before")

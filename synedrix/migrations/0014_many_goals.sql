@@ -23,6 +23,7 @@ CREATE TABLE runtime.schedule_runs (
     cause text NOT NULL,
     state text NOT NULL,
     goal_id text COLLATE "C",
+    asked_by text,
     PRIMARY KEY (tenant_id, schedule_id, scheduled_for),
     CONSTRAINT a_started_run_has_a_goal CHECK ((state = 'started') = (goal_id IS NOT NULL))
 );

@@ -1,8 +1,10 @@
 """Reading content back into the records that refer to it."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import groupby
 
+from synedrix.domain.errors import TooLarge
 from synedrix.domain.values import Json, decode, to_text
 from synedrix.domain.values.payloads import LARGE, SMALL, Payloads
 from synedrix.store import queries
@@ -19,8 +21,9 @@ def is_reference(value: Json) -> bool:
     return isinstance(value, str) and value[:1] in (SMALL, LARGE)
 
 
-def references(text: str) -> set[str]:
-    return {_MARKS[found[0]] + found[1:] for found in _REFERENCE.findall(text)}
+def references(text: str, goal_id: str) -> set[str]:
+    """Only to the goal's own content. One that 0.1.0 began has none, so what looks like a reference is text."""
+    return {_MARKS[found[0]] + found[1:] for found in _REFERENCE.findall(text) if found[1:-65] == goal_id}
 
 
 async def fetch(tx: Transaction, wanted: Collection[str], held: Collection[str] = ()) -> Found:
@@ -33,35 +36,55 @@ async def fetch(tx: Transaction, wanted: Collection[str], held: Collection[str] 
     return found
 
 
+def _pieces(text: str, found: Found, within: Collection[str]) -> Iterator[str]:
+    split = _REFERENCE.split(text)
+    yield split[0]
+    for written, after in zip(split[1::2], split[2::2], strict=True):
+        if (name := _MARKS[written[0]] + written[1:]) not in within or name not in found:
+            yield to_text(name)
+        elif parts := found[name][1]:
+            yield from _pieces(found[name][0], found, set(parts))
+        else:
+            yield found[name][0]
+        yield after
+
+
 def spliced(text: str, found: Found) -> str:
     """JSON with each reference replaced by its value. One that was not found, as after an erasure, stays."""
-    pieces: list[str] = []
-
-    def add(text: str, within: Collection[str]) -> None:
-        split = _REFERENCE.split(text)
-        pieces.append(split[0])
-        for written, after in zip(split[1::2], split[2::2], strict=True):
-            if (name := _MARKS[written[0]] + written[1:]) not in within or name not in found:
-                pieces.append(to_text(name))
-            elif parts := found[name][1]:
-                add(found[name][0], set(parts))
-            else:
-                pieces.append(found[name][0])
-            pieces.append(after)
-
-    add(text, found)
-    return "".join(pieces)
+    return "".join(_pieces(text, found, found))
 
 
-async def filled(tx: Transaction, text: str) -> str:
-    return spliced(text, await fetch(tx, wanted)) if (wanted := references(text)) else text
+async def filled(tx: Transaction, text: str, goal_id: str) -> str:
+    return spliced(text, await fetch(tx, wanted)) if (wanted := references(text, goal_id)) else text
 
 
-async def rows(tx: Transaction, statement: str, *values: object) -> list[dict[str, Json]]:
-    """The tenant's rows, with their content. Times are text."""
-    found: Iterable[Mapping[str, Json]] = await tx.connection.fetch(statement, tx.tenant_id, *values)
-    whole: list[dict[str, Json]] = decode(await filled(tx, to_text(list(map(dict, found)))))
-    return whole
+async def answer(tx: Transaction, text: str, goal_id: str, most_bytes: int) -> bytes:
+    """A goal's view or export. It shows a value for each task that has it, and so can be far larger than the goal."""
+    if not (wanted := references(text, goal_id)):
+        return text.encode()
+    found = await fetch(tx, wanted)
+    if sum(map(len, pieces := list(_pieces(text, found, found)))) > most_bytes:
+        whole = decode(text) | {"large_inputs_left_out": True}
+        for task in whole["tasks"]:
+            if is_reference(task["input"]) and task["input"][0] == LARGE:
+                task["input"] = None
+        if sum(map(len, pieces := list(_pieces(to_text(whole), found, found)))) > most_bytes:
+            message = f"the goal's results come to more than {most_bytes:,} bytes. Read its outcomes page by page"
+            raise TooLarge(f"{message}, or raise SYNEDRIX_MAX_ANSWER_BYTES")
+    return "".join(pieces).encode()
+
+
+async def rows(tx: Transaction, statement: str, *values: Json) -> list[dict[str, Json]]:
+    """The tenant's rows, with their content. Times are text.
+
+    Each belongs to the goal in its `goal_id` or, with no such column, to the goal or graph that the first value names.
+    """
+    stored: Iterable[Mapping[str, Json]] = await tx.connection.fetch(statement, tx.tenant_id, *values)
+    by_goal = groupby(map(dict, stored), lambda row: row.get("goal_id") or "g" + values[0][1:])
+    written = ((to_text(list(some)), goal_id) for goal_id, some in by_goal)
+    texts = [(text, references(text, goal_id)) for text, goal_id in written]
+    found = await fetch(tx, [name for _, wanted in texts for name in wanted])
+    return [row for text, wanted in texts for row in decode("".join(_pieces(text, found, wanted)) if wanted else text)]
 
 
 def shared(name: str, found: Found, payloads: Payloads) -> Json:

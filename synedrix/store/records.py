@@ -102,11 +102,11 @@ async def goals(
 
 
 async def view(
-    tx: Transaction, goal_id: str, version: int | None, instance: str | None, *, even_if_active: bool
+    tx: Transaction, goal_id: str, version: int | None, instance: str | None, most_bytes: int, *, even_if_active: bool
 ) -> bytes | None:
     key = (tx.tenant_id, goal_id, graph_id(goal_id))
     found = await tx.connection.fetchval(_SQL["view"], *key, version, instance, even_if_active)
-    return (await payloads.filled(tx, found)).encode() if found else None
+    return await payloads.answer(tx, found, goal_id, most_bytes) if found else None
 
 
 async def plan(tx: Transaction, goal_id: str, version: int) -> Json:
@@ -167,6 +167,6 @@ async def past_calls(tx: Transaction, instance: str | None, goals: int, most: in
     return await payloads.rows(tx, _SQL["past_calls"], instance, goals, most)
 
 
-async def audit(tx: Transaction, goal_id: str) -> bytes:
+async def audit(tx: Transaction, goal_id: str, most_bytes: int) -> bytes:
     found = await tx.connection.fetchval(_SQL["audit"], tx.tenant_id, goal_id, graph_id(goal_id))
-    return (await payloads.filled(tx, found)).encode()
+    return await payloads.answer(tx, found, goal_id, most_bytes)

@@ -49,7 +49,8 @@ async def file_tasks(tx: Transaction, state: GoalState, changed: Sequence[tuple[
     """Unless `everything` is asked for, a large value that no task is still to read is left in Postgres."""
     content, text = state.payloads, f"[{','.join(row[0] for row in changed)}]"
     values = [value for row in changed for value in row[1:] if content.salt and payloads.is_reference(value)]
-    found = await payloads.fetch(tx, {*payloads.references(text), *(name for name in values if name[0] != LARGE)})
+    small = {*payloads.references(text, content.goal_id), *(name for name in values if name[0] != LARGE)}
+    found = await payloads.fetch(tx, small)
     text = payloads.spliced(text, found)
     content.size += len(text) + (0 if content.salt else len(to_text([row[1:] for row in changed])))
 

@@ -38,7 +38,8 @@ async def load(
     fields = dict(row)
     now, registry_revision = fields.pop("now"), fields.pop("registry_revision")
     if fields["owed"] or fields["proposal"]:
-        fields |= decode(await payloads.filled(tx, to_text({name: fields[name] for name in ("owed", "proposal")})))
+        kept = to_text({name: fields[name] for name in ("owed", "proposal")})
+        fields |= decode(await payloads.filled(tx, kept, goal_id))
     head = rows.convert(fields, Head)
     state = cached if cached and cached.head.revision <= head.revision else None
     first, since = (state.head.graph_version, state.head.revision) if state else (0, 0)

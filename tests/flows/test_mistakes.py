@@ -166,6 +166,10 @@ def test_the_output_must_fit_the_return_type(load, output, said):
     assert said in load(f"return {output}", returns=" -> Receipt")
 
 
+def test_an_async_helper_that_would_never_run_is_refused(load):
+    assert "would never run" in load("helper(order)", before="async def helper(order): charge(order.total)\n")
+
+
 def test_ordinary_python_on_constants_is_welcome():
     @App("desk").recipe("regions")
     def regions(urgent: bool):

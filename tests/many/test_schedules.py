@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from synedrix import Refused
+from synedrix import Forbidden, Refused
 from synedrix.domain.plans.schedule_runs import Agenda
 from synedrix.domain.plans.schedules import Backfill, Schedule, past_times
 from synedrix.services.plans import firing
@@ -151,3 +151,14 @@ async def test_past_times_run_one_after_another_and_once_each(lab):
     assert (await lab.alice.backfill_schedule(name, start, days[2])).existing == days
     assert lab.inputs("day") == [{"of": f"2020-01-0{day}T12:00:00Z"} for day in (1, 2, 3)]
     assert all(earlier[1] <= later[0] for earlier, later in pairwise(await spans(lab)))
+
+
+async def test_whoever_asks_for_a_run_cannot_approve_it(lab):
+    name = (await lab.alice.add_schedule({"tasks": [task("a", approval_mode="hitl")]}, cron=NEVER)).schedule_id
+    carol = await lab.client("carol", "submitter", "approver")
+    run = await carol.run_schedule(name)
+    [request] = (await carol.wait(run.goal_id)).approvals
+
+    with pytest.raises(Forbidden):
+        await carol.approve(request.approval_id)
+    assert (run.asked_by, (await lab.bob.approve(request.approval_id)).status) == ("carol", "approved")

@@ -3,7 +3,7 @@
 from synedrix import TaskError
 from tests.plans.support import ref, task
 from tests.processes.support import ended, receive, until
-from tests.tenants import endings
+from tests.tenants import endings, eventually
 
 PAGES = {None: "b", "b": "c", "c": None}
 
@@ -74,3 +74,14 @@ async def test_a_group_that_a_replan_changes_gets_a_new_sub_goal(lab):
     await lab.replan(goal, {"task_id": "group", "tasks": [task("mended", "work")]})
 
     assert (goal.status, (await lab.settled(goal)).status) == ("failed", "completed")
+
+
+async def test_a_rejected_call_that_a_replan_moves_into_a_group_is_asked_for_again(lab):
+    goal = await lab.run(task("a", approval_mode="hitl"))
+    await lab.bob.reject(goal.approvals[0].approval_id)
+    await lab.settled(goal)
+
+    await lab.replan(goal, {"task_id": "g", "tasks": [task("a")]}, trigger="reviewer_request")
+
+    [request] = await eventually(lab.bob.approvals)
+    assert (request.task_id, request.goal_id != goal.goal_id) == ("a", True)

@@ -1,5 +1,6 @@
 """What each release stored is restored and migrated. It must read as it did, and its open goals must go on."""
 
+import hashlib
 import json
 from collections import Counter
 from types import SimpleNamespace
@@ -184,3 +185,17 @@ async def test_new_goals_meet_the_old_memory_policy_and_release(release, finishe
     refund = await alice.run({"recipe": "refund", "input": {"order_id": 1041}})
     assert (deployment.drift, refund.output) == ([], {"refund_id": "RF-1041"})
     assert refund.task("refund").release.release_hash == deployment.release_hash
+
+
+async def test_text_in_an_old_goal_that_looks_like_a_reference_stays_text(release, finished):
+    alice = release.site.client("alice")
+    new = await alice.run(plan(task("a", "core.echo", {"secret": "of another goal"})))
+    sealed = json.loads(await release.site.get("alice", f"/v1/goals/{new.goal_id}/audit"))
+    digest = hashlib.sha256(sealed["salt"].encode() + b'{"secret":"of another goal"}').hexdigest()
+    looks_like = {"text": f"\x01{new.goal_id}-{digest}"}
+    old = release.goals["failed"]["goal_id"]
+
+    await alice.replan(old, plan(task("q", "core.echo", looks_like)), trigger="recoverable_failure", reason="r")
+
+    assert (await alice.wait(old)).task("q").result == looks_like
+    assert (await alice.verify_audit(old)).valid

@@ -4,8 +4,10 @@ import pytest
 
 from synedrix import Context, TaskError
 from synedrix.domain.audit import chain
+from synedrix.domain.errors import TooLarge
 from synedrix.domain.values.documents.json_text import read_json
 from synedrix.services.runtime import open_runtime
+from synedrix.store import records
 from synedrix.store import state as stored
 from tests.plans.support import cond, task
 from tests.tenants import endings
@@ -108,6 +110,17 @@ async def test_a_megabyte_that_300_tasks_read_is_stored_once(acme):
         "SELECT count(*) FILTER (WHERE strpos(text, $1) > 0), sum(length(text)) FROM runtime.payloads", MARK
     )
     assert copies == 1 and size < 1.2 * MEGABYTE
+    assert goal.large_inputs_left_out and (goal.task("make").input, goal.task("r0").input) == ({}, None)
+    assert (await acme.admin.verify_audit(goal.goal_id)).valid
+
+
+async def test_a_view_whose_results_are_past_the_limit_is_refused(acme):
+    goal = await acme.alice.run({"tasks": [task("a", input_payload={"text": "x" * 50_000})]})
+
+    async with acme.db.tenant(acme.id) as tx:
+        with pytest.raises(TooLarge, match="SYNEDRIX_MAX_ANSWER_BYTES"):
+            await records.view(tx, goal.goal_id, None, None, 40_000, even_if_active=True)
+    assert not goal.large_inputs_left_out
 
 
 @pytest.mark.parametrize(("size", "kept"), [(10, True), (600_000, False)])

@@ -12,7 +12,7 @@ from synedrix.domain.records import Goal, TaskDefinition
 from synedrix.domain.registry.catalog import Executor, bound_key
 from synedrix.domain.scheduling.calls import Call
 from synedrix.domain.scheduling.runnability import reader
-from synedrix.domain.scheduling.state import GoalState, RequiredApproval, Rules
+from synedrix.domain.scheduling.state import GoalState, Head, RequiredApproval, Rules
 from synedrix.domain.statuses import SIDE_EFFECT_RANK
 from synedrix.domain.values import Json, fingerprint
 from synedrix.domain.values.conditions import Unknown, describe, evaluate
@@ -101,6 +101,12 @@ def owe(state: GoalState, task: TaskDefinition, input: Json, rules: Sequence[App
     call, since = call_digest(task, input), 0 if task.calling_agent else state.head.graph_version
     owed = RequiredApproval(task.task_id, since, [rule.model_dump() for rule in rules], reason)
     state.head.owed[call] = [*state.head.owed.get(call, ()), owed]
+
+
+def inherit_rulings(group: Head, above: Head) -> None:
+    """Or a replan could get a call past a block or a rejection by moving it into a group."""
+    group.blocked_calls = above.blocked_calls
+    group.owed = {call: [each._replace(graph_version=0) for each in owed] for call, owed in above.owed.items()}
 
 
 def _owed_by(state: GoalState, task: TaskDefinition, input: Json) -> list[RequiredApproval]:

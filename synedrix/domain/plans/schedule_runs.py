@@ -73,8 +73,8 @@ class Agenda:
         if state != "skipped":
             self.schedule.last_error = reason
 
-    def admit(self, time: datetime, cause: Cause) -> None:
-        run = Run(scheduled_for=time, cause=cause)
+    def admit(self, time: datetime, cause: Cause, asked_by: str | None = None) -> None:
+        run = Run(scheduled_for=time, cause=cause, asked_by=asked_by)
         if time in self.runs:
             return
         if self.schedule.overlap == "skip" and self.runs:
@@ -85,13 +85,13 @@ class Agenda:
         else:
             self.runs[time] = run
 
-    def backfill(self, times: list[datetime], with_a_goal: set[datetime]) -> Backfilled:
+    def backfill(self, times: list[datetime], with_a_goal: set[datetime], asked_by: str) -> Backfilled:
         """Past times wait their turn. Skipped or cancelled for one another, they would be asked for in vain."""
         existing = with_a_goal.union(self.runs)
         new = [time for time in times if time not in existing]
         if len(new) + (queued := len(self._in("queued"))) > MOST_QUEUED:
             raise refused("limit_exceeded", f"{queued:,} runs are queued, and {MOST_QUEUED:,} may be. Ask for fewer")
-        self.runs |= {time: Run(scheduled_for=time, cause="backfill") for time in new}
+        self.runs |= {time: Run(scheduled_for=time, cause="backfill", asked_by=asked_by) for time in new}
         return Backfilled(queued=new, existing=[time for time in times if time in existing])
 
     def take_turn(self) -> tuple[list[str], list[Run]]:

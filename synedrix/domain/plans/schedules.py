@@ -38,6 +38,8 @@ class Run(BaseModel):
     scheduled_for: datetime
     until: datetime | None = None
     cause: Cause = "time"
+    # Of a run that is made now or for a past time. They cannot approve its calls.
+    asked_by: str | None = None
     state: Literal["queued", "starting", "started", "skipped", "missed", "refused"] = "queued"
     goal_id: str | None = None
     status: GraphStatus | None = None

@@ -46,6 +46,8 @@ class GoalView(Goal):
     executions: list[Execution]
     approvals: list[Approval]
     warnings: list[Problem] = []
+    # With them the view would be past the limit of an answer, so each such task's `input` is null.
+    large_inputs_left_out: bool = False
 
     @property
     def status(self) -> GraphStatus:

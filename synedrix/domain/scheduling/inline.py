@@ -16,6 +16,7 @@ from synedrix.domain.scheduling.work import Report, Work
 from synedrix.domain.statuses import TASK_ENDINGS
 from synedrix.domain.values import Json, to_text
 from synedrix.domain.values.effort import Effort, counting
+from synedrix.domain.values.payloads import NotLoaded
 
 _MOST_SEEDS = 5000
 
@@ -73,8 +74,12 @@ class Lookahead:
             return None
         if self._effort.used_up:
             return None
-        with counting(self._effort):
-            verdict = prepare(node, self._structure, self._facts, self._tasks, self._rules)
+        try:
+            with counting(self._effort):
+                verdict = prepare(node, self._structure, self._facts, self._tasks, self._rules)
+        except NotLoaded:
+            # Only a step can load more, and the next one decides this task.
+            return None
         if not isinstance(verdict, Ending):
             if self._fits(name):
                 self._ready.append((task, verdict))

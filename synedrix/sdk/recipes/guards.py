@@ -5,6 +5,7 @@ import inspect
 import linecache
 import sys
 import threading
+import warnings
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
@@ -22,6 +23,7 @@ _IS = (
     "Write `with flow.when(value == None):`."
 )
 _THREAD = "in another thread or process, a call would run now. Tasks that share no value run side by side as it is."
+_COROUTINE = "this async function is not declared in an app, so it would never run. Declare it, or write it with `def`."
 _TRY = (
     "a task runs later, so `try` cannot catch its failure. Give it a retry, fallback or compensation, "
     'or write `with flow.when(flow.outcome(task).status == "failed"):`.'
@@ -60,6 +62,19 @@ def guarding(trace: Trace) -> Iterator[None]:
         yield
     finally:
         sys.setprofile(None)
+
+
+@contextmanager
+def refusing_coroutines() -> Iterator[None]:
+    """The body of one that is not declared never runs, and nor would its calls. Python warns as it drops it."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", "coroutine .* was never awaited")
+        yield
+    for each in caught:
+        if "was never awaited" in str(each.message):
+            fault(_COROUTINE, Place(each.filename, each.lineno))
+        else:
+            warnings.showwarning(each.message, each.category, each.filename, each.lineno)
 
 
 def _hands_work_on(frame: FrameType) -> bool:

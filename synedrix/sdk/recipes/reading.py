@@ -16,7 +16,7 @@ from synedrix.domain.values import Json, decode, encode
 from synedrix.domain.values.contracts import Contract
 from synedrix.sdk.recipes.calls import TRACE, Scope, Trace
 from synedrix.sdk.recipes.faults import FOUND, Place, RecipeError, fault, here, raised_at
-from synedrix.sdk.recipes.guards import guarding
+from synedrix.sdk.recipes.guards import guarding, refusing_coroutines
 from synedrix.sdk.recipes.symbols import COMPUTE, JOIN, holds_symbol, type_of
 from synedrix.sdk.recipes.types import Type, misfit, schema_for_input
 from synedrix.sdk.recipes.writing import Places, write
@@ -74,7 +74,7 @@ def read(capability: str, function: Callable[..., Any], apps: Sequence["App"]) -
     found: list[Problem] = []
     tracing, finding = TRACE.set(trace), FOUND.set(found)
     try:
-        with guarding(trace):
+        with guarding(trace), refusing_coroutines():
             scope = trace.run(function, {name: given.at(name) for name in inspect.signature(function).parameters})
         for name, _, place in trace.unopened.values():
             fault(f"this has no effect by itself. Write `with flow.{name}(…):` around the calls.", place)

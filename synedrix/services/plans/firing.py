@@ -75,7 +75,7 @@ async def fire_due(rt: Runtime, tenant_id: str, schedule_id: str) -> bool:
         for previous in to_cancel:
             await change_and_wake(rt, tenant_id, previous, "cancellation", cancel)
         for run in to_start:
-            goal_id, error = await _submit(rt, tenant_id, schedule, run.scheduled_for)
+            goal_id, error = await _submit(rt, tenant_id, schedule, run)
             await change(rt, tenant_id, schedule_id, partial(Agenda.record, run=run, goal_id=goal_id, error=error))
         if not to_cancel:
             break
@@ -87,9 +87,11 @@ def key_of(tenant_id: str, schedule_id: str, time: datetime) -> str:
     return f"schedule:{tenant_id}/{schedule_id}-{stamp(time)}"
 
 
-async def _submit(rt: Runtime, tenant_id: str, schedule: Schedule, time: datetime) -> tuple[str | None, str | None]:
-    key = key_of(tenant_id, schedule.schedule_id, time)
-    return await submit.submit_as(rt, schedule.key_id, schedule.goal, key, scheduled_for=time.astimezone(UTC))
+async def _submit(rt: Runtime, tenant_id: str, schedule: Schedule, run: Run) -> tuple[str | None, str | None]:
+    key = key_of(tenant_id, schedule.schedule_id, time := run.scheduled_for)
+    return await submit.submit_as(
+        rt, schedule.key_id, schedule.goal, key, run.asked_by, scheduled_for=time.astimezone(UTC)
+    )
 
 
 async def take_over(rt: Runtime, tenant_id: str, schedule_id: str) -> bool:
@@ -113,4 +115,4 @@ async def fire(rt: Runtime, tenant_id: str, schedule_id: str, occasion: str) -> 
     for schedule in found:
         is_its_own = next(read_cron(schedule.cron, schedule.time_zone)[0].after(time - SECOND), None) == time
         if is_its_own and not schedule.paused:
-            await _submit(rt, tenant_id, schedule, time)
+            await _submit(rt, tenant_id, schedule, Run(scheduled_for=time))

@@ -103,7 +103,7 @@ async def run_now(rt: Runtime, who: Principal, schedule_id: str) -> Run:
 
     def operation(agenda: Agenda) -> datetime:
         firing.see_times(rt, agenda)
-        agenda.admit(agenda.now, "now")
+        agenda.admit(agenda.now, "now", who.name)
         return agenda.now
 
     await _to_change(rt, who, schedule_id, starts_goals=True)
@@ -125,4 +125,4 @@ async def backfill(rt: Runtime, who: Principal, schedule_id: str, asked: Backfil
     by_key = {firing.key_of(who.tenant, schedule_id, time): time for time in times}
     async with rt.db.tenant(who.tenant) as tx:
         with_a_goal = {by_key[key] for key in await schedules.used_keys(tx, list(by_key))}
-    return await _change(rt, who, schedule_id, lambda agenda: agenda.backfill(times, with_a_goal))
+    return await _change(rt, who, schedule_id, lambda agenda: agenda.backfill(times, with_a_goal, who.name))

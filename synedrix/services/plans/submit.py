@@ -50,10 +50,12 @@ async def submit(
     *,
     clients_key: bool = False,
     origin: Mapping[str, Json] | None = None,
+    asked_by: str | None = None,
 ) -> Accepted:
     """Goal, graph, tasks, edges and the first decisions are stored in one transaction, or nothing is.
 
-    `origin` has the goal's fields that say what began it, such as a message.
+    `origin` has the goal's fields that say what began it, such as a message. Whoever it was `asked_by` counts as its
+    submitter too.
     """
     submission, began_ns = submission_of(who), time.time_ns()
     asked = [who.name, who.business_instance_id, request, *filter(None, [caller])]
@@ -66,6 +68,7 @@ async def submit(
     planned = await with_doubts(rt.db, who, planned, config.rules.catalog)
     state = new_goal(planned, submission, config, now)
     state.goal = state.goal.model_copy(update=origin)
+    state.head.authors = list(dict.fromkeys([who.name, asked_by or who.name]))
     if caller:
         state.head.caller, state.goal.correlation_id = caller, caller.correlation_id
     if not idempotency_key or planned.idempotency == "input_hash":
@@ -74,7 +77,7 @@ async def submit(
 
 
 async def submit_as(
-    rt: Runtime, key_id: str, request: Json, idempotency_key: str, **origin: Json
+    rt: Runtime, key_id: str, request: Json, idempotency_key: str, asked_by: str | None = None, **origin: Json
 ) -> tuple[str | None, str | None]:
     """For a schedule or a trigger, as the holder of the key that made it. The goal's id, or why there is none."""
     async with rt.db.platform() as connection:
@@ -82,7 +85,7 @@ async def submit_as(
     if not who:
         return None, "the key that made this has been revoked"
     try:
-        return (await submit(rt, who, request, idempotency_key, origin=origin)).goal_id, None
+        return (await submit(rt, who, request, idempotency_key, origin=origin, asked_by=asked_by)).goal_id, None
     except Refused as refusal:
         return None, escape_text(str(refusal))
 

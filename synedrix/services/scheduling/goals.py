@@ -78,12 +78,20 @@ async def cancel(rt: Runtime, who: Principal, goal_id: str, reason: str = "") ->
     await act(rt, who, goal_id, "cancellation", lambda step: control.cancel(step, who.name, reason))
 
 
+async def version_to_change(rt: Runtime, who: Principal, goal_id: str, how: str) -> int:
+    """What a sub-goal did after its parent's undoing had passed it would never be undone."""
+    async with rt.db.tenant(who.tenant) as tx:
+        version = (await reading.reach(tx, who, goal_id)).graph_version
+        if above := await records.undoing_above(tx, goal_id):
+            raise Conflict(f"it ran for {above[0]}, which is being undone by {above[1]}, so it cannot be {how}")
+    return version
+
+
 async def replan(rt: Runtime, who: Principal, goal_id: str, request: Replan) -> tuple[Diff, list[Problem]]:
     who.require("submitter")
-    expected = request.expected_version
-    if expected is None:
-        # Read before the lock is taken, so that of two replans at once the second is refused.
-        expected = (await reading.glance(rt, who, goal_id)).graph_version
+    # Read before the lock is taken, so that of two replans at once the second is refused.
+    newest = await version_to_change(rt, who, goal_id, "replanned")
+    expected = newest if request.expected_version is None else request.expected_version
 
     def operation(step: Step) -> tuple[Diff, list[Problem], Callable[[], Awaitable[list[Problem]]]]:
         head = step.state.head

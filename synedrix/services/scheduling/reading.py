@@ -71,7 +71,8 @@ async def view(
 
     async def probe(last: bool) -> bytes | None:
         async with rt.db.tenant(_tenant(who)) as tx:
-            found = await records.view(tx, goal_id, version, who.business_instance_id, even_if_active=last)
+            instance, most = who.business_instance_id, rt.settings.max_answer_bytes
+            found = await records.view(tx, goal_id, version, instance, most, even_if_active=last)
             if found is None and (seen := await reach(tx, who, goal_id)) and (version or 0) > seen.graph_version:
                 raise NotFound(f"the goal has no version {version}; its newest is {seen.graph_version}")
         return found
@@ -163,7 +164,7 @@ async def events_about(rt: Runtime, who: Principal, goal_id: str, event_type: st
 async def export_audit(rt: Runtime, who: Principal, goal_id: str) -> bytes:
     async with rt.db.tenant(_tenant(who), snapshot=True) as tx:
         await reach(tx, who, goal_id)
-        return await records.audit(tx, goal_id)
+        return await records.audit(tx, goal_id, rt.settings.max_answer_bytes)
 
 
 async def verify_audit(rt: Runtime, who: Principal, goal_id: str) -> Verification:

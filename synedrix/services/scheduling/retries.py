@@ -12,8 +12,7 @@ from synedrix.domain.statuses import TASK_ENDINGS
 from synedrix.services.plans.submit import submission_of
 from synedrix.services.runtime import Runtime
 from synedrix.services.scheduling import reading
-from synedrix.services.scheduling.goals import act
-from synedrix.store import records
+from synedrix.services.scheduling.goals import act, version_to_change
 
 _NOTHING = "no task has failed that could go otherwise with the same plan. See `synedrix why`, and replan"
 
@@ -26,10 +25,7 @@ class Done(NamedTuple):
 
 async def retry(rt: Runtime, who: Principal, goal_id: str, request: Retry) -> Done:
     who.require("submitter")
-    async with rt.db.tenant(who.tenant) as tx:
-        version = (await reading.reach(tx, who, goal_id)).graph_version
-        if above := await records.undoing_above(tx, goal_id):
-            raise Conflict(f"it ran for {above[0]}, which is being undone by {above[1]}, so it cannot be retried")
+    version = await version_to_change(rt, who, goal_id, "retried")
     tree = _Tree(rt, who, request)
     diff = await tree.retry(goal_id)
     if not (diff or tree.retried):

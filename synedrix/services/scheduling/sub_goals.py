@@ -1,15 +1,17 @@
 """A goal that runs for a task of another. No transaction locks both, so news between them goes by chores."""
 
 import time
+from copy import deepcopy
 from dataclasses import replace
-from datetime import datetime
 from functools import partial
 
 from synedrix.domain.errors import Refused
+from synedrix.domain.governance.clearance import inherit_rulings
 from synedrix.domain.plans.compiler import Submission
 from synedrix.domain.plans.plan import Compensate
 from synedrix.domain.records import Deployed, Goal, Parent, TaskDefinition
 from synedrix.domain.scheduling import control, waking
+from synedrix.domain.scheduling.state import Head
 from synedrix.domain.scheduling.step import ORCHESTRATOR, Step
 from synedrix.domain.scheduling.work import Lease, LeaseLost, Work
 from synedrix.domain.statuses import GRAPH_ENDINGS
@@ -38,14 +40,20 @@ async def begin(holder: Holder, **request: Json) -> tuple[str, str, Json]:
 
 
 async def _start(holder: Holder, request: Json) -> str:
-    def inheritance(step: Step) -> tuple[Goal, dict[str, Deployed], Compensate, TaskDefinition, datetime]:
+    def inheritance(step: Step) -> tuple[Goal, dict[str, Deployed], Compensate, TaskDefinition, Head]:
         state = step.state
         if work.task_id not in state.structure.nodes:
             raise LeaseLost
-        return state.goal, state.releases, state.compensate, state.structure.nodes[work.task_id].task, step.now
+        return (
+            state.goal,
+            state.releases,
+            state.compensate,
+            state.structure.nodes[work.task_id].task,
+            deepcopy(state.head),
+        )
 
     rt, lease, work, began_ns = holder.rt, holder.lease, holder.work, time.time_ns()
-    above, releases, compensate, task, clock = await holder.change(inheritance)
+    above, releases, compensate, task, head = await holder.change(inheritance)
     if (depth := above.parent.depth + 1 if above.parent else 1) > rt.settings.max_sub_goal_depth:
         raise Refused(f"sub-goals are nested deeper than the limit of {rt.settings.max_sub_goal_depth}")
     # The key's authority over all that the recipe uses was checked with the parent's plan.
@@ -61,7 +69,9 @@ async def _start(holder: Holder, request: Json) -> str:
         if existing := await _share(rt, new, lease, work):
             return existing
     new = await submit.past_void_goals(rt, lease.tenant_id, new)
-    state = submit.new_goal(planned, submission, config, max(now, clock))
+    state = submit.new_goal(planned, submission, config, max(now, head.clock))
+    if task.group:
+        inherit_rulings(state.head, head)
     state.goal.correlation_id, state.head.authors = above.correlation_id, work.authors
     state.goal.parent = Parent(
         goal_id=above.goal_id,

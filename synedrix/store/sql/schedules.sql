@@ -11,7 +11,7 @@ SELECT s.*, (
     SELECT count(*) FROM runtime.schedule_runs WHERE tenant_id = $1 AND schedule_id = s.schedule_id AND goal_id IS NULL
 ) AS queued, (
     SELECT coalesce(json_agg(latest), '[]') FROM (
-        SELECT scheduled_for, cause, state, goal_id,
+        SELECT scheduled_for, cause, state, goal_id, asked_by,
             (SELECT status FROM runtime.goals WHERE tenant_id = $1 AND goal_id = r.goal_id)
         FROM runtime.schedule_runs r WHERE tenant_id = $1 AND schedule_id = s.schedule_id AND goal_id IS NOT NULL
         ORDER BY goal_id DESC LIMIT 10
@@ -24,13 +24,13 @@ SELECT * FROM runtime.schedules WHERE tenant_id = $1 AND schedule_id = $2 FOR NO
 
 -- name: runs
 -- Those still to start and, with $3, those whose goal is open. A retry can open an ended goal again.
-SELECT scheduled_for, cause, state, goal_id FROM runtime.schedule_runs r
+SELECT scheduled_for, cause, state, goal_id, asked_by FROM runtime.schedule_runs r
 WHERE tenant_id = $1 AND schedule_id = $2 AND (goal_id IS NULL OR $3 AND (
     SELECT status <> ALL ($4::text[]) FROM runtime.goals WHERE tenant_id = $1 AND goal_id = r.goal_id
 ));
 
 -- name: run
-SELECT scheduled_for, cause, state, goal_id, (SELECT status FROM runtime.goals WHERE tenant_id = $1 AND goal_id = r.goal_id)
+SELECT scheduled_for, cause, state, goal_id, asked_by, (SELECT status FROM runtime.goals WHERE tenant_id = $1 AND goal_id = r.goal_id)
 FROM runtime.schedule_runs r WHERE tenant_id = $1 AND schedule_id = $2 AND scheduled_for = $3;
 
 -- name: used_keys
@@ -40,7 +40,7 @@ WHERE EXISTS (SELECT FROM runtime.goals WHERE tenant_id = $1 AND idempotency_key
 -- name: save
 WITH changed AS (
     INSERT INTO runtime.schedule_runs
-    SELECT $1, $2, scheduled_for, cause, state, goal_id FROM json_populate_recordset(NULL::runtime.schedule_runs, $3)
+    SELECT $1, $2, scheduled_for, cause, state, goal_id, asked_by FROM json_populate_recordset(NULL::runtime.schedule_runs, $3)
     ON CONFLICT (tenant_id, schedule_id, scheduled_for) DO UPDATE SET state = excluded.state, goal_id = excluded.goal_id
 ), gone AS (
     DELETE FROM runtime.schedule_runs WHERE tenant_id = $1 AND schedule_id = $2 AND scheduled_for = ANY ($4::timestamptz[])
