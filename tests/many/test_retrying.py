@@ -46,7 +46,7 @@ async def test_an_undoing_is_retried_within_and_what_it_undoes_is_not(lab):
     for name in (goal.goal_id, goal.task("trip").sub_goal_id):
         with pytest.raises(Conflict, match="is being undone by"):
             await lab.alice.retry(name)
-    with pytest.raises(Conflict, match="it ran for .* so it cannot be replanned"):
+    with pytest.raises(Conflict, match=r"it ran for .* so it cannot be replanned"):
         await lab.alice.replan(name, {"tasks": [task("more")]}, trigger="recoverable_failure", reason="why")
 
     del lab.scripts["undo-book"]
