@@ -13,6 +13,10 @@ from synedrix.settings import Settings
 _ANSWER_SECONDS = 28
 
 
+class PlannerDown(Unreachable):
+    """Its message may be shown to a client, unlike that of a plain `Unreachable`."""
+
+
 def planner_of(settings: Settings) -> Planner | None:
     if not settings.planner_model:
         return None
@@ -30,18 +34,18 @@ def planner_of(settings: Settings) -> Planner | None:
             made = await model.get()
             is_local = urlsplit(address_of(made) or "").hostname in settings.local_hosts
             if settings.deployment_mode == "air-gapped" and not is_local:
-                raise Unreachable("this server is air-gapped, and its planning model is not in SYNEDRIX_LOCAL_HOSTS")
+                raise PlannerDown("this server is air-gapped, and its planning model is not in SYNEDRIX_LOCAL_HOSTS")
             async with asyncio.timeout(_ANSWER_SECONDS):
                 reply = await with_retries(lambda: made.ainvoke(messages), settings.model_retry_seconds)
-        except Unreachable:
+        except PlannerDown:
             raise
         except Exception as error:
             log_fault("the planning model", error)
             if is_out_of_quota(error):
-                # Not `Unreachable`, which a client tries again.
+                # Not `PlannerDown`, which a client tries again.
                 raise refused("planning_failed", "the planning model's account has no quota left", "purpose") from None
             # Only the type, as the text may quote the operator's key or address.
-            raise Unreachable(f"the planning model gave no answer ({type(error).__name__})") from None
+            raise PlannerDown(f"the planning model gave no answer ({type(error).__name__})") from None
         if fault := fault_of(reply):
             raise refused("planning_failed", fault.message, "purpose")
         return str(reply.text)

@@ -15,7 +15,11 @@ Cypher = Callable[..., Awaitable[list[dict[str, Any]]]]
 _ROWS_AT_ONCE = 1000
 
 
-class Collided(Unreachable):
+class GraphStoreDown(Unreachable):
+    """Its message may be shown to a client, unlike that of a plain `Unreachable`."""
+
+
+class Collided(GraphStoreDown):
     """Two writers met on one node, and this one's transaction was undone."""
 
 
@@ -63,7 +67,7 @@ class GraphStore:
         except (DriverError, Neo4jError, OSError) as error:
             # It may come back empty.
             self.has_schema = False
-            kind = Collided if isinstance(error, ConstraintError | TransientError) else Unreachable
+            kind = Collided if isinstance(error, ConstraintError | TransientError) else GraphStoreDown
             raise kind(f"Neo4j cannot be used ({getattr(error, 'code', None) or type(error).__name__})") from None
 
     async def ensure_schema(self) -> None:

@@ -1,4 +1,4 @@
-"""One stack, started while its usual ports are taken."""
+"""One stack, started while the ports of its last run are taken."""
 
 import asyncio
 import json
@@ -7,7 +7,7 @@ import signal
 import socket
 import stat
 from contextlib import ExitStack, suppress
-from dataclasses import astuple
+from dataclasses import asdict
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -21,18 +21,25 @@ from temporalio.client import Client
 
 from synedrix.domain.errors import Refused
 from synedrix.local import control
+from synedrix.local.files import Layout
 from synedrix.local.ports import HOST, Ports
 from synedrix.local.state import running
 from tests.local.support import cli, eventually, guest, processes_of
 
 
 @pytest.fixture(scope="module")
-def home(closed_home):
+def taken():
+    """Not the usual ports, which another test's stack may be just about to bind."""
     with ExitStack() as squatters:
-        for port in astuple(Ports()):
-            with suppress(OSError):  # taken already
-                squatters.enter_context(socket.create_server((HOST, port)))
-        control.start(home=closed_home, env={"SYNEDRIX_DRAIN_SECONDS": "1"})
+        servers = {name: squatters.enter_context(socket.create_server((HOST, 0))) for name in asdict(Ports())}
+        yield {name: server.getsockname()[1] for name, server in servers.items()}
+
+
+@pytest.fixture(scope="module")
+def home(closed_home, taken):
+    (file := Layout(closed_home).ports).parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps(taken))
+    control.start(home=closed_home, env={"SYNEDRIX_DRAIN_SECONDS": "1"})
     return closed_home
 
 
@@ -68,11 +75,11 @@ def kill_and_await_restart(info, service, ready_line):
     eventually(lambda: log.read_text().count(ready_line) > seen)
 
 
-def test_it_listens_on_other_ports_and_on_loopback_only(info):
+def test_it_listens_on_other_ports_and_on_loopback_only(taken, info):
     addresses = listening(psutil.Process(pid) for pid in info.pids.values())
     assert {address.ip for address in addresses} == {HOST}
     assert {address.port for address in addresses} >= ports_of(info)
-    assert not ports_of(info) & set(astuple(Ports()))
+    assert not ports_of(info) & set(taken.values())
     assert httpx.get(info.temporal_ui_url, trust_env=False).status_code == 200
 
 

@@ -160,7 +160,7 @@ class Line(BaseModel):
 @pytest.mark.parametrize(
     ("written", "message"),
     [
-        (task("each", input_payload={"n": ref("item")}), "only the input and conditions of a task with for_each"),
+        (task("each", input_payload={"n": ref("item")}), "only a task with for_each has an item"),
         (each("core.echo", ref("lines.result"), input_payload={"n": ref("item.sk")}), 'Did you mean "sku"'),
         (each("pay", ref("lines.result"), input_payload={"n": ref("item.sku")}), "must be number, but is string"),
         (each("core.echo", ref("lines.status")), "needs a list"),

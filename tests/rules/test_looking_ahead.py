@@ -3,7 +3,8 @@
 from synedrix.domain.scheduling.inline import Lookahead
 from synedrix.domain.values.payloads import Unloaded
 from tests.plans.support import task
-from tests.rules.world import World, done
+from tests.rules.support import done
+from tests.rules.world import World
 
 
 def test_looking_ahead_leaves_a_task_that_reads_an_unloaded_value_to_the_next_step():

@@ -6,8 +6,8 @@ from cachetools import TTLCache
 from pydantic import BaseModel
 
 from synedrix.domain.audit.lineage import Facts, Fold, ref
-from synedrix.domain.errors import NotFound, Unreachable
-from synedrix.projection.graph import Collided, GraphStore
+from synedrix.domain.errors import NotFound
+from synedrix.projection.graph import Collided, GraphStore, GraphStoreDown
 from synedrix.store import projection, quotas, records
 from synedrix.store import state as stored
 from synedrix.store.database import Database
@@ -90,7 +90,7 @@ class Projector:
         try:
             async with self._store.transaction() as cypher:
                 reachable = bool(await cypher("RETURN 1 AS one"))
-        except Unreachable:
+        except GraphStoreDown:
             reachable = False
         async with self._db.platform() as connection:
             behind, lag = await projection.backlog(connection, tenant_id)
