@@ -55,12 +55,16 @@ async def _keep_session(_: Connection) -> None:
     """The tenant is local to its transaction, so the pool's own reset would be a wasted round trip."""
 
 
+def patience_seconds(settings: Settings) -> float:
+    """How long a frozen process may keep a graph lock."""
+    return max(settings.lease_seconds, 15)
+
+
 def timeouts(settings: Settings) -> dict[str, str]:
     return {
-        # A frozen process must not keep a graph lock.
-        "idle_in_transaction_session_timeout": str(round(1000 * max(settings.lease_seconds, 15))),
+        "idle_in_transaction_session_timeout": str(round(1000 * patience_seconds(settings))),
         # Shorter, or its other connections would each get the lock in turn and keep it as long again.
-        "lock_timeout": str(round(800 * max(settings.lease_seconds, 15))),
+        "lock_timeout": str(round(800 * patience_seconds(settings))),
         "statement_timeout": str(1000 * _STATEMENT_SECONDS),
     }
 
@@ -114,6 +118,11 @@ class Database:
         """Raises unless a write would work."""
         async with self.platform() as connection:
             await connection.execute(_SQL["write_nothing"])
+
+    async def end_stalled_sessions(self, seconds: float) -> None:
+        """A client that froze halfway through a statement is not idle to Postgres, so only this frees its locks."""
+        async with self.platform() as connection:
+            await connection.execute(_SQL["end_stalled_sessions"], seconds)
 
     @asynccontextmanager
     async def platform(self) -> AsyncIterator[Connection]:

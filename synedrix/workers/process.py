@@ -21,6 +21,7 @@ from synedrix.services.registry import offers, releases
 from synedrix.services.runtime import open_runtime
 from synedrix.services.scheduling.work import StorePort
 from synedrix.settings import Settings
+from synedrix.store.database import patience_seconds
 from synedrix.workers import jobs
 from synedrix.workers.setup import add_search_attributes
 from synedrix.workflows.goal import GoalWorkflow
@@ -51,7 +52,9 @@ async def running_worker(settings: Settings, apps: Sequence[App]) -> AsyncIterat
         await offers.register(rt, offered)
         await offers.keep_offering(rt, offered, worker_id)
         offering_seconds = min(5, settings.executor_grace_seconds / 4)
+        patience = patience_seconds(settings)
         chores = background(
+            repeat("ending stalled sessions", partial(rt.db.end_stalled_sessions, patience), patience / 3),
             repeat("offering executors", partial(offers.keep_offering, rt, offered, worker_id), offering_seconds),
             jobs.sweep_forever(rt),
         )

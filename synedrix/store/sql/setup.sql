@@ -76,3 +76,9 @@ SELECT format('ALTER ROLE %I', rolname) AS alter_role, quote_ident(current_datab
             FROM pg_roles WHERE rolname = current_user
         ) AS ours
 FROM pg_roles r WHERE rolname = $1::text;
+
+-- name: end_stalled_sessions
+-- Only this login's own.
+SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+WHERE usename = session_user AND datname = current_database() AND state = 'active' AND wait_event = 'ClientRead'
+    AND xact_start IS NOT NULL AND state_change < now() - make_interval(secs => $1);
