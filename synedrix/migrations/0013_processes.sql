@@ -2,6 +2,9 @@
 ALTER TABLE runtime.tasks ADD repeat json, ADD race text, ADD "group" json, ADD compensation json, ADD follow_up json;
 CALL platform.fix_columns('runtime.tasks');
 
+ALTER TABLE runtime.task_graphs ADD former_tasks json;
+CALL platform.fix_columns('runtime.task_graphs');
+
 ALTER TABLE runtime.goals ADD labels json NOT NULL DEFAULT '{}', ADD scheduled_for timestamptz, ADD message json,
     ADD compensates text, ADD compensation_goal_id text;
 GRANT UPDATE (compensation_goal_id) ON runtime.goals TO synedrix_runtime;

@@ -7,7 +7,7 @@ import msgspec
 
 from synedrix.domain.plans.structure import Repair, Structure, task_of_item
 from synedrix.domain.records import Link, TaskDefinition
-from synedrix.domain.scheduling.state import GoalState
+from synedrix.domain.scheduling.state import FormerTask, GoalState
 from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.values import Json, decode, to_text
 from synedrix.domain.values.payloads import LARGE, Unloaded
@@ -32,6 +32,10 @@ def structure(version: Row) -> Structure:
 
 def repair(version: Row) -> Repair:
     return Repair(version["plan"]["tasks"], *_tasks_and_links(version), version["graph_hash"])
+
+
+def former_tasks(version: Row) -> dict[FormerTask, None]:
+    return {convert(row, FormerTask): None for row in version["former_tasks"] or ()}
 
 
 def _tasks_and_links(version: Row) -> tuple[list[TaskDefinition], list[Link]]:

@@ -145,6 +145,17 @@ async def test_with_manual_a_goal_and_its_groups_stay_open_to_repair(lab):
     assert undone(lab) == ["inner"]
 
 
+async def test_a_group_that_a_replan_has_dropped_is_undone_with_its_parent(lab):
+    group = {"task_id": "g", "tasks": [undoable("inner"), fails("inner")], "requires": ["first"]}
+    goal = await lab.run(undoable("first"), group, compensate="manual")
+    await lab.replan(goal, undoable("first"), undoable("instead", requires=["first"]))
+    assert ((await lab.settled(goal)).status, undone(lab)) == ("completed", [])
+
+    second = await ended(lab, (await lab.alice.compensate(goal.goal_id)).goal_id)
+
+    assert (second.status, sorted(undone(lab)[:2]), undone(lab)[2:]) == ("completed", ["inner", "instead"], ["first"])
+
+
 async def test_a_compensation_that_lacks_its_input_fails_alone_and_says_why(lab):
     lacking = undoable("b", undo={"input_payload": {"of": ref("b.result.id")}})
 

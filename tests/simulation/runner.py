@@ -40,6 +40,8 @@ def _play(family):
     if operators.mend(first) if style == CALLS else rng.random() < 0.4 and operators.replan(first):
         _at_random(family, first, 8)
         _calmly(family, _MOST_BENIGN_MOVES, lambda: first.stored.ended)
+    if style == PROCESS and first.attempt(undoing.drop_sub_goal):
+        _calmly(family, _MOST_BENIGN_MOVES, lambda: first.stored.ended)
     if first.undoing or (style == PROCESS and rng.random() < 0.7 and first.attempt(undoing.undo_by_hand)):
         _at_random(family, first, rng.choice([0, 8, 14]))
     _calmly(family, _MOST_BENIGN_MOVES, lambda: False)

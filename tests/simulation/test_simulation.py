@@ -18,7 +18,7 @@ SITUATIONS = [
     *("resume_parent", "cancel_sub_goal", "settle_effects", "match_messages"),
 ]
 UNDONE = [
-    *("task", "item", "round", "group", "in the first goal", "in a sub-goal"),
+    *("task", "item", "round", "group", "in the first goal", "in a sub-goal", "in a dropped sub-goal"),
     *("after a late report", "after a doubt", "by a retry"),
 ]
 # Only a worker that reported success without passing the gate could cause this.

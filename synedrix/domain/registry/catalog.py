@@ -175,6 +175,12 @@ class Catalog:
                 written += (inner for e in offers if e.recipe for inner in e.recipe.plan["tasks"])
         return False
 
+    def uses(self, task: TaskDefinition, written: Any) -> set[str]:
+        """The capabilities of apps that a task may come to, and `ANY_RECIPE` if it may run one that is not named."""
+        reached = list(self.reach(task))
+        named = named_in(written, *(inner for e in reached if e.recipe for inner in e.recipe.plan["tasks"]))
+        return {e.capability for e in reached if e.app != CORE_APP} | {ANY_RECIPE}.intersection(named)
+
     def available(self, task: TaskDefinition) -> bool:
         executor = self.executors.get(bound_key(task))
         return executor is not None and executor.available

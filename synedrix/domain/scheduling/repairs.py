@@ -14,6 +14,7 @@ from synedrix.domain.scheduling.replans import Revision, apply_revision, revise
 from synedrix.domain.scheduling.runnability import Ending
 from synedrix.domain.scheduling.step import ORCHESTRATOR, Step
 from synedrix.domain.scheduling.tasks import TaskState
+from synedrix.domain.scheduling.undoing.former import former_tasks
 from synedrix.domain.scheduling.versions import add_version, announce_replan, differences, follow_home
 from synedrix.domain.statuses import Trigger
 
@@ -73,10 +74,10 @@ def _repair(
         drop_sub_goal(step, task)
         drop_checkpoints(step, task)
         step.touch(task)
-    home = state.structure.home_app
+    home, former = state.structure.home_app, former_tasks(state, catalog, [task])
     state.repair(repair)
     state.head.repairs += 1
-    add_version(step, ORCHESTRATOR[1], "validated", trigger, reason, repair)
+    add_version(step, ORCHESTRATOR[1], "validated", trigger, reason, repair, former)
     move_graph(step, "active", "goal.activated")
     for each in repair.tasks:
         step.touch(TaskState(task_id=each.task_id, attempts=task.attempts if each.task_id == name else 0, cause=cause))

@@ -19,6 +19,7 @@ from synedrix.domain.scheduling.endings import abandon_execution, drop_checkpoin
 from synedrix.domain.scheduling.state import GoalState, Head, Rules
 from synedrix.domain.scheduling.step import ORCHESTRATOR, Actor, Step
 from synedrix.domain.scheduling.tasks import Conversation, TaskState
+from synedrix.domain.scheduling.undoing.former import former_tasks
 from synedrix.domain.scheduling.undoing.plan import beyond_undoing
 from synedrix.domain.scheduling.upgrades import leave_old_version, moved_tasks, stranded
 from synedrix.domain.scheduling.versions import add_version, announce_replan, differences, follow_home, set_going
@@ -245,6 +246,8 @@ def apply_revision(
     if revision.author and revision.author not in head.authors:
         head.authors.append(revision.author)
     before, kept = state.tasks, {*diff.kept, *revision.moved_standing, *revision.kept_items}
+    catalog = step.rules.catalog.pinned(state.releases)
+    former = former_tasks(state, catalog, (task for name, task in before.items() if name not in kept))
     for name, task in before.items():
         if revision.starts_over(name):
             drop_sub_goal(step, task)
@@ -259,7 +262,7 @@ def apply_revision(
             waiting.withdraw(step, task)
     home = state.structure.home_app
     state.adopt(revision.structure)
-    add_version(step, actor[1], "validated", trigger, reason)
+    add_version(step, actor[1], "validated", trigger, reason, former=former)
     set_going(step, cause)
     for name, node in state.structure.nodes.items():
         if not (old := before.get(name)):

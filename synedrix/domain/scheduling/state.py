@@ -48,6 +48,16 @@ class RequiredApproval(NamedTuple):
     reason: str
 
 
+class FormerTask(Struct, frozen=True):
+    """A task as an earlier version had it, for as far as an undoing needs to know."""
+
+    task_id: str
+    sources: tuple[str, ...]
+    # Of the calls that may have begun a sub-goal, and what those may use.
+    call_keys: tuple[str, ...]
+    uses: tuple[str, ...]
+
+
 class Head(Struct, kw_only=True):
     """The goal's own changing row. Locking it is the graph lock."""
 
@@ -100,6 +110,7 @@ class GoalState:
         self.task_graph_id = graph_id(goal.goal_id)
         # The catalog against which waiting tasks' executors were last looked up.
         self.checked_catalog: Catalog | None = None
+        self.former: dict[FormerTask, None] = {}
         self.adopt(structure)
 
     def adopt(self, structure: Structure) -> None:

@@ -1,8 +1,13 @@
 """Making a graph version: the first, a replan's or a repair's."""
 
+from collections.abc import Sequence
+
+from msgspec import to_builtins
+
 from synedrix.domain.plans.structure import NOT_STRUCTURE, Node, Repair
 from synedrix.domain.records import TaskGraph
 from synedrix.domain.scheduling.moves import move_graph
+from synedrix.domain.scheduling.state import FormerTask
 from synedrix.domain.scheduling.step import Actor, GraphChange, Row, Step, Version
 from synedrix.domain.statuses import GraphStatus, Trigger
 from synedrix.domain.values import Json, digest, fingerprint
@@ -16,6 +21,7 @@ def add_version(
     trigger: Trigger | None = None,
     reason: str | None = None,
     repair: Repair | None = None,
+    former: Sequence[FormerTask] = (),
 ) -> Row:
     """Store the state's structure as the next version. Returns that by which an event covers it."""
     state, goal, head, structure = step.state, step.state.goal, step.state.head, step.state.structure
@@ -44,6 +50,9 @@ def add_version(
     plan = {"tasks": repair.written} if repair else structure.plan()
     repaired = [task.task_id for task in repair.tasks] if repair else None
     parts = {"plan": plan, "output": None if repair else structure.output, "repaired": repaired}
+    # As with the plan, a whole version has them all and a repair only its own.
+    state.former |= dict.fromkeys(former)
+    parts["former_tasks"] = to_builtins(list(former if repair else state.former)) or None
     row = step.payloads.seal(dict(graph) | parts, GRAPH)
     step.versions.append(Version(row, repair.links if repair else structure.links))
     step.graphs[head.graph_version] = GraphChange(status)

@@ -21,7 +21,7 @@ FROM runtime.goals WHERE tenant_id = $1 AND goal_id = $2;
 
 -- name: versions
 -- What leads from version $3 to $4: a whole version if there is one between them, and the repairs after it.
-SELECT v.graph_version, v.graph_hash, v.repaired, v.output, v.plan,
+SELECT v.graph_version, v.graph_hash, v.repaired, v.output, v.plan, v.former_tasks,
     (SELECT json_agg(t) FROM (
         SELECT task_id, task_type, purpose, required_capability, executor, input_payload, timeout_ms, side_effect_class,
             policy_required, approval_mode, idempotency_required, idempotent, optional, "when", approval, retry,

@@ -202,6 +202,7 @@ class ReloadedEqualsCached(Invariant):
         if self.version != cached.head.graph_version:
             self.version = cached.head.graph_version
             assert _graph(cached.structure) == _graph(loaded.structure), "the graph is reloaded as another"
+            assert list(cached.former) == list(loaded.former)
 
 
 def _same(what, cached, loaded):

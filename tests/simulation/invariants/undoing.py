@@ -18,6 +18,10 @@ class UndoneOnceInReverseOrder(Invariant):
         self.undone_by = {}
         if trial.parent:
             self.written = _as_written(trial)
+            # Those of the tasks before it that no replan can drop.
+            above = trial.parent.stored
+            earlier = _reached(task_of_item(trial.runs_for), above.sources)
+            self.rests_on = {name for name in earlier if above.tasks[name]["status"] == "succeeded"}
 
     def after_call(self, made):
         if made.capability not in UNDOING:
@@ -38,6 +42,8 @@ class UndoneOnceInReverseOrder(Invariant):
         late = any(report["status"] == "success" for report in first.stored.late_reports.values())
         self.trial.seen["undone", what] += 1
         self.trial.seen["undone", "in a sub-goal" if first.parent else "in the first goal"] += 1
+        if first.parent and _is_dropped(first) and not _undoes_itself(first):
+            self.trial.seen["undone", "in a dropped sub-goal"] += 1
         if row["status"] != "succeeded":
             self.trial.seen["undone", "after a late report" if late else "after a doubt"] += 1
         if self.stored.goal["graph_version"] > 1:
@@ -67,8 +73,8 @@ def _as_written(sub_goal):
     return row and [row[field] for field in _WRITTEN]
 
 
-def _is_forsaken(sub_goal):
-    """A replan or a fallback has dropped its task, or made it another call. The parent's undoing does not know it."""
+def _is_dropped(sub_goal):
+    """A replan or a fallback has dropped its task, or made it another call."""
     row = sub_goal.parent.stored.tasks.get(sub_goal.runs_for)
     same_input = row and row["input"] in (None, sub_goal.stored.goal["input"])
     return not (same_input and _oracle(sub_goal).written == _as_written(sub_goal))
@@ -87,13 +93,14 @@ def _undoes_itself(trial):
 
 def _is_undone_whole(sub_goal):
     """By the compensation of its task, in place of those within."""
-    return _completed(sub_goal) and sub_goal.parent.stored.tasks[sub_goal.runs_for]["compensation"]
+    tasks = sub_goal.parent.stored.tasks
+    return _completed(sub_goal) and not _is_dropped(sub_goal) and tasks[sub_goal.runs_for]["compensation"]
 
 
 def _is_to_be_undone(trial):
     if _undoes_itself(trial):
         return True
-    return trial.parent and not (_is_forsaken(trial) or _is_undone_whole(trial)) and _is_to_be_undone(trial.parent)
+    return trial.parent and not _is_undone_whole(trial) and _is_to_be_undone(trial.parent)
 
 
 def _was_stopped(trial):
@@ -112,7 +119,7 @@ def _deeds(trial, names):
     """Those of these tasks, items or rounds, and those within their sub-goals."""
     for name in names:
         row, goals = trial.stored.tasks[name], trial.family.goals.values()
-        for sub_goal in (g for g in goals if (g.parent, g.runs_for) == (trial, name) and not _is_forsaken(g)):
+        for sub_goal in (g for g in goals if (g.parent, g.runs_for) == (trial, name)):
             yield from [(trial, name)] if _is_undone_whole(sub_goal) else _deeds(sub_goal, _names(sub_goal))
         # Of a call with no effect, the rows are all that can say whether it was made.
         done = row["required_capability"] not in EFFECTS and row["status"] == "succeeded"
@@ -123,15 +130,23 @@ def _deeds(trial, names):
 def _deeds_after(trial, name):
     """All that depended on it: later rounds, what follows it by any path, and what follows the task of its goal."""
     stored, (whole, index) = trial.stored, Instance.of(name)
-    rounds = (
-        [n for n in stored.instances(whole) if Instance.of(n).item > index] if stored.tasks[whole]["repeat"] else []
-    )
-    reached, tasks = [whole], [each for each in stored.tasks if "[" not in each]
-    for source in reached:
-        reached += [each for each in tasks if each not in reached and source in stored.sources(each)]
-    yield from _deeds(trial, rounds + _names(trial, reached[1:]))
+    tasks = [each for each in stored.tasks if "[" not in each]
+    loops = name in stored.tasks and index is not None and stored.tasks[whole]["repeat"]
+    rounds = [n for n in stored.instances(whole) if Instance.of(n).item > index] if loops else []
+    later = _reached(whole, lambda source: [each for each in tasks if source in stored.sources(each)])
+    yield from _deeds(trial, rounds + _names(trial, later))
+    for sub_goal in trial.family.goals.values():
+        if sub_goal.parent is trial and _is_dropped(sub_goal) and whole in _oracle(sub_goal).rests_on:
+            yield from _deeds(sub_goal, _names(sub_goal))
     if trial.parent and not _undoes_itself(trial):
         yield from _deeds_after(trial.parent, trial.runs_for)
+
+
+def _reached(start, neighbours):
+    reached = [start]
+    for name in reached:
+        reached += [each for each in neighbours(name) if each not in reached]
+    return reached[1:]
 
 
 def _is_undone(trial, name):

@@ -16,6 +16,7 @@ MOVES = {
     messages.send: 8,
     messages.deliver_stale: 2,
     undoing.cancel_in_flight: 10,
+    undoing.drop_sub_goal: 10,
     undoing.retry: 10,
     operators.wait_for_a_deadline: 5,
     operators.pass_time: 3,

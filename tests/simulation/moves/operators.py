@@ -93,14 +93,15 @@ def restart(trial):
     return True
 
 
-def replan(trial):
+def replan(trial, replaced=None):
     rng, state, author = trial.rng, trial.state, trial.rng.choice(["alice", "eve"])
     if state.head.status in ("completed", "cancelled") or trial.undoing or _is_done_with(trial):
         return False
     tasks = (plan := state.structure.plan())["tasks"]
     index, names = rng.randrange(len(tasks)), [written["task_id"] for written in tasks]
     changes = [] if trial.parent or trial.undoes else ["rewrite", "tweak", "add", "drop", "longer"]
-    match rng.choice(["same", "same", *changes]):
+    index = names.index(replaced) if replaced else index
+    match rng.choice(["drop", "rewrite"] if replaced else ["same", "same", *changes]):
         case "longer":
             for written in filter(lambda written: "repeat" in written, tasks):
                 written["repeat"]["max_times"] += 1

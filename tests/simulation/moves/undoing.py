@@ -2,6 +2,7 @@
 
 from synedrix.domain.errors import Conflict
 from synedrix.domain.governance.principals import Principal
+from synedrix.domain.plans.structure import task_of_item
 from synedrix.domain.scheduling import undoing
 from tests.simulation.moves import chores, operators
 
@@ -21,6 +22,16 @@ def cancel_in_flight(trial):
         trial.undoing.world.pass_time(seconds)
         chores.do_chore(trial.undoing)
     return True
+
+
+def drop_sub_goal(trial):
+    """One that has something to undo, which a replan by chance would seldom hit."""
+    if trial.parent or trial.undoes:
+        return False
+    acted = {goal_id for (goal_id, *_), effects in trial.outside.effects.items() if effects}
+    names = [task_of_item(g.runs_for) for g in trial.family.goals.values() if g.parent is trial and g.goal_id in acted]
+    name = trial.pick([n for n in names if n in trial.stored.tasks and trial.stored.tasks[n]["status"] != "succeeded"])
+    return name and operators.replan(trial, name)
 
 
 def undo_by_hand(trial):

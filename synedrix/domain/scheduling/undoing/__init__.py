@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from synedrix.domain.errors import Conflict, Forbidden
 from synedrix.domain.governance.principals import Principal, covered
 from synedrix.domain.plans.structure import Structure
-from synedrix.domain.records import CORE_APP, Goal
-from synedrix.domain.registry.catalog import ANY_RECIPE, Catalog, named_in
+from synedrix.domain.records import Goal
+from synedrix.domain.registry.catalog import ANY_RECIPE, Catalog
 from synedrix.domain.scheduling.state import GoalState, Head
 from synedrix.domain.scheduling.step import ORCHESTRATOR, Step, person
 from synedrix.domain.scheduling.undoing.plan import plan_undoing
@@ -65,16 +65,15 @@ def begin_by_hand(step: Step, who: Principal) -> str:
 
 
 def _check_authority(undoing: Structure, first: GoalState, catalog: Catalog, allowed: Collection[str]) -> None:
-    tasks, written = [node.task for node in undoing.nodes.values()], list(undoing.written.values())
+    used = {each for name, node in undoing.nodes.items() for each in catalog.uses(node.task, undoing.written[name])}
     # What lies within a sub-goal is not known here, so all that it could use counts.
+    used.update(each for task in first.former for each in task.uses)
     for name, node in first.structure.nodes.items():
         recipe = node.task.input_payload.get("recipe")
         if catalog.may_undo_within(node.task, recipe if isinstance(recipe, str) else ANY_RECIPE):
-            tasks.append(node.task)
-            written.append(first.structure.written[name])
-    reached = [executor for task in tasks for executor in catalog.reach(task)]
-    if ANY_RECIPE in named_in(*written, *(inner for e in reached if e.recipe for inner in e.recipe.plan["tasks"])):
+            used |= catalog.uses(node.task, first.structure.written[name])
+    if ANY_RECIPE in used:
         raise Forbidden("a limited key cannot undo a sub-goal whose recipe is not named in the plan")
-    for name in sorted({executor.capability for executor in reached if executor.app != CORE_APP}):
+    for name in sorted(used):
         if not covered(name, allowed):
             raise Forbidden(f'this key may not use "{name}", which the undoing would')

@@ -1,20 +1,21 @@
 """The plan that undoes a goal: its compensations, in the reverse of its order."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from graphlib import TopologicalSorter
 
 from synedrix.domain.errors import Problem, Refused, escape_text
 from synedrix.domain.governance.clearance import idempotency_key
 from synedrix.domain.limits import Limits
 from synedrix.domain.plans.amendments import Written, free_id
 from synedrix.domain.plans.compiler import Submission, compile_plan
-from synedrix.domain.plans.structure import Node, Structure, instances_of
+from synedrix.domain.plans.structure import Node, Structure, instances_of, task_of_item
 from synedrix.domain.records import SETTLE, TaskDefinition
 from synedrix.domain.registry.catalog import UNDO_SUB_GOAL, Catalog, bound_key
 from synedrix.domain.scheduling.runnability import reader
 from synedrix.domain.scheduling.state import GoalState
 from synedrix.domain.scheduling.tasks import TaskState
+from synedrix.domain.scheduling.undoing.former import last_to_first
 from synedrix.domain.values import Json
 from synedrix.domain.values.references import (
     MISSING,
@@ -37,12 +38,12 @@ _MOST_SOURCES = 20
 def plan_undoing(state: GoalState, catalog: Catalog, limits: Limits) -> Structure | None:
     """It never raises. A compensation that cannot be made becomes a task that fails and says why."""
     nodes, goal = state.structure.nodes, state.goal
-    if not any(node.task.compensation or node.task.executor.type == "workflow" for node in nodes.values()):
+    if not (state.former or any(n.task.compensation or n.task.executor.type == "workflow" for n in nodes.values())):
         return None
     builder, undone = _Builder(state, catalog, limits), dict[str, list[str]]()
-    for name in TopologicalSorter({name: node.targets for name, node in nodes.items()}).static_order():
-        later = builder.joined(name, [each for target in nodes[name].targets for each in undone[target]])
-        undone[name] = builder.undo_task(nodes[name], later)
+    for name, targets in last_to_first(state):
+        later = builder.joined(name, [each for target in targets for each in undone[target]])
+        undone[name] = builder.undo_former(name, builder.undo_task(nodes[name], later) if name in nodes else later)
     if not builder.tasks:
         return None
     submission = Submission(goal.tenant_id, goal.submitter, goal.business_instance_id, None, True, undoing=True)
@@ -64,19 +65,19 @@ def plan_undoing(state: GoalState, catalog: Catalog, limits: Limits) -> Structur
 
 
 def beyond_undoing(state: GoalState, catalog: Catalog, replaced: Iterable[str]) -> Iterator[Problem]:
-    """An undoing knows only the calls of the last version. These are tasks that a replan drops or starts over."""
+    """Of the tasks that a replan drops or starts over, those that may need the compensation which goes with them."""
     for task in map(state.tasks.__getitem__, replaced):
-        if not task.acted or task.uncertain:
+        if not (definition := state.definition(task)).compensation or task.uncertain:
             continue
-        definition, recipe = state.definition(task), (task.input or {}).get("recipe")
-        # Unless it is left open to repair, a sub-goal that is cancelled or has failed undoes itself. But one that its
-        # task has stopped waiting for, as during a pause, may have completed.
-        unheard = bool(task.execution and not task.call.wait)
-        left = task.sub_goal_id and (unheard or state.compensate == "manual")
-        within = left and catalog.may_undo_within(definition, recipe)
-        if within or (definition.compensation and (unheard or not task.sub_goal_id)):
-            cure = f": synedrix compensate {task.sub_goal_id}" if within else " by a task of its own"
-            message = f'what "{task.task_id}" has done so far will not be undone with this goal. Undo it{cure}'
+        if not catalog.runs_a_sub_goal(definition):
+            if task.acted:
+                message = f'what "{task.task_id}" has done so far will not be undone with this goal'
+                yield Problem("effects_not_undone", f"{message}. Undo it by a task of its own", "tasks")
+        # Until its task has heard of its end, a sub-goal may have completed.
+        elif task.attempts and (task.execution or not task.sub_goal_id):
+            message = (
+                f'even if the sub-goal of "{task.task_id}" has completed, only the compensations within it will run'
+            )
             yield Problem("effects_not_undone", message, "tasks")
 
 
@@ -86,6 +87,10 @@ class _Builder:
         self.tasks: dict[str, Written] = {}
         # Each with the task that finds out whether it is needed.
         self.compensations: dict[str, str | None] = {}
+        # By task, the keys of its former calls. One that the task has made again is taken out, to be undone once.
+        self._former = defaultdict[str, dict[str, None]](dict)
+        for each in state.former:
+            self._former[each.task_id] |= dict.fromkeys(each.call_keys)
 
     def _add(self, verb: str, state_id: str, requires: list[str], **fields: Json) -> str:
         name = free_id(f"{verb}-{state_id.replace('[', '-').rstrip(']')[:170]}", self.tasks)
@@ -107,11 +112,17 @@ class _Builder:
         undone = [each for item in instances_of(name, tasks) for each in self._undo_call(item, later)]
         return self.joined(name, undone) or later
 
+    def undo_former(self, name: str, later: list[str]) -> list[str]:
+        """The sub-goals that a task had before its present one, if it still has any."""
+        undone = [self._unwind(name, key, later, unless_completed=False) for key in self._former.get(name, ())]
+        return self.joined(name, undone) or later
+
     def _undo_call(self, task: TaskState, later: list[str]) -> list[str]:
         definition = self._state.definition(task)
         if task.attempts and task.input is None:
             task = self._as_called(task)
         if definition.compensation and task.status == "succeeded":
+            self._forget_former(task, definition)
             return [self._compensate(task, later, None)]
         if task.attempts and self._catalog.runs_a_sub_goal(definition):
             return self._undo_sub_goal(task, definition, later)
@@ -133,16 +144,24 @@ class _Builder:
             return []
         if not (definition.compensation or self._catalog.may_undo_within(definition, task.input.get("recipe"))):
             return []
+        self._forget_former(task, definition)
         call_key = idempotency_key(self._state.goal, definition, task.input)
-        within = self._add(
-            "unwind" if definition.compensation else "undo",
-            task.task_id,
-            later,
-            purpose=f"Undo the sub-goal of {task.task_id}",
-            required_capability=UNDO_SUB_GOAL,
-            input_payload={"call_key": call_key, "unless_completed": bool(definition.compensation)},
-        )
+        within = self._unwind(task.task_id, call_key, later, unless_completed=bool(definition.compensation))
         return [self._compensate(task, later, within) if definition.compensation else within]
+
+    def _forget_former(self, task: TaskState, definition: TaskDefinition) -> None:
+        if (former := self._former.get(task_of_item(task.task_id))) and self._catalog.runs_a_sub_goal(definition):
+            former.pop(idempotency_key(self._state.goal, definition, task.input), None)
+
+    def _unwind(self, state_id: str, call_key: str, later: list[str], *, unless_completed: bool) -> str:
+        return self._add(
+            "unwind" if unless_completed else "undo",
+            state_id,
+            later,
+            purpose=f"Undo the sub-goal of {state_id}",
+            required_capability=UNDO_SUB_GOAL,
+            input_payload={"call_key": call_key, "unless_completed": unless_completed},
+        )
 
     def _settle(self, task: TaskState, definition: TaskDefinition) -> str:
         effect = {
