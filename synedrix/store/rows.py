@@ -34,8 +34,8 @@ def repair(version: Row) -> Repair:
     return Repair(version["plan"]["tasks"], *_tasks_and_links(version), version["graph_hash"])
 
 
-def former_tasks(version: Row) -> dict[FormerTask, None]:
-    return {convert(row, FormerTask): None for row in version["former_tasks"] or ()}
+def former_tasks(version: Row) -> list[FormerTask]:
+    return [convert(row, FormerTask) for row in version["former_tasks"] or ()]
 
 
 def _tasks_and_links(version: Row) -> tuple[list[TaskDefinition], list[Link]]:

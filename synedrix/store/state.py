@@ -51,7 +51,7 @@ async def load(
         assert state
         if version["repaired"] is not None:
             state.repair(rows.repair(version))
-        state.former |= rows.former_tasks(version)
+        state.remember(rows.former_tasks(version))
     assert state
     state.head = head
     if since < head.revision:

@@ -103,6 +103,17 @@ async def test_trying_again_finds_the_same_sub_goal_and_repeats_no_effect(acme, 
     )
 
 
+async def test_a_task_that_is_given_another_recipe_with_the_same_input_runs_that_recipe(acme, paid):
+    goal = await acme.alice.submit({"tasks": [task("inner", "shaky", input_payload={"n": 7})]})
+    await acme.bob.approve((first := await child_of(acme, goal)).approvals[0].approval_id)
+    assert (await acme.alice.wait(goal.goal_id)).status == "failed"
+
+    await acme.alice.replan(goal.goal_id, {"tasks": [task("inner", "twice", input_payload={"n": 7})]}, **WHY)
+
+    second = await child_of(acme, goal)
+    assert (second.goal_id != first.goal_id, [each.task_id for each in second.tasks]) == (True, ["first", "second"])
+
+
 async def test_depth_is_bounded_and_a_recipe_lends_no_authority(acme, paid):
     narrow = await acme.client("narrow", "submitter", capabilities=["core.*", "twice"])
     hidden = {"input": {"r": "twice"}, "tasks": [task("a", "core.goal", input_payload={"recipe": ref("goal.input.r")})]}

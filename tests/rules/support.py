@@ -1,7 +1,9 @@
 """Short ways to write the tasks of a process."""
 
+from synedrix.domain.scheduling import control
 from synedrix.domain.scheduling.work import Report
 from tests.plans.support import cond, ref, task
+from tests.rules.world import World
 
 AMOUNT = {"type": "object", "required": ["amount"]}
 
@@ -34,3 +36,21 @@ def undoable(name, capability="note", **more):
 
 def happenings(world, event_type):
     return [event for event in world.events if event["event_type"] == event_type]
+
+
+OPEN = receive("open")
+
+
+def after(*tasks, did, **plan):
+    """Each call returns its own name."""
+    world = World({"tasks": [*tasks, OPEN], **plan})
+    for name in did:
+        world.call(name, done(name))
+    return world
+
+
+def cancelled(world):
+    world.do(control.cancel, "alice", "")
+    if world.undoing:
+        world.undoing.pass_time(0)
+    return world.undoing

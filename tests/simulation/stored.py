@@ -173,7 +173,7 @@ class Stored:
         else:
             state = GoalState(self._shape[1], head, self._shape[2], self._salt)
         for number in (first, *repairs):
-            state.former |= rows.former_tasks(self.graphs[number])
+            state.remember(rows.former_tasks(self.graphs[number]))
         touched = [row for row in self.tasks.values() if row["revision"]]
         for row in sorted(touched, key=lambda row: (row["item_index"] is None, row["position"])):
             state.file(self._task(row, to_keep))

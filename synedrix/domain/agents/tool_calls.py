@@ -58,7 +58,7 @@ def propose(step: Step, task: TaskState, offers: Offers, proposal: Proposal) -> 
         hop=call.hop,
         input=call.input,
         attempt=call.tries,
-        idempotency_key=idempotency_key(step.state.goal, step.state.called(task, call), call.input),
+        idempotency_key=idempotency_key(step.state, step.state.called(task, call), call.input),
         approvers=call.approvers,
         escalation_approved=call.escalation_approved,
     )

@@ -7,7 +7,7 @@ from synedrix.domain.governance.demands import judge_demand
 from synedrix.domain.governance.policy import Match, Ruling, describe_call
 from synedrix.domain.governance.votes import is_met
 from synedrix.domain.plans.plan import ApprovalRule
-from synedrix.domain.plans.structure import Node
+from synedrix.domain.plans.structure import Node, task_of_item
 from synedrix.domain.records import Goal, TaskDefinition
 from synedrix.domain.registry.catalog import Executor, bound_key
 from synedrix.domain.scheduling.calls import Call
@@ -41,9 +41,12 @@ def binding(goal: Goal, task: TaskDefinition, input: Json) -> str:
     return fingerprint([goal.goal_id, task.task_id, task.call_position, task.app, task.executor, input])
 
 
-def idempotency_key(goal: Goal, task: TaskDefinition, input: Json) -> str:
-    """A group whose tasks a replan has changed is another call, and so gets another sub-goal."""
-    return fingerprint([goal.goal_id, task.task_id, task.call_position, input, *filter(None, [task.group])])[:32]
+def idempotency_key(state: GoalState, task: TaskDefinition, input: Json) -> str:
+    """A task that has been given another recipe, or a group other tasks, is another call and gets another sub-goal."""
+    capability = task.required_capability
+    first = state.first_recipes.get(task_of_item(task.task_id), capability)
+    other = task.group or (task.executor.type == "workflow" and capability != first and capability)
+    return fingerprint([state.goal.goal_id, task.task_id, task.call_position, input, *filter(None, [other])])[:32]
 
 
 def call_digest(task: TaskDefinition, input: Json) -> str:

@@ -73,7 +73,7 @@ def intend(step: Step, task: TaskState, call: Call) -> None:
         "execution_id": execution.execution_id,
         "task_id": definition.task_id,
         "capability": definition.required_capability,
-        "idempotency_key": idempotency_key(goal, definition, call.input),
+        "idempotency_key": idempotency_key(step.state, definition, call.input),
         "binding": binding(goal, definition, call.input),
         "input_digest": step.payloads.digest(call.input),
         "decision_event_id": task.cause,

@@ -8,13 +8,14 @@ from synedrix.domain.agents.peers import AWAITS_CALLBACK
 from synedrix.domain.governance import gate
 from synedrix.domain.governance.clearance import idempotency_key, is_governed
 from synedrix.domain.governance.policy import Match, describe_call
-from synedrix.domain.records import Goal, TaskDefinition
+from synedrix.domain.records import TaskDefinition
 from synedrix.domain.registry.catalog import Executor, Offers, bound_key, short_name
 from synedrix.domain.scheduling import repairs, waiting
 from synedrix.domain.scheduling.admission import hold_back
 from synedrix.domain.scheduling.endings import end_execution, end_task
 from synedrix.domain.scheduling.moves import move_execution, move_task
 from synedrix.domain.scheduling.runnability import Ending
+from synedrix.domain.scheduling.state import GoalState
 from synedrix.domain.scheduling.step import Actor, Step
 from synedrix.domain.scheduling.tasks import TaskState
 from synedrix.domain.scheduling.waits import Wait, WaitKind
@@ -26,7 +27,10 @@ from synedrix.domain.values.payloads import RESULT
 _EXECUTION_STATUS: dict[str, ExecutionStatus] = {"failure": "failed", "timeout": "timed_out"}
 
 
-def describe_work(goal: Goal, definition: TaskDefinition, task: TaskState, input: Json, gated: bool = False) -> Work:
+def describe_work(
+    state: GoalState, definition: TaskDefinition, task: TaskState, input: Json, gated: bool = False
+) -> Work:
+    goal = state.goal
     return Work(
         executor=bound_key(definition),
         input=input,
@@ -37,7 +41,7 @@ def describe_work(goal: Goal, definition: TaskDefinition, task: TaskState, input
         task_id=definition.task_id,
         item_index=definition.item_index,
         correlation_id=goal.correlation_id,
-        idempotency_key=idempotency_key(goal, definition, input),
+        idempotency_key=idempotency_key(state, definition, input),
         attempt=task.attempts + (not task.execution),
         approvers=task.call.approvers,
         escalation_approved=task.call.escalation_approved,
@@ -71,7 +75,7 @@ def claim(step: Step, lease: Lease, worker_id: str, offers: Offers) -> Work | No
             errors = [error("executor_changed", message)]
             conclude(step, task, Report(status="failure", errors=errors, no_effect=not task.call.in_flight))
             return None
-    work = describe_work(state.goal, definition, task, task.input, is_governed(state, step.rules, definition))
+    work = describe_work(state, definition, task, task.input, is_governed(state, step.rules, definition))
     work.authors = list(state.head.authors)
     if offer.agent:
         work.invocation = conversations.invoke(step, task, offer.agent)

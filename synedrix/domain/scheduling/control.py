@@ -76,7 +76,7 @@ def hold_sub_goals(step: Step) -> None:
 def sub_goal_calls(state: GoalState) -> list[str]:
     """The keys of the open calls that may have a sub-goal. Its id is known only once a worker reports it."""
     return [
-        idempotency_key(state.goal, definition, task.input)
+        idempotency_key(state, definition, task.input)
         for task in state.tasks.values()
         if task.attempts and task.status not in TASK_ENDINGS
         if (definition := state.definition(task)).executor.type == "workflow"

@@ -64,7 +64,7 @@ def drop_checkpoints(step: Step, task: TaskState) -> None:
 def drop_sub_goal(step: Step, task: TaskState) -> None:
     """By its key, since a worker that began it may not have lived to report its id."""
     if task.attempts and (definition := step.state.definition(task)).executor.type == "workflow":
-        step.chores.add(("cancel_sub_goal", idempotency_key(step.state.goal, definition, task.input)))
+        step.chores.add(("cancel_sub_goal", idempotency_key(step.state, definition, task.input)))
 
 
 def abandon_execution(step: Step, task: TaskState, outcome: OutcomeStatus, code: str, message: str | None) -> None:

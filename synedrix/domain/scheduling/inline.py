@@ -55,7 +55,7 @@ class Lookahead:
         if not self._ready:
             return None
         task, input = self._ready.popleft()
-        return describe_work(self._state.goal, self._structure.nodes[task.task_id].task, task, input)
+        return describe_work(self._state, self._structure.nodes[task.task_id].task, task, input)
 
     def succeeded(self, task_id: str, result: Json) -> None:
         ended = [TaskState(task_id=task_id, status="succeeded", kept_result=result)]

@@ -14,7 +14,7 @@ from synedrix.domain.scheduling.replans import Revision, apply_revision, revise
 from synedrix.domain.scheduling.runnability import Ending
 from synedrix.domain.scheduling.step import ORCHESTRATOR, Step
 from synedrix.domain.scheduling.tasks import TaskState
-from synedrix.domain.scheduling.undoing.former import former_tasks
+from synedrix.domain.scheduling.undoing.former import with_sub_goals
 from synedrix.domain.scheduling.versions import add_version, announce_replan, differences, follow_home
 from synedrix.domain.statuses import Trigger
 
@@ -74,7 +74,7 @@ def _repair(
         drop_sub_goal(step, task)
         drop_checkpoints(step, task)
         step.touch(task)
-    home, former = state.structure.home_app, former_tasks(state, catalog, [task])
+    home, former = state.structure.home_app, list(with_sub_goals(state, catalog, [task]))
     state.repair(repair)
     state.head.repairs += 1
     add_version(step, ORCHESTRATOR[1], "validated", trigger, reason, repair, former)

@@ -19,7 +19,7 @@ from synedrix.domain.scheduling.endings import abandon_execution, drop_checkpoin
 from synedrix.domain.scheduling.state import GoalState, Head, Rules
 from synedrix.domain.scheduling.step import ORCHESTRATOR, Actor, Step
 from synedrix.domain.scheduling.tasks import Conversation, TaskState
-from synedrix.domain.scheduling.undoing.former import former_tasks
+from synedrix.domain.scheduling.undoing.former import left_by_a_replan
 from synedrix.domain.scheduling.undoing.plan import beyond_undoing
 from synedrix.domain.scheduling.upgrades import leave_old_version, moved_tasks, stranded
 from synedrix.domain.scheduling.versions import add_version, announce_replan, differences, follow_home, set_going
@@ -247,7 +247,7 @@ def apply_revision(
         head.authors.append(revision.author)
     before, kept = state.tasks, {*diff.kept, *revision.moved_standing, *revision.kept_items}
     catalog = step.rules.catalog.pinned(state.releases)
-    former = former_tasks(state, catalog, (task for name, task in before.items() if name not in kept))
+    former = left_by_a_replan(state, catalog, [task for name, task in before.items() if name not in kept])
     for name, task in before.items():
         if revision.starts_over(name):
             drop_sub_goal(step, task)

@@ -49,13 +49,15 @@ class RequiredApproval(NamedTuple):
 
 
 class FormerTask(Struct, frozen=True):
-    """A task as an earlier version had it, for as far as an undoing needs to know."""
+    """A task as an earlier version had it, as far as later versions and an undoing need to know."""
 
     task_id: str
     sources: tuple[str, ...]
     # Of the calls that may have begun a sub-goal, and what those may use.
-    call_keys: tuple[str, ...]
-    uses: tuple[str, ...]
+    call_keys: tuple[str, ...] = ()
+    uses: tuple[str, ...] = ()
+    # The capability with which a task of this name first began a sub-goal.
+    first_recipe: str | None = None
 
 
 class Head(Struct, kw_only=True):
@@ -111,7 +113,16 @@ class GoalState:
         # The catalog against which waiting tasks' executors were last looked up.
         self.checked_catalog: Catalog | None = None
         self.former: dict[FormerTask, None] = {}
+        self.first_recipes: dict[str, str] = {}
         self.adopt(structure)
+
+    def remember(self, former: Iterable[FormerTask]) -> None:
+        """The latest comes last."""
+        for each in former:
+            self.former.pop(each, None)
+            self.former[each] = None
+            if each.first_recipe:
+                self.first_recipes[each.task_id] = each.first_recipe
 
     def adopt(self, structure: Structure) -> None:
         """Start over on a graph version, with every task pending."""

@@ -51,7 +51,7 @@ def add_version(
     repaired = [task.task_id for task in repair.tasks] if repair else None
     parts = {"plan": plan, "output": None if repair else structure.output, "repaired": repaired}
     # As with the plan, a whole version has them all and a repair only its own.
-    state.former |= dict.fromkeys(former)
+    state.remember(former)
     parts["former_tasks"] = to_builtins(list(former if repair else state.former)) or None
     row = step.payloads.seal(dict(graph) | parts, GRAPH)
     step.versions.append(Version(row, repair.links if repair else structure.links))

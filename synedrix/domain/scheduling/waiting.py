@@ -73,7 +73,7 @@ def ask(step: Step, task: TaskState, call: Call, kind: Question, rules: list[App
         side_effect_class=definition.side_effect_class,
         input=call.input,
         binding=binding(goal, definition, call.input),
-        idempotency_key=idempotency_key(goal, definition, call.input),
+        idempotency_key=idempotency_key(step.state, definition, call.input),
         reasons=reasons,
         rules=[rule.following_up(None) for rule in rules],
         follow_ups=[rule.follow_up for rule in rules] if any(rule.follow_up for rule in rules) else None,

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import groupby
 
 from synedrix.domain.errors import Problem, Refused, escape_text
 from synedrix.domain.governance.clearance import idempotency_key
@@ -15,7 +16,7 @@ from synedrix.domain.registry.catalog import UNDO_SUB_GOAL, Catalog, bound_key
 from synedrix.domain.scheduling.runnability import reader
 from synedrix.domain.scheduling.state import GoalState
 from synedrix.domain.scheduling.tasks import TaskState
-from synedrix.domain.scheduling.undoing.former import last_to_first
+from synedrix.domain.scheduling.undoing.former import last_to_first, may_need_undoing
 from synedrix.domain.values import Json
 from synedrix.domain.values.references import (
     MISSING,
@@ -38,7 +39,7 @@ _MOST_SOURCES = 20
 def plan_undoing(state: GoalState, catalog: Catalog, limits: Limits) -> Structure | None:
     """It never raises. A compensation that cannot be made becomes a task that fails and says why."""
     nodes, goal = state.structure.nodes, state.goal
-    if not (state.former or any(n.task.compensation or n.task.executor.type == "workflow" for n in nodes.values())):
+    if not may_need_undoing(state):
         return None
     builder, undone = _Builder(state, catalog, limits), dict[str, list[str]]()
     for name, targets in last_to_first(state):
@@ -73,11 +74,9 @@ def beyond_undoing(state: GoalState, catalog: Catalog, replaced: Iterable[str]) 
             if task.acted:
                 message = f'what "{task.task_id}" has done so far will not be undone with this goal'
                 yield Problem("effects_not_undone", f"{message}. Undo it by a task of its own", "tasks")
-        # Until its task has heard of its end, a sub-goal may have completed.
-        elif task.attempts and (task.execution or not task.sub_goal_id):
-            message = (
-                f'even if the sub-goal of "{task.task_id}" has completed, only the compensations within it will run'
-            )
+        # Its task may not have heard of its end, and one that has failed may have been repaired since.
+        elif task.attempts:
+            message = f'if the sub-goal of "{task.task_id}" has completed, only the compensations within it will run'
             yield Problem("effects_not_undone", message, "tasks")
 
 
@@ -87,10 +86,10 @@ class _Builder:
         self.tasks: dict[str, Written] = {}
         # Each with the task that finds out whether it is needed.
         self.compensations: dict[str, str | None] = {}
-        # By task, the keys of its former calls. One that the task has made again is taken out, to be undone once.
-        self._former = defaultdict[str, dict[str, None]](dict)
-        for each in state.former:
-            self._former[each.task_id] |= dict.fromkeys(each.call_keys)
+        # By task and key, when it last made each former call. One that it has made again is taken out.
+        self._former = defaultdict[str, dict[str, int]](dict)
+        for recency, each in enumerate(state.former):
+            self._former[each.task_id] |= dict.fromkeys(each.call_keys, recency)
 
     def _add(self, verb: str, state_id: str, requires: list[str], **fields: Json) -> str:
         name = free_id(f"{verb}-{state_id.replace('[', '-').rstrip(']')[:170]}", self.tasks)
@@ -113,9 +112,11 @@ class _Builder:
         return self.joined(name, undone) or later
 
     def undo_former(self, name: str, later: list[str]) -> list[str]:
-        """The sub-goals that a task had before its present one, if it still has any."""
-        undone = [self._unwind(name, key, later, unless_completed=False) for key in self._former.get(name, ())]
-        return self.joined(name, undone) or later
+        """The sub-goals that a task had before its present one, from the latest to the first."""
+        calls = self._former.get(name, {})
+        for _, keys in groupby(sorted(calls, key=calls.__getitem__, reverse=True), calls.__getitem__):
+            later = self.joined(name, [self._unwind("undo-former", name, key, later) for key in keys])
+        return later
 
     def _undo_call(self, task: TaskState, later: list[str]) -> list[str]:
         definition = self._state.definition(task)
@@ -145,22 +146,22 @@ class _Builder:
         if not (definition.compensation or self._catalog.may_undo_within(definition, task.input.get("recipe"))):
             return []
         self._forget_former(task, definition)
-        call_key = idempotency_key(self._state.goal, definition, task.input)
-        within = self._unwind(task.task_id, call_key, later, unless_completed=bool(definition.compensation))
+        call_key = idempotency_key(self._state, definition, task.input)
+        within = self._unwind("unwind" if definition.compensation else "undo", task.task_id, call_key, later)
         return [self._compensate(task, later, within) if definition.compensation else within]
 
     def _forget_former(self, task: TaskState, definition: TaskDefinition) -> None:
         if (former := self._former.get(task_of_item(task.task_id))) and self._catalog.runs_a_sub_goal(definition):
-            former.pop(idempotency_key(self._state.goal, definition, task.input), None)
+            former.pop(idempotency_key(self._state, definition, task.input), None)
 
-    def _unwind(self, state_id: str, call_key: str, later: list[str], *, unless_completed: bool) -> str:
+    def _unwind(self, verb: str, state_id: str, call_key: str, later: list[str]) -> str:
         return self._add(
-            "unwind" if unless_completed else "undo",
+            verb,
             state_id,
             later,
             purpose=f"Undo the sub-goal of {state_id}",
             required_capability=UNDO_SUB_GOAL,
-            input_payload={"call_key": call_key, "unless_completed": unless_completed},
+            input_payload={"call_key": call_key, "unless_completed": verb == "unwind"},
         )
 
     def _settle(self, task: TaskState, definition: TaskDefinition) -> str:
@@ -169,7 +170,7 @@ class _Builder:
             "capability": definition.required_capability,
             "executor": list(bound_key(definition)),
             "input": task.input,
-            "idempotency_key": idempotency_key(self._state.goal, definition, task.input),
+            "idempotency_key": idempotency_key(self._state, definition, task.input),
             "timeout_ms": definition.timeout_ms,
         }
         purpose = f"Find out whether {task.task_id} had its effect"
