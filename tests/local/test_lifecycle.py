@@ -4,7 +4,7 @@ import json
 import os
 import signal
 import stat
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import asyncpg
 import psutil
@@ -12,6 +12,8 @@ import pytest
 
 from synedrix.domain.errors import Unreachable
 from synedrix.local import control
+from synedrix.local.files import Layout
+from synedrix.local.ports import Ports
 from synedrix.local.state import running
 from tests.local.support import SYNEDRIX, cli, eventually, guest, processes_of, spawned
 
@@ -49,6 +51,9 @@ def test_two_starts_at_once_share_one_stack_and_down_leaves_no_process(home):
 
 
 async def test_after_the_supervisor_is_killed_up_and_down_clean_up_and_data_keys_and_ports_are_kept(home):
+    # Not the usual ports, which another test's stack may take while this one is down.
+    (file := Layout(home).ports).parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps({name: usual + 10_000 for name, usual in asdict(Ports()).items()}))
     before = control.start(home=home)
     connection = await asyncpg.connect(before.postgres_admin_dsn)
     await connection.execute("CREATE TABLE public.kept AS SELECT 'still here' AS note")
