@@ -48,8 +48,8 @@ async def load(
             goal, salt = await _goal(tx, goal_id)
             state, first, since = GoalState(goal, head, rows.structure(version), salt), version["graph_version"], 0
             state.payloads.size += len(to_text(goal)) + 2 * len(state.structure.plan_text)
-        assert state
-        if version["repaired"] is not None:
+        else:
+            assert state
             state.repair(rows.repair(version))
         state.remember(rows.former_tasks(version))
     assert state

@@ -54,3 +54,9 @@ def cancelled(world):
     if world.undoing:
         world.undoing.pass_time(0)
     return world.undoing
+
+
+def inputs_by_wave(world):
+    """Runs the goal to its end, and gives the inputs of the calls that could run side by side."""
+    while names := [each.task_id for each in world.with_status("runnable")]:
+        yield [world.call(name, done()).input for name in names]

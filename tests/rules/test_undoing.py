@@ -14,15 +14,13 @@ from synedrix.domain.scheduling import undoing
 from synedrix.domain.scheduling.undoing import effects
 from synedrix.domain.scheduling.work import Report, error
 from tests.plans.support import LIMITS, executor, ref, task
-from tests.rules.support import after, cancelled, done, rounds, undoable
+from tests.rules.support import after, cancelled, done, inputs_by_wave, rounds, undoable
 from tests.rules.world import BOB, CATALOG, World, failure
 
 
 def waves(second):
     """What is undone side by side, and in which order."""
-    found = []
-    while names := [each.task_id for each in second.with_status("runnable")]:
-        found.append(sorted(filter(None, (second.call(name, done()).input.get("of") for name in names))))
+    found = [sorted(filter(None, (each.get("of") for each in inputs))) for inputs in inputs_by_wave(second)]
     return list(filter(None, found))
 
 

@@ -10,7 +10,7 @@ from synedrix.domain.registry.catalog import Catalog
 from synedrix.domain.scheduling import control, undoing, waking
 from synedrix.domain.scheduling.work import Report, error
 from tests.plans.support import executor, task
-from tests.rules.support import OPEN, after, cancelled, done, undoable
+from tests.rules.support import OPEN, after, cancelled, done, inputs_by_wave, undoable
 from tests.rules.world import BOB, CATALOG, World, failure
 
 
@@ -45,12 +45,8 @@ def undone_by_hand(world, who=BOB):
     if not world.ended:
         cancelled(world)
     world.do(undoing.begin_by_hand, who)
-    second, found = world.undoing, []
-    second.pass_time(0)
-    while names := [each.task_id for each in second.with_status("runnable")]:
-        inputs = [second.call(name, done()).input for name in names]
-        found.append({each.get("of") or each["call_key"] for each in inputs})
-    return found
+    world.undoing.pass_time(0)
+    return [{each.get("of") or each["call_key"] for each in inputs} for inputs in inputs_by_wave(world.undoing)]
 
 
 @pytest.mark.parametrize("instead", [[], [{"task_id": "g", "tasks": [undoable("other")]}], [task("g", "slow")]])

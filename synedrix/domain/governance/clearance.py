@@ -43,10 +43,14 @@ def binding(goal: Goal, task: TaskDefinition, input: Json) -> str:
 
 def idempotency_key(state: GoalState, task: TaskDefinition, input: Json) -> str:
     """A task that has been given another recipe, or a group other tasks, is another call and gets another sub-goal."""
-    capability = task.required_capability
-    first = state.first_recipes.get(task_of_item(task.task_id), capability)
-    other = task.group or (task.executor.type == "workflow" and capability != first and capability)
-    return fingerprint([state.goal.goal_id, task.task_id, task.call_position, input, *filter(None, [other])])[:32]
+    parts: list[object] = [state.goal.goal_id, task.task_id, task.call_position, input]
+    if task.group:
+        parts.append(task.group)
+    elif task.executor.type == "workflow":
+        recipe = task.required_capability
+        if recipe != state.first_recipes.get(task_of_item(task.task_id), recipe):
+            parts.append(recipe)
+    return fingerprint(parts)[:32]
 
 
 def call_digest(task: TaskDefinition, input: Json) -> str:

@@ -115,7 +115,7 @@ class _Builder:
         """The sub-goals that a task had before its present one, from the latest to the first."""
         calls = self._former.get(name, {})
         for _, keys in groupby(sorted(calls, key=calls.__getitem__, reverse=True), calls.__getitem__):
-            later = self.joined(name, [self._unwind("undo-former", name, key, later) for key in keys])
+            later = self.joined(name, [self._undo_within("undo-former", name, key, later) for key in keys])
         return later
 
     def _undo_call(self, task: TaskState, later: list[str]) -> list[str]:
@@ -147,21 +147,25 @@ class _Builder:
             return []
         self._forget_former(task, definition)
         call_key = idempotency_key(self._state, definition, task.input)
-        within = self._unwind("unwind" if definition.compensation else "undo", task.task_id, call_key, later)
-        return [self._compensate(task, later, within) if definition.compensation else within]
+        if not definition.compensation:
+            return [self._undo_within("undo", task.task_id, call_key, later)]
+        within = self._undo_within("unwind", task.task_id, call_key, later, unless_completed=True)
+        return [self._compensate(task, later, within)]
 
     def _forget_former(self, task: TaskState, definition: TaskDefinition) -> None:
         if (former := self._former.get(task_of_item(task.task_id))) and self._catalog.runs_a_sub_goal(definition):
             former.pop(idempotency_key(self._state, definition, task.input), None)
 
-    def _unwind(self, verb: str, state_id: str, call_key: str, later: list[str]) -> str:
+    def _undo_within(
+        self, verb: str, state_id: str, call_key: str, later: list[str], *, unless_completed: bool = False
+    ) -> str:
         return self._add(
             verb,
             state_id,
             later,
             purpose=f"Undo the sub-goal of {state_id}",
             required_capability=UNDO_SUB_GOAL,
-            input_payload={"call_key": call_key, "unless_completed": verb == "unwind"},
+            input_payload={"call_key": call_key, "unless_completed": unless_completed},
         )
 
     def _settle(self, task: TaskState, definition: TaskDefinition) -> str:
